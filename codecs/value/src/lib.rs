@@ -1,0 +1,1 @@
+//! The structured value and its exact JSON form.
