@@ -1,0 +1,52 @@
+//! The files that any schema may import without a reference.
+
+use prost_reflect::DescriptorPool;
+
+use super::SchemaError;
+use super::file::File;
+use crate::Limits;
+
+/// Whether an import needs no reference, because every registry client brings the file itself.
+pub fn is_built_in(import: &str) -> bool {
+    text(import).is_some() || DescriptorPool::global().get_file_by_name(import).is_some()
+}
+
+pub(super) fn open(name: &str) -> Option<Result<File, SchemaError>> {
+    match text(name) {
+        Some(text) => Some(File::parse(name, text, &Limits::default())),
+        None => DescriptorPool::global().get_file_by_name(name).map(|file| Ok(File::bundled(&file))),
+    }
+}
+
+fn text(name: &str) -> Option<&'static str> {
+    macro_rules! one_of {
+        ($($file:literal,)*) => {
+            match name {
+                $($file => Some(include_str!(concat!("../../imports/", $file))),)*
+                _ => None,
+            }
+        };
+    }
+    one_of! {
+        "confluent/meta.proto",
+        "confluent/type/decimal.proto",
+        "confluent/type/variant.proto",
+        "google/type/calendar_period.proto",
+        "google/type/color.proto",
+        "google/type/date.proto",
+        "google/type/datetime.proto",
+        "google/type/dayofweek.proto",
+        "google/type/decimal.proto",
+        "google/type/expr.proto",
+        "google/type/fraction.proto",
+        "google/type/interval.proto",
+        "google/type/latlng.proto",
+        "google/type/localized_text.proto",
+        "google/type/money.proto",
+        "google/type/month.proto",
+        "google/type/phone_number.proto",
+        "google/type/postal_address.proto",
+        "google/type/quaternion.proto",
+        "google/type/timeofday.proto",
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests of the Protobuf codec through its public interface.
+
+mod schema;
