@@ -1,0 +1,54 @@
+use http::Uri;
+use percent_encoding::percent_decode_str;
+
+use crate::Secret;
+
+/// An HTTP URL, with its credentials taken out so that the rest can be printed.
+#[derive(Debug)]
+pub(crate) struct Endpoint {
+    pub(crate) uri: Uri,
+    /// `user:password`, decoded.
+    pub(crate) credentials: Option<Secret>,
+}
+
+impl Endpoint {
+    /// Reads a registry's comma-separated URLs. A fault never quotes them.
+    pub(crate) fn parse_list(urls: &Secret) -> Result<Vec<Self>, &'static str> {
+        let urls = urls.expose().split(',').map(str::trim).filter(|url| !url.is_empty());
+        let endpoints = urls.map(Self::parse).collect::<Result<Vec<_>, _>>()?;
+        if endpoints.is_empty() {
+            return Err("is required: give an http:// or https:// URL, or embedded:FILE");
+        }
+        if endpoints.iter().any(|endpoint| endpoint.uri.query().is_some()) {
+            return Err("must not have a query (?...)");
+        }
+        Ok(endpoints)
+    }
+
+    pub(crate) fn parse(url: &str) -> Result<Self, &'static str> {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase();
+        if scheme != "http" && scheme != "https" {
+            return Err("must start with http:// or https://");
+        }
+        let (user_info, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+        if user_info.contains(['/', '?', '#']) {
+            return Err("has / ? or # before an @: write them in credentials as %2F %3F %23, and @ in a path as %40");
+        }
+        let invalid = "is not a valid URL: check the host and port, and write a comma in credentials as %2C";
+        let uri: Uri = format!("{scheme}://{address}").parse().map_err(|_| invalid)?;
+        let (host, authority) = uri.host().zip(uri.authority()).ok_or(invalid)?;
+        if host.is_empty() || (authority.as_str() != host && uri.port().is_none()) || address.contains('#') {
+            return Err(invalid);
+        }
+        let decoded = percent_decode_str(user_info).decode_utf8().map_err(|_| "has credentials that are not UTF-8")?;
+        let separator = if user_info.contains(':') { "" } else { ":" };
+        let credentials = (!user_info.is_empty()).then(|| format!("{decoded}{separator}").into());
+        Ok(Self { uri, credentials })
+    }
+
+    /// The URL without credentials or a final slash.
+    pub(crate) fn base(&self) -> String {
+        self.uri.to_string().trim_end_matches('/').to_owned()
+    }
+}

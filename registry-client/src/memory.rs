@@ -1,0 +1,98 @@
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::{Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+
+/// Schemas held in memory, for programs that know theirs in advance, and for tests.
+///
+/// It checks neither validity nor compatibility, and stores [`Schema::has_rules`] as given.
+#[derive(Debug, Default)]
+pub struct MemorySource(Mutex<Contents>);
+
+impl MemorySource {
+    /// An empty source. Registration counts IDs from 1.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Stores `schema` under an ID or GUID of the caller's choice. Registering it afterwards keeps that ID.
+    pub fn insert(&self, id: SchemaId, schema: Schema) {
+        let mut contents = self.lock();
+        contents.schemas.retain(|(held, _)| *held != id);
+        contents.schemas.push((id, Arc::new(schema)));
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl SchemaSource for MemorySource {
+    fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
+        let found = self.lock().schemas.iter().find(|(held, _)| *held == id).map(|(_, schema)| schema.clone());
+        found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} was not found")))
+    }
+
+    fn version(&self, subject: &str, version: Version) -> Result<SubjectVersion> {
+        let contents = self.lock();
+        let versions = contents.subject(subject)?;
+        let found = match version {
+            Version::Latest => versions.last(),
+            Version::Number(number) => versions.iter().find(|held| held.version == number),
+        };
+        let missing = || Error::new(ErrorKind::NotFound, format!("subject {subject:?} has no version {version}"));
+        found.cloned().ok_or_else(missing)
+    }
+
+    fn referenced(&self, subject: &str, version: u32) -> Result<Arc<Schema>> {
+        Ok(self.version(subject, Version::Number(version))?.schema)
+    }
+
+    fn register(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
+        let mut contents = self.lock();
+        let (id, schema) = contents.intern(schema);
+        let versions = contents.subjects.entry(subject.to_owned()).or_default();
+        if let Some(held) = versions.iter().find(|held| held.id == id) {
+            return Ok(held.clone());
+        }
+        let version = versions.last().map_or(1, |last| last.version + 1);
+        let added = SubjectVersion { subject: subject.to_owned(), version, id, guid: None, schema };
+        versions.push(added.clone());
+        Ok(added)
+    }
+
+    fn subjects(&self) -> Result<Vec<String>> {
+        Ok(self.lock().subjects.keys().cloned().collect())
+    }
+
+    fn versions(&self, subject: &str) -> Result<Vec<u32>> {
+        Ok(self.lock().subject(subject)?.iter().map(|held| held.version).collect())
+    }
+}
+
+#[derive(Debug, Default)]
+struct Contents {
+    schemas: Vec<(SchemaId, Arc<Schema>)>,
+    subjects: BTreeMap<String, Vec<SubjectVersion>>,
+}
+
+impl Contents {
+    fn subject(&self, subject: &str) -> Result<&Vec<SubjectVersion>> {
+        let missing = || Error::new(ErrorKind::NotFound, format!("subject {subject:?} was not found"));
+        self.subjects.get(subject).ok_or_else(missing)
+    }
+
+    fn intern(&mut self, schema: &Schema) -> (u32, Arc<Schema>) {
+        let mut highest = 0;
+        for (id, held) in &self.schemas {
+            match *id {
+                SchemaId::Id(id) if **held == *schema => return (id, held.clone()),
+                SchemaId::Id(id) => highest = highest.max(id),
+                SchemaId::Guid(_) => {}
+            }
+        }
+        let (id, schema) = (highest.wrapping_add(1), Arc::new(schema.clone()));
+        self.schemas.push((SchemaId::Id(id), schema.clone()));
+        (id, schema)
+    }
+}

@@ -1,0 +1,153 @@
+//! Schemas that use other schemas, in both directions.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::schema::{context_of, qualify};
+use crate::{Error, ErrorKind, Format, Reference, Result, Schema, SchemaId, SchemaSource, SubjectVersion};
+
+/// A schema with everything that it references, directly or not.
+///
+/// Each name occurs once. Where two references share a name, the first one met depth first wins, as in Confluent's
+/// Java client. A cycle, or a graph past the limits, is [`Rejected`](ErrorKind::Rejected).
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    /// The schema that was asked for.
+    pub root: Arc<Schema>,
+    /// Each comes after all that it uses.
+    pub dependencies: Vec<Dependency>,
+}
+
+/// A referenced schema.
+#[derive(Clone, Debug)]
+pub struct Dependency {
+    /// The name that it is referenced by.
+    pub name: String,
+    /// The schema.
+    pub schema: Arc<Schema>,
+}
+
+/// A schema to register, with the names that it imports.
+#[derive(Clone, Debug)]
+pub struct SchemaFile {
+    /// What other files import it as: a Protobuf import path, or an Avro type's full name.
+    pub name: String,
+    /// The schema.
+    pub text: String,
+    /// The names that it imports directly.
+    pub imports: Vec<String>,
+}
+
+impl Resolved {
+    /// The most dependencies that one schema may have, and so the greatest depth.
+    pub const MAX_DEPENDENCIES: usize = 10_000;
+    /// The most text, in bytes, that they may hold together.
+    pub const MAX_TEXT: usize = 256 << 20;
+
+    /// Fetches the schema that a frame names, and its dependencies. Every error names `id`.
+    pub fn by_id(source: &dyn SchemaSource, id: SchemaId) -> Result<Self> {
+        let root = source.schema(id).map_err(|error| match (error.kind(), id) {
+            (ErrorKind::NotFound, SchemaId::Id(0)) => Error::new(
+                ErrorKind::NotFound,
+                format!("{error}; the record may have one of Apicurio's 8-byte IDs, which are not supported"),
+            ),
+            _ => error,
+        })?;
+        Self::new(source, "", root).map_err(|error| error.context(id))
+    }
+
+    /// Fetches the dependencies of `root`, which belongs to `subject` and so to that subject's context.
+    pub fn new(source: &dyn SchemaSource, subject: &str, root: Arc<Schema>) -> Result<Self> {
+        let mut dependencies = Vec::new();
+        let mut names = HashSet::new();
+        let mut text = 0;
+        // The path from the root is kept on the heap, so that depth costs no stack.
+        let mut path: Vec<Visit> = Vec::new();
+        let mut root_references = root.references.iter();
+        loop {
+            let (reference, referrer) = match path.last_mut() {
+                None => match root_references.next() {
+                    Some(reference) => (reference, subject),
+                    None => return Ok(Self { root, dependencies }),
+                },
+                Some(visit) => match visit.schema.references.get(visit.followed) {
+                    Some(reference) => {
+                        visit.followed += 1;
+                        (reference, visit.reference.subject.as_str())
+                    }
+                    None => {
+                        dependencies.extend(path.pop().map(Visit::finish));
+                        continue;
+                    }
+                },
+            };
+            let reference =
+                Reference { subject: qualify(&reference.subject, context_of(referrer)), ..reference.clone() };
+            if !names.insert(reference.name.clone()) {
+                refuse_cycle(&path, &reference)?;
+                continue;
+            }
+            if names.len() > Self::MAX_DEPENDENCIES {
+                return Err(rejected(format!("its references exceed the limit of {} schemas", Self::MAX_DEPENDENCIES)));
+            }
+            let schema = source
+                .referenced(&reference.subject, reference.version)
+                .map_err(|error| error.context(format_args!("reference {:?}", reference.name)))?;
+            text += schema.text.len();
+            if text > Self::MAX_TEXT {
+                return Err(rejected(format!("its references exceed the limit of {} MiB", Self::MAX_TEXT >> 20)));
+            }
+            path.push(Visit { reference, schema, followed: 0 });
+        }
+    }
+}
+
+/// Registers `root` under `subject`, after each of `imports` under its own name in the same context.
+///
+/// `imports` are in dependency order. An imported name that is not among them is taken to be built in, such as
+/// `google/protobuf/timestamp.proto`, and gets no reference.
+pub fn register_with_imports(
+    source: &dyn SchemaSource,
+    subject: &str,
+    format: Format,
+    root: &SchemaFile,
+    imports: &[SchemaFile],
+) -> Result<SubjectVersion> {
+    let with_references = |file: &SchemaFile, registered: &HashMap<&str, Option<Reference>>| {
+        let references = file.imports.iter().filter_map(|name| {
+            let early = || rejected(format!("{:?} imports {name:?}, which does not come before it", file.name));
+            Some(registered.get(name.as_str())?.clone().ok_or_else(early))
+        });
+        Ok(Schema { references: references.collect::<Result<_>>()?, ..Schema::new(format, &file.text) })
+    };
+    let mut registered: HashMap<_, _> = imports.iter().map(|file| (file.name.as_str(), None)).collect();
+    for file in imports {
+        let subject = qualify(&file.name, context_of(subject));
+        let version = source.register(&subject, &with_references(file, &registered)?)?.version;
+        registered.insert(&file.name, Some(Reference { name: file.name.clone(), subject, version }));
+    }
+    source.register(subject, &with_references(root, &registered)?)
+}
+
+struct Visit {
+    reference: Reference,
+    schema: Arc<Schema>,
+    followed: usize,
+}
+
+impl Visit {
+    fn finish(self) -> Dependency {
+        Dependency { name: self.reference.name, schema: self.schema }
+    }
+}
+
+fn refuse_cycle(path: &[Visit], reference: &Reference) -> Result<()> {
+    let Some(start) = path.iter().position(|visit| visit.reference == *reference) else { return Ok(()) };
+    let members = path[start..].iter().map(|visit| &visit.reference).chain([reference]);
+    let names: Vec<_> = members.map(|member| format!("{:?}", member.name)).collect();
+    Err(rejected(format!("its references form a cycle: {}", names.join(" -> "))))
+}
+
+fn rejected(message: String) -> Error {
+    Error::new(ErrorKind::Rejected, message)
+}
