@@ -1,1 +1,40 @@
-//! The structured value and its exact JSON form.
+//! The structured value, its exact JSON form, and the two traits that the codecs are generic over.
+//!
+//! A format's reader pushes typed events into a [`Sink`], and its writer pulls from a [`Source`]. Each has one
+//! implementation for JSON text and one for the [`Value`] tree, so a conversion rule is written once and no tree is
+//! built between bytes and JSON.
+//!
+//! ```
+//! use schemaduct_value::{Limits, Value};
+//!
+//! let text = br#"{"id":9007199254740993,"price":0.10}"#;
+//! let value = Value::from_json(text, &Limits::default())?;
+//! assert_eq!(value.to_string().as_bytes(), text);
+//! # Ok::<(), schemaduct_value::Error>(())
+//! ```
+
+pub mod accept;
+mod decimal;
+mod error;
+mod json;
+mod label;
+mod limits;
+mod numeral;
+mod sink;
+mod source;
+mod span;
+mod temporal;
+mod tree;
+mod value;
+pub mod varint;
+
+pub use error::{Error, ErrorKind, Result, excerpt};
+pub use json::{JsonCursor, JsonSink, JsonSource};
+pub use label::{Label, NameIndex};
+pub use limits::Limits;
+pub use sink::Sink;
+pub use source::{Kind, Source};
+pub use span::Span;
+pub use temporal::{Spelling, Temporal, TemporalKind, TemporalType, Unit};
+pub use tree::{TreeCursor, TreeSink, TreeSource};
+pub use value::{Digits, Object, Text, Value};

@@ -1,0 +1,101 @@
+//! Short byte strings, handled a whole block at a time: a fixed-size copy or scan has no branch on the length, so it
+//! costs a fraction of a call to `memcpy`.
+
+/// Bytes within a larger buffer. What follows them may be read, so that a short string is handled as one block.
+#[derive(Clone, Copy, Debug)]
+pub struct Span<'a> {
+    padded: &'a [u8],
+    len: usize,
+}
+
+impl<'a> Span<'a> {
+    /// The first `len` bytes of `padded`, if it has that many.
+    #[inline]
+    pub fn prefix(padded: &'a [u8], len: usize) -> Option<Self> {
+        (len <= padded.len()).then_some(Self { padded, len })
+    }
+
+    /// The bytes themselves.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.padded[..self.len]
+    }
+
+    /// The number of bytes.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no bytes.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// Appends the bytes to `out`.
+    #[inline(always)]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        match self.block::<32>() {
+            Some(block) => append_prefix(out, block, self.len),
+            None => out.extend_from_slice(self.bytes()),
+        }
+    }
+
+    /// The bytes and what follows them, if they fit one block and the buffer is long enough.
+    #[inline(always)]
+    pub(crate) fn block<const N: usize>(self) -> Option<&'a [u8; N]> {
+        self.padded.first_chunk().filter(|_| self.len <= N)
+    }
+
+    /// The bytes and all that follows them.
+    #[inline]
+    pub(crate) fn padded(self) -> &'a [u8] {
+        self.padded
+    }
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Span<'a> {
+    #[inline]
+    fn from(bytes: &'a T) -> Self {
+        let padded = bytes.as_ref();
+        Self { padded, len: padded.len() }
+    }
+}
+
+/// Appends the first `len` bytes of `block`.
+#[inline(always)]
+pub(crate) fn append_prefix<const N: usize>(out: &mut Vec<u8>, block: &[u8; N], len: usize) {
+    let start = out.len();
+    out.extend_from_slice(block);
+    out.truncate(start + len);
+}
+
+/// Lets `fill` write up to `N` bytes in place at the end of `out`, and keeps as many as it returns.
+#[inline(always)]
+pub(crate) fn append_with<const N: usize>(out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8; N]) -> usize) {
+    let start = out.len();
+    out.extend_from_slice(&[0; N]);
+    let used = fill(out.last_chunk_mut().expect("N bytes were just added"));
+    out.truncate(start + used);
+}
+
+/// The eight bytes from `at` as a little-endian word, with zeros past the end.
+#[inline(always)]
+pub(crate) fn word_at(bytes: &[u8], at: usize) -> u64 {
+    let rest = bytes.get(at..).unwrap_or_default();
+    match (rest.first_chunk(), bytes.last_chunk()) {
+        (Some(word), _) => u64::from_le_bytes(*word),
+        (None, Some(last)) => u64::from_le_bytes(*last) >> 8 >> (56 - 8 * rest.len()),
+        (None, None) => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+/// The sixteen bytes from `at`, with zeros past the end.
+#[inline(always)]
+pub(crate) fn block_at(bytes: &[u8], at: usize) -> [u8; 16] {
+    match bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        Some(block) => *block,
+        None => (u128::from(word_at(bytes, at)) | u128::from(word_at(bytes, at + 8)) << 64).to_le_bytes(),
+    }
+}

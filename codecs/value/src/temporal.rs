@@ -1,0 +1,335 @@
+//! Dates, times and timestamps, to and from RFC 3339 text.
+
+use std::fmt;
+
+use jiff_core::civil::{Date, UnixEpochDay};
+
+use crate::numeral::{ASCII_ZEROS, POWERS_OF_TEN, accumulate_digits, split_digits};
+use crate::span::{append_prefix, append_with};
+use crate::{Error, Result, excerpt};
+
+const DAY: i64 = 86_400;
+/// The years 1 to 9999, in seconds since 1970.
+const CALENDAR: std::ops::Range<i64> = -62_135_596_800..253_402_300_800;
+
+/// A date, time or timestamp that has a text form: within the years 1 to 9999, or within one day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Temporal {
+    seconds: i64,
+    nanos: u32,
+    kind: TemporalKind,
+}
+
+/// What a [`Temporal`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TemporalKind {
+    /// A day of the calendar.
+    Date,
+    /// A time of day.
+    Time,
+    /// An instant, printed in UTC.
+    Timestamp,
+    /// A date and a time in no particular zone.
+    LocalTimestamp,
+}
+
+/// What a stored integer counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Days.
+    Days,
+    /// Milliseconds.
+    Millis,
+    /// Microseconds.
+    Micros,
+    /// Nanoseconds.
+    Nanos,
+}
+
+/// A date, time or timestamp that is stored as an integer: ticks of `unit` since 1970, or since midnight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TemporalType {
+    /// What the value stands for.
+    pub kind: TemporalKind,
+    /// The length of a tick.
+    pub unit: Unit,
+}
+
+/// Which text is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    /// Only what canonical Protobuf JSON allows.
+    Strict,
+    /// Also a space for `T`, lower case, no seconds, and an offset without its colon or its minutes.
+    Lenient,
+}
+
+impl Temporal {
+    /// The value at `seconds` since 1970 (for a time, since midnight), unless it has no text form.
+    #[inline]
+    pub fn new(kind: TemporalKind, seconds: i64, nanos: u32) -> Option<Self> {
+        let fits = match kind {
+            TemporalKind::Date => CALENDAR.contains(&seconds) && seconds % DAY == 0 && nanos == 0,
+            TemporalKind::Time => (0..DAY).contains(&seconds),
+            TemporalKind::Timestamp | TemporalKind::LocalTimestamp => CALENDAR.contains(&seconds),
+        };
+        (fits && nanos < 1_000_000_000).then_some(Self { seconds, nanos, kind })
+    }
+
+    /// The value of a stored integer, unless it has no text form.
+    #[inline]
+    pub fn from_ticks(TemporalType { kind, unit }: TemporalType, ticks: i64) -> Option<Self> {
+        let split =
+            |per_second| (ticks.div_euclid(per_second), ticks.rem_euclid(per_second) * (1_000_000_000 / per_second));
+        let (seconds, nanos) = match unit {
+            Unit::Days => (ticks.checked_mul(DAY)?, 0),
+            Unit::Millis => split(1_000),
+            Unit::Micros => split(1_000_000),
+            Unit::Nanos => split(1_000_000_000),
+        };
+        Self::new(kind, seconds, nanos as u32)
+    }
+
+    /// Reads RFC 3339 text, or the part of it that `kind` has.
+    #[inline]
+    pub fn parse(kind: TemporalKind, text: &[u8], spelling: Spelling) -> Result<Self> {
+        let mut parser = Parser { text, at: 0, lenient: spelling == Spelling::Lenient };
+        parser.temporal(kind).map_err(|fault| fault.explain(kind, text))
+    }
+
+    /// What the value stands for.
+    #[inline]
+    pub fn kind(self) -> TemporalKind {
+        self.kind
+    }
+
+    /// Whole seconds since 1970, or for a time since midnight.
+    #[inline]
+    pub fn seconds(self) -> i64 {
+        self.seconds
+    }
+
+    /// Nanoseconds after [`Self::seconds`].
+    #[inline]
+    pub fn nanos(self) -> u32 {
+        self.nanos
+    }
+
+    /// The value as a stored integer. It fails rather than cut a finer fraction.
+    #[inline]
+    pub fn to_ticks(self, unit: Unit) -> Result<i64> {
+        let join = |per_second: u32| {
+            let tick = 1_000_000_000 / per_second;
+            let ticks = i128::from(self.seconds) * i128::from(per_second) + i128::from(self.nanos / tick);
+            (ticks, self.nanos.is_multiple_of(tick))
+        };
+        let ((ticks, exact), name) = match unit {
+            Unit::Days => (((self.seconds / DAY).into(), self.seconds % DAY == 0 && self.nanos == 0), "days"),
+            Unit::Millis => (join(1_000), "milliseconds"),
+            Unit::Micros => (join(1_000_000), "microseconds"),
+            Unit::Nanos => (join(1_000_000_000), "nanoseconds"),
+        };
+        if !exact {
+            return Err(Error::mismatch(format_args!("{self} is finer than the field's {name}")));
+        }
+        ticks.try_into().map_err(|_| Error::mismatch(format_args!("{self} is out of range for 64-bit {name}")))
+    }
+
+    /// Appends the text form, with the fewest of 0, 3, 6 and 9 fraction digits that are exact.
+    #[inline]
+    pub(crate) fn print(self, out: &mut Vec<u8>) {
+        let ascii = |value| (split_digits(value) | ASCII_ZEROS).to_le_bytes();
+        if self.kind != TemporalKind::Time {
+            let day = UnixEpochDay::new(self.seconds.div_euclid(DAY) as i32);
+            let date = day.expect("the year is 1 to 9999").to_date();
+            let [y0, y1, y2, y3, m0, m1, d0, d1] =
+                ascii(date.year() as u32 * 10_000 + date.month() as u32 * 100 + date.day() as u32);
+            let text = [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T'];
+            append_prefix(out, &text, if self.kind == TemporalKind::Date { 10 } else { 11 });
+        }
+        if self.kind == TemporalKind::Date {
+            return;
+        }
+        let second = self.seconds.rem_euclid(DAY) as u32;
+        let [_, _, h0, h1, m0, m1, s0, s1] = ascii(second / 3600 * 10_000 + second / 60 % 60 * 100 + second % 60);
+        let len = match self.nanos {
+            0 => 8,
+            nanos if nanos.is_multiple_of(1_000_000) => 12,
+            nanos if nanos.is_multiple_of(1_000) => 15,
+            _ => 18,
+        };
+        append_with::<19>(out, |text| {
+            text[..8].copy_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
+            text[8..10].copy_from_slice(&[b'.', b'0' + (self.nanos / 100_000_000) as u8]);
+            text[10..18].copy_from_slice(&ascii(self.nanos % 100_000_000));
+            text[len] = b'Z';
+            len + usize::from(self.kind == TemporalKind::Timestamp)
+        });
+    }
+}
+
+impl fmt::Display for Temporal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = Vec::new();
+        self.print(&mut text);
+        f.write_str(&String::from_utf8_lossy(&text))
+    }
+}
+
+impl fmt::Display for TemporalKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Date => "a date, such as \"2024-10-04\"",
+            Self::Time => "a time, such as \"12:00:00.250\"",
+            Self::Timestamp => "a timestamp, such as \"2024-10-04T12:00:00Z\"",
+            Self::LocalTimestamp => "a local timestamp, such as \"2024-10-04T12:00:00\"",
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Spelling,
+    NoSuchDay,
+    NoSuchTime,
+    TooFine,
+    MissingOffset,
+    UnwantedOffset,
+    OutOfRange,
+}
+
+impl Fault {
+    #[cold]
+    fn explain(self, kind: TemporalKind, text: &[u8]) -> Error {
+        let why = match self {
+            Self::Spelling => &format!("is not {kind}"),
+            Self::NoSuchDay => "is not a day of the calendar",
+            Self::NoSuchTime => "is not a time of day (leap seconds cannot be stored)",
+            Self::TooFine => "is finer than nanoseconds",
+            Self::MissingOffset => "names no time zone: add Z or an offset such as +02:00",
+            Self::UnwantedOffset => "has a time zone, which a local time cannot keep",
+            Self::OutOfRange => "is outside the years 1 to 9999",
+        };
+        Error::mismatch(format_args!("{} {why}", excerpt(text)))
+    }
+}
+
+struct Parser<'a> {
+    text: &'a [u8],
+    at: usize,
+    lenient: bool,
+}
+
+impl Parser<'_> {
+    #[inline]
+    fn temporal(&mut self, kind: TemporalKind) -> Result<Temporal, Fault> {
+        let (mut seconds, mut nanos) = (0, 0);
+        if kind != TemporalKind::Time {
+            seconds = self.day()? * DAY;
+        }
+        if kind != TemporalKind::Date {
+            if kind != TemporalKind::Time && !(self.eat(b'T') || self.eat_lenient(b" t")) {
+                return Err(Fault::Spelling);
+            }
+            seconds += self.time(&mut nanos)?;
+            seconds -= match (self.offset()?, kind) {
+                (Some(offset), TemporalKind::Timestamp) => offset,
+                (Some(_), _) => return Err(Fault::UnwantedOffset),
+                (None, TemporalKind::Timestamp) if self.at == self.text.len() => return Err(Fault::MissingOffset),
+                (None, _) => 0,
+            };
+        }
+        if self.at < self.text.len() {
+            return Err(Fault::Spelling);
+        }
+        Temporal::new(kind, seconds, nanos).ok_or(Fault::OutOfRange)
+    }
+
+    #[inline]
+    fn day(&mut self) -> Result<i64, Fault> {
+        let year = self.pair()? * 100 + self.pair()?;
+        let (month, day) = (self.pair_after(b'-')?, self.pair_after(b'-')?);
+        let date = Date::new(year as i16, month as i8, day as i8).map_err(|_| Fault::NoSuchDay)?;
+        Ok(date.to_unix_epoch_day().day().into())
+    }
+
+    #[inline]
+    fn time(&mut self, nanos: &mut u32) -> Result<i64, Fault> {
+        let (hour, minute, mut second) = (self.pair()?, self.pair_after(b':')?, 0);
+        if self.eat(b':') {
+            second = self.pair()?;
+            if self.eat(b'.') {
+                *nanos = self.fraction()?;
+            }
+        } else if !self.lenient {
+            return Err(Fault::Spelling);
+        }
+        if hour > 23 || minute > 59 || second > 59 {
+            return Err(Fault::NoSuchTime);
+        }
+        Ok(hour * 3600 + minute * 60 + second)
+    }
+
+    #[inline]
+    fn fraction(&mut self) -> Result<u32, Fault> {
+        let (value, end) = accumulate_digits(self.text, self.at, 0);
+        let digits = &self.text[std::mem::replace(&mut self.at, end)..end];
+        match digits.len() {
+            0 => Err(Fault::Spelling),
+            len @ ..=9 => Ok((value * POWERS_OF_TEN[9 - len]) as u32),
+            _ if self.lenient && digits[9..].iter().all(|&digit| digit == b'0') => {
+                Ok(accumulate_digits(&digits[..9], 0, 0).0 as u32)
+            }
+            _ => Err(Fault::TooFine),
+        }
+    }
+
+    #[inline]
+    fn offset(&mut self) -> Result<Option<i64>, Fault> {
+        if self.eat(b'Z') || self.eat_lenient(b"z") {
+            return Ok(Some(0));
+        }
+        self.eat_lenient(b" ");
+        let Some(sign) = [(b'+', 1), (b'-', -1)].into_iter().find_map(|(byte, sign)| self.eat(byte).then_some(sign))
+        else {
+            return Ok(None);
+        };
+        let hours = self.pair()?;
+        let minutes = match self.text.get(self.at) {
+            None if self.lenient => 0,
+            Some(b'0'..=b'9') if self.lenient => self.pair()?,
+            _ => self.pair_after(b':')?,
+        };
+        if hours > 23 || minutes > 59 {
+            return Err(Fault::Spelling);
+        }
+        Ok(Some(sign * (hours * 3600 + minutes * 60)))
+    }
+
+    #[inline(always)]
+    fn pair(&mut self) -> Result<i64, Fault> {
+        let Some(&[tens @ b'0'..=b'9', ones @ b'0'..=b'9']) = self.text.get(self.at..self.at + 2) else {
+            return Err(Fault::Spelling);
+        };
+        self.at += 2;
+        Ok(((tens - b'0') * 10 + (ones - b'0')).into())
+    }
+
+    #[inline(always)]
+    fn pair_after(&mut self, separator: u8) -> Result<i64, Fault> {
+        if self.eat(separator) { self.pair() } else { Err(Fault::Spelling) }
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.text.get(self.at) == Some(&byte);
+        if found {
+            self.at += 1;
+        }
+        found
+    }
+
+    fn eat_lenient(&mut self, choices: &[u8]) -> bool {
+        self.lenient && choices.iter().any(|&byte| self.eat(byte))
+    }
+}

@@ -1,0 +1,295 @@
+use std::fmt;
+use std::ops::Deref;
+
+use smol_str::SmolStr;
+
+use crate::error::invalid_utf8;
+use crate::numeral::Numeral;
+use crate::{JsonSink, JsonSource, Kind, Limits, Result, Sink, Source, Span, Temporal};
+
+/// Structured data that keeps real types and field order. It displays as its JSON form.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value {
+    /// Null.
+    #[default]
+    Null,
+    /// A boolean.
+    Bool(bool),
+    /// A signed integer, or an unsigned one of up to 32 bits.
+    Int(i64),
+    /// An unsigned 64-bit integer.
+    UInt(u64),
+    /// A 32-bit float.
+    Float(f32),
+    /// A 64-bit float.
+    Double(f64),
+    /// A JSON number that is no 64-bit integer. It keeps its digits, since only a schema can say what it is.
+    Number(Digits),
+    /// A string or an enum symbol.
+    String(Text),
+    /// Binary data, printed as base64.
+    Bytes(Vec<u8>),
+    /// An exact decimal, printed as a string.
+    Decimal(Digits),
+    /// A date, time or timestamp.
+    Temporal(Temporal),
+    /// A UUID, printed with hyphens.
+    Uuid([u8; 16]),
+    /// A list.
+    List(Vec<Value>),
+    /// A record, message or map.
+    Object(Object),
+}
+
+/// Named values, in the order in which they were added.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Object(pub(crate) Vec<(Text, Value)>);
+
+/// An immutable string that is cheap to clone: short ones are inline and long ones are shared.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text(SmolStr);
+
+/// A number in JSON's grammar, digit for digit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Digits(pub(crate) Text);
+
+impl Value {
+    /// Parses one JSON document. No number is rounded.
+    pub fn from_json(json: &[u8], limits: &Limits) -> Result<Self> {
+        let mut source = JsonSource::new(json);
+        let value = Self::take(&mut source, 0, limits)?;
+        source.finish()?;
+        Ok(value)
+    }
+
+    /// Appends the JSON form to `out`.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        self.print(&mut JsonSink::new(out));
+    }
+
+    /// The member of an object, if this is one and has it.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        match self {
+            Self::Object(object) => object.get(key),
+            _ => None,
+        }
+    }
+
+    /// The text of a string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    fn take(source: &mut JsonSource<'_>, depth: usize, limits: &Limits) -> Result<Self> {
+        Ok(match source.kind()? {
+            Kind::Null | Kind::Bool if source.null() => Self::Null,
+            Kind::Null | Kind::Bool => Self::Bool(source.bool() == Some(true)),
+            Kind::Number => match source.int() {
+                Some(value) => Self::Int(value),
+                None => Self::number(Text::from_utf8(source.number()?.into())?),
+            },
+            Kind::Text => Self::String(Text::from_utf8(source.text()?)?),
+            Kind::List => {
+                limits.check_nesting(depth + 1)?;
+                let (mut items, mut list) = (Vec::new(), source.begin_list()?);
+                while source.next_item(&mut list)? {
+                    items.push(Self::take(source, depth + 1, limits).map_err(|error| error.in_item(items.len()))?);
+                }
+                Self::List(items)
+            }
+            Kind::Object => {
+                limits.check_nesting(depth + 1)?;
+                let (mut members, mut object) = (Vec::new(), source.begin_object()?);
+                while let Some(key) = source.next_key(&mut object)? {
+                    let key = Text::from_utf8(key)?;
+                    let value = Self::take(source, depth + 1, limits).map_err(|error| error.in_field(&key))?;
+                    members.push((key, value));
+                }
+                Self::Object(Object(members))
+            }
+        })
+    }
+
+    fn number(digits: Text) -> Self {
+        match (digits.parse(), digits.parse()) {
+            (Ok(value), _) if &*digits != "-0" => Self::Int(value),
+            (_, Ok(value)) => Self::UInt(value),
+            _ => Self::Number(Digits(digits)),
+        }
+    }
+
+    fn print(&self, sink: &mut JsonSink<'_>) {
+        match self {
+            Self::Null => sink.null(),
+            Self::Bool(value) => sink.bool(*value),
+            Self::Int(value) => sink.int(*value),
+            Self::UInt(value) => sink.uint(*value),
+            Self::Float(value) => sink.float(*value),
+            Self::Double(value) => sink.double(*value),
+            Self::Number(digits) => sink.json(digits.as_bytes()),
+            Self::String(text) | Self::Decimal(Digits(text)) => sink.str(text),
+            Self::Bytes(bytes) => sink.bytes(bytes),
+            Self::Temporal(value) => sink.temporal(*value),
+            Self::Uuid(bytes) => sink.uuid(*bytes),
+            Self::List(items) => {
+                sink.begin_list(items.len());
+                for item in items {
+                    sink.item();
+                    item.print(sink);
+                }
+                sink.end_list();
+            }
+            Self::Object(object) => {
+                sink.begin_object(object.len());
+                for (key, value) in object.iter() {
+                    sink.key(key.into()).expect("a key is UTF-8");
+                    value.print(sink);
+                }
+                sink.end_object();
+            }
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut json = Vec::new();
+        self.write_json(&mut json);
+        f.write_str(&String::from_utf8_lossy(&json))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl Object {
+    /// The value under `key`. As in other JSON readers, the last of repeated keys counts.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.position(key).map(|at| &self.0[at].1)
+    }
+
+    /// The value under `key`, to change in place.
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
+        self.position(key).map(|at| &mut self.0[at].1)
+    }
+
+    /// Replaces the value under `key` where it stands, or adds it at the end. Returns the value replaced.
+    pub fn insert(&mut self, key: impl Into<Text>, value: Value) -> Option<Value> {
+        let key = key.into();
+        if let Some(slot) = self.get_mut(&key) {
+            return Some(std::mem::replace(slot, value));
+        }
+        self.0.push((key, value));
+        None
+    }
+
+    /// Takes out the value under `key`, keeping the order of the others.
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        self.0.extract_if(.., |(name, _)| &**name == key).last().map(|(_, value)| value)
+    }
+
+    /// The members, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Text, &Value)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    /// The number of members.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no members.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0.iter().rposition(|(name, _)| &**name == key)
+    }
+}
+
+impl<K: Into<Text>> FromIterator<(K, Value)> for Object {
+    fn from_iter<I: IntoIterator<Item = (K, Value)>>(members: I) -> Self {
+        Self(members.into_iter().map(|(key, value)| (key.into(), value)).collect())
+    }
+}
+
+impl IntoIterator for Object {
+    type Item = (Text, Value);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl Text {
+    /// Checks that `bytes` are UTF-8.
+    #[inline]
+    pub fn from_utf8(bytes: Span<'_>) -> Result<Self> {
+        simdutf8::basic::from_utf8(bytes.bytes()).map(Self::from).map_err(|_| invalid_utf8())
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<[u8]> for Text {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self.as_bytes()
+    }
+}
+
+impl From<&str> for Text {
+    #[inline]
+    fn from(text: &str) -> Self {
+        Self(SmolStr::new(text))
+    }
+}
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&**self, f)
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
+impl Digits {
+    /// `None` unless `text` is a number in JSON's grammar.
+    pub fn new(text: &str) -> Option<Self> {
+        Numeral::parse(text.as_bytes()).map(|_| Self(text.into()))
+    }
+}
+
+impl Deref for Digits {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
