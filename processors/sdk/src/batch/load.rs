@@ -1,0 +1,210 @@
+//! How a source puts records into a batch.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use schemaduct_value::Value;
+
+use super::metadata::Header;
+use super::store::{Entry, Extent, Origin, Slot, State, Store, narrow, weight};
+use super::{Batch, opencdc};
+use crate::{Operation, OwnedData, Record};
+
+/// What the records of one file or partition have in common.
+#[derive(Debug)]
+pub struct Stream {
+    pub(super) metadata: BTreeMap<String, String>,
+    /// `metadata` as a JSON object.
+    pub(super) metadata_json: Vec<u8>,
+    pub(super) position_prefix: Vec<u8>,
+    /// What follows the offset in a position, or `None` if positions have no offset in them.
+    pub(super) position_suffix: Option<Vec<u8>>,
+    pub(super) header_prefix: &'static str,
+    pub(super) partition: Option<i32>,
+}
+
+/// A record that a source has read into the batch's [input](Loader::input).
+#[derive(Debug, Default)]
+pub struct Message {
+    /// The number in its position: a byte offset, or a Kafka offset.
+    pub offset: u64,
+    /// Its line or its count in the file, from 1. Zero means that it has none.
+    pub number: u64,
+    /// When it was made, in Unix nanoseconds. It shows as the metadata entry `opencdc.createdAt`.
+    pub timestamp: Option<i64>,
+    /// The change that it describes.
+    pub operation: Operation,
+    /// `.Key`
+    pub key: Stored,
+    /// `.Payload.Before`
+    pub before: Stored,
+    /// `.Payload.After`
+    pub after: Stored,
+}
+
+/// Where the data of a [`Message`] is.
+#[derive(Debug, Default)]
+pub enum Stored {
+    /// There is none.
+    #[default]
+    Absent,
+    /// Raw data: the message's `number` in decimal, which is printed only if something reads it.
+    Number,
+    /// Raw data at this range of the input.
+    Raw(Range<usize>),
+    /// Compact JSON at this range of the input.
+    Json(Range<usize>),
+    /// A tree, as returned by [`Loader::tree`].
+    Tree(TreeId),
+}
+
+/// A tree that a [`Loader`] holds.
+#[derive(Debug)]
+pub struct TreeId(Slot);
+
+/// Adds the records of one stream to a batch. The input must stay below 4 GiB.
+pub struct Loader<'a> {
+    entries: &'a mut Vec<Entry>,
+    store: &'a mut Store,
+    stream: u32,
+    /// Where the headers of the next message begin.
+    first_header: usize,
+}
+
+impl Stream {
+    /// A stream whose records have this metadata, and their offset in decimal as their position.
+    pub fn new(metadata: BTreeMap<String, String>) -> Self {
+        let mut metadata_json = Vec::new();
+        opencdc::write_object(
+            metadata.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())),
+            &mut metadata_json,
+        );
+        Self {
+            metadata,
+            metadata_json,
+            position_prefix: Vec::new(),
+            position_suffix: Some(Vec::new()),
+            header_prefix: "",
+            partition: None,
+        }
+    }
+
+    /// Puts text around the offset in each position.
+    #[must_use]
+    pub fn with_position(self, prefix: impl Into<Vec<u8>>, suffix: impl Into<Vec<u8>>) -> Self {
+        Self { position_prefix: prefix.into(), position_suffix: Some(suffix.into()), ..self }
+    }
+
+    /// Shows each header as a metadata entry with this prefix, such as `kafka.header.`.
+    #[must_use]
+    pub fn with_header_prefix(self, header_prefix: &'static str) -> Self {
+        Self { header_prefix, ..self }
+    }
+
+    /// Names the partition that the records come from.
+    #[must_use]
+    pub fn with_partition(self, partition: i32) -> Self {
+        Self { partition: Some(partition), ..self }
+    }
+}
+
+impl Batch {
+    /// Begins or goes on adding records of `stream`.
+    pub fn load(&mut self, stream: &Arc<Stream>) -> Loader<'_> {
+        let streams = &mut self.store.streams;
+        if !streams.last().is_some_and(|last| Arc::ptr_eq(last, stream)) {
+            streams.push(Arc::clone(stream));
+        }
+        let (stream, first_header) = (narrow(streams.len() - 1), self.store.headers.len());
+        Loader { entries: &mut self.entries, store: &mut self.store, stream, first_header }
+    }
+
+    /// Adds an owned record.
+    pub fn push(&mut self, record: Record) {
+        let stream = Stream { position_prefix: record.position, position_suffix: None, ..Stream::new(record.metadata) };
+        let mut loader = self.load(&Arc::new(stream));
+        let [key, before, after] = [record.key, record.before, record.after].map(|data| match data {
+            OwnedData::Absent => Stored::Absent,
+            OwnedData::Raw(bytes) => Stored::Raw(loader.copy(&bytes)),
+            OwnedData::Json(text) => Stored::Json(loader.copy(&text)),
+            OwnedData::Tree(value) => loader.tree(value),
+        });
+        loader.push(Message { operation: record.operation, key, before, after, ..Message::default() });
+    }
+}
+
+impl FromIterator<Record> for Batch {
+    fn from_iter<I: IntoIterator<Item = Record>>(records: I) -> Self {
+        let mut batch = Self::default();
+        records.into_iter().for_each(|record| batch.push(record));
+        batch
+    }
+}
+
+impl Loader<'_> {
+    /// The buffer to read into. Bytes that a message refers to must stay where they are.
+    #[inline]
+    pub fn input(&mut self) -> &mut Vec<u8> {
+        &mut self.store.input
+    }
+
+    /// Appends `bytes` to the input, and returns where they are.
+    #[inline]
+    pub fn copy(&mut self, bytes: &[u8]) -> Range<usize> {
+        let start = self.store.input.len();
+        self.store.input.extend_from_slice(bytes);
+        start..self.store.input.len()
+    }
+
+    /// Takes a tree for the next message.
+    pub fn tree(&mut self, value: Value) -> Stored {
+        let bytes = weight(&value);
+        Stored::Tree(TreeId(self.store.add_tree(value, bytes, true)))
+    }
+
+    /// Gives the next message a header. Names may repeat, and a value may be null.
+    #[inline]
+    pub fn header(&mut self, name: &[u8], value: Option<&[u8]>) {
+        let header = Header { name: self.copy(name).into(), value: value.map(|value| self.copy(value).into()) };
+        self.store.headers.push(header);
+    }
+
+    /// Adds a record.
+    #[inline(always)]
+    pub fn push(&mut self, message: Message) {
+        let entry = Entry {
+            slots: [message.key.slot(), message.before.slot(), message.after.slot()],
+            origin: narrow(self.store.origins.len()),
+            last_edit: 0,
+            state: State::Live,
+            operation: message.operation,
+        };
+        let headers = Extent::from(self.first_header..self.store.headers.len());
+        self.first_header = self.store.headers.len();
+        self.entries.push(entry);
+        self.store.origins.push(Origin {
+            entry,
+            offset: message.offset,
+            number: message.number,
+            timestamp: message.timestamp,
+            stream: self.stream,
+            headers,
+            digits: OnceCell::new(),
+        });
+    }
+}
+
+impl Stored {
+    #[inline(always)]
+    fn slot(self) -> Slot {
+        match self {
+            Self::Absent => Slot::Absent,
+            Self::Number => Slot::Number,
+            Self::Raw(range) => Slot::Raw { buffer: 0, extent: range.into() },
+            Self::Json(range) => Slot::Json { buffer: 0, extent: range.into() },
+            Self::Tree(TreeId(slot)) => slot,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A row's metadata and headers.
+//!
+//! No row has a map. Its metadata is its stream's, overlaid by its timestamp, by its headers, and by the changes
+//! that steps have made to it.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::Row;
+use super::store::{Extent, narrow};
+
+const CREATED_AT: &str = "opencdc.createdAt";
+
+/// A header, as ranges of the input.
+pub(super) struct Header {
+    pub(super) name: Extent,
+    pub(super) value: Option<Extent>,
+}
+
+/// The changes to the metadata of all rows. Each row's are a list that runs from its latest backwards, so copies
+/// of a row share the changes made before they parted.
+#[derive(Default)]
+pub(super) struct Edits {
+    edits: Vec<Edit>,
+    text: Vec<u8>,
+}
+
+struct Edit {
+    previous: u32,
+    name: Extent,
+    /// `None` removes the entry.
+    value: Option<Extent>,
+}
+
+type Pair<'a> = (&'a [u8], Option<&'a [u8]>);
+
+impl<'a> Row<'a> {
+    /// One metadata entry. It is UTF-8 unless it is a binary header; a null header is empty.
+    pub fn metadata(self, name: &str) -> Option<Cow<'a, [u8]>> {
+        if let Some((_, value)) = self.changes().find(|(changed, _)| *changed == name.as_bytes()) {
+            return value.map(Cow::Borrowed);
+        }
+        if let Some(header) = name.strip_prefix(self.stream().header_prefix)
+            && let Some((_, value)) = self.headers_as_read().rfind(|(other, _)| *other == header.as_bytes())
+        {
+            return Some(value.unwrap_or_default().into());
+        }
+        match self.timestamp() {
+            Some(timestamp) if name == CREATED_AT => Some(timestamp.to_string().into_bytes().into()),
+            _ => self.stream().metadata.get(name).map(|value| value.as_bytes().into()),
+        }
+    }
+
+    /// The message's headers in their order, followed by those that steps have set as metadata entries.
+    pub fn headers(self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+        let prefix = self.stream().header_prefix.as_bytes();
+        let changes = move || self.changes().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)));
+        let kept = self.headers_as_read().filter(move |(name, _)| changes().all(|(changed, _)| changed != *name));
+        let set = changes().enumerate().filter(move |&(age, (name, value))| {
+            !prefix.is_empty() && value.is_some() && changes().take(age).all(|(later, _)| later != name)
+        });
+        kept.chain(set.map(|(_, header)| header))
+    }
+
+    /// The value of the last header of this name, unless it is null.
+    #[inline]
+    pub fn header(self, name: &str) -> Option<&'a [u8]> {
+        self.headers().filter(|(other, _)| *other == name.as_bytes()).last()?.1
+    }
+
+    /// Whether the metadata is just the stream's.
+    #[inline]
+    pub(super) fn has_stream_metadata(self) -> bool {
+        self.last_edit == 0 && self.timestamp().is_none() && self.source().headers.range().is_empty()
+    }
+
+    /// Gives `read` all the metadata, sorted by name.
+    pub(super) fn with_metadata<T>(self, read: impl FnOnce(&mut dyn Iterator<Item = (&[u8], &[u8])>) -> T) -> T {
+        let stream = self.stream();
+        let mut digits = itoa::Buffer::new();
+        let mut names = SmallVec::<[u8; 512]>::new();
+        for (name, _) in self.headers_as_read() {
+            names.extend_from_slice(stream.header_prefix.as_bytes());
+            names.extend_from_slice(name);
+        }
+
+        // From the strongest layer to the weakest: the sort is stable, and the first of each name is kept.
+        let mut entries: SmallVec<[Pair<'_>; 20]> = self.changes().collect();
+        let mut names = &names[..];
+        for (name, value) in self.headers_as_read().rev() {
+            let (earlier, name) = names.split_at(names.len() - stream.header_prefix.len() - name.len());
+            entries.push((name, Some(value.unwrap_or_default())));
+            names = earlier;
+        }
+        if let Some(timestamp) = self.timestamp() {
+            entries.push((CREATED_AT.as_bytes(), Some(digits.format(timestamp).as_bytes())));
+        }
+        entries.extend(stream.metadata.iter().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes()))));
+        entries.sort_by_key(|(name, _)| *name);
+        entries.dedup_by_key(|(name, _)| *name);
+        read(&mut entries.iter().filter_map(|&(name, value)| Some((name, value?))))
+    }
+
+    #[inline]
+    fn headers_as_read(self) -> impl DoubleEndedIterator<Item = Pair<'a>> {
+        let text = |extent: Extent| &self.store.input[extent.range()];
+        let headers = &self.store.headers[self.source().headers.range()];
+        headers.iter().map(move |header| (text(header.name), header.value.map(text)))
+    }
+
+    /// The changes to this row's metadata, the latest first.
+    #[inline]
+    fn changes(self) -> impl Iterator<Item = Pair<'a>> {
+        let Edits { edits, text } = self.edits;
+        let at = |number: u32| edits.get((number as usize).checked_sub(1)?);
+        std::iter::successors(at(self.last_edit), move |edit| at(edit.previous))
+            .map(|edit| (&text[edit.name.range()], edit.value.map(|value| &text[value.range()])))
+    }
+}
+
+impl Edits {
+    /// Notes a change to the entry whose name is `name` put together, and returns the row's new `last_edit`.
+    pub(super) fn add(&mut self, previous: u32, name: &[&str], value: Option<&[u8]>) -> u32 {
+        let start = self.text.len();
+        self.text.extend(name.iter().flat_map(|piece| piece.bytes()));
+        let middle = self.text.len();
+        self.text.extend_from_slice(value.unwrap_or_default());
+        let value = value.map(|_| (middle..self.text.len()).into());
+        self.edits.push(Edit { previous, name: (start..middle).into(), value });
+        narrow(self.edits.len())
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.edits.clear();
+        self.text.clear();
+    }
+}

@@ -1,0 +1,222 @@
+//! The loop at the heart of most processors: replace one field in every live row.
+
+use schemaduct_value::{Limits, Object, Value};
+
+use super::metadata::Edits;
+use super::store::{Entry, Extent, Slot, Store, weight};
+use super::{Batch, Postponed, Row};
+use crate::{Data, Error, Field, Part, RowError};
+
+/// What becomes of the field in one row.
+#[derive(Debug)]
+pub enum Output {
+    /// It stays as it is.
+    Unchanged,
+    /// It becomes absent, or null if it is nested.
+    Absent,
+    /// It becomes the bytes that were appended to the buffer.
+    Raw,
+    /// It becomes the compact JSON that was appended to the buffer.
+    ///
+    /// A string there is taken for text. So give a root that is bytes as a tree, whatever form was asked for.
+    Json,
+    /// It becomes this tree.
+    Tree(Value),
+}
+
+/// The row whose field is being rewritten. Changes made through it count only if the row succeeds.
+pub struct Editor<'a> {
+    store: &'a Store,
+    edits: &'a mut Edits,
+    entry: &'a Entry,
+    last_edit: u32,
+}
+
+impl Editor<'_> {
+    /// The row, with the changes so far.
+    #[inline]
+    pub fn row(&self) -> Row<'_> {
+        Row { store: self.store, edits: self.edits, entry: self.entry, last_edit: self.last_edit }
+    }
+
+    /// Sets a metadata entry.
+    pub fn set_metadata(&mut self, name: &str, value: &str) {
+        self.last_edit = self.edits.add(self.last_edit, &[name], Some(value.as_bytes()));
+    }
+
+    /// Removes a metadata entry.
+    pub fn remove_metadata(&mut self, name: &str) {
+        self.last_edit = self.edits.add(self.last_edit, &[name], None);
+    }
+
+    /// Removes every header of this name.
+    pub fn remove_header(&mut self, name: &str) {
+        let prefix = self.row().stream().header_prefix;
+        self.last_edit = self.edits.add(self.last_edit, &[prefix, name], None);
+    }
+}
+
+impl Batch {
+    /// Replaces `field` in every live row with what `convert` makes of it.
+    ///
+    /// `convert` gets the field's data, the row, and a buffer to append its result to. It must leave alone what
+    /// the buffer holds already. A row that fails is left untouched. So is, without a call, a row whose nested
+    /// field or metadata entry does not exist, which fails too; a field below null is given as absent.
+    #[inline]
+    pub fn rewrite(
+        &mut self,
+        field: &Field,
+        mut convert: impl FnMut(Data<'_>, &mut Editor<'_>, &mut Vec<u8>) -> Result<Output, RowError>,
+    ) -> Result<(), Error> {
+        let Self { entries, store, edits, step, postponed } = self;
+        let (mark, trees_before) = (store.mark(), store.tree_bytes);
+        let budget = step.budget.take().unwrap_or(usize::MAX);
+        let (buffer, mut out) = store.new_output()?;
+        let whole = match field {
+            Field::Data(part, path) if path.is_empty() => Some(*part as usize),
+            _ => None,
+        };
+        let mut scratch = Vec::new();
+        let mut outcome = Ok(());
+        let mut previous_origin = 0;
+
+        'rows: for (index, entry) in entries.iter_mut().enumerate() {
+            // Rows of one origin are never parted, since they are acknowledged as one.
+            if out.len() + (store.tree_bytes - trees_before) > budget && entry.origin != previous_origin {
+                postponed.push(Postponed { step: step.number, entries: entries.split_off(index), store: mark });
+                break;
+            }
+            previous_origin = entry.origin;
+            if !entry.is_live() {
+                continue;
+            }
+
+            let start = out.len();
+            let error = 'row: {
+                let data = match whole {
+                    Some(part) => store.data(entry.slots[part], entry.origin),
+                    None => match find(store, edits, entry, field, &mut scratch) {
+                        Ok(data) => data,
+                        Err(error) => break 'row error,
+                    },
+                };
+                let mut editor = Editor { store, edits, entry, last_edit: entry.last_edit };
+                let result = convert(data, &mut editor, &mut out);
+                let last_edit = editor.last_edit;
+                match (result, whole) {
+                    (Err(error), _) => break 'row error,
+                    (Ok(_), _) if !Extent::reaches(out.len()) => {
+                        break 'row Error::failed("a step's output for one batch is over 4 GiB").into();
+                    }
+                    (Ok(Output::Raw), Some(part)) => {
+                        entry.slots[part] = Slot::Raw { buffer, extent: (start..out.len()).into() };
+                        entry.last_edit = last_edit;
+                    }
+                    (Ok(Output::Json), Some(part)) => {
+                        entry.slots[part] = Slot::Json { buffer, extent: (start..out.len()).into() };
+                        entry.last_edit = last_edit;
+                    }
+                    (Ok(output), _) => {
+                        match put(store, edits, Entry { last_edit, ..*entry }, field, output, &out[start..]) {
+                            Ok(changed) => {
+                                *entry = changed;
+                                out.truncate(start);
+                            }
+                            Err(error) => break 'row error,
+                        }
+                    }
+                }
+                continue 'rows;
+            };
+            out.truncate(start);
+            match store.fail(step.number, error) {
+                Ok(state) => entry.state = state,
+                Err(error) => {
+                    outcome = Err(error);
+                    break;
+                }
+            }
+        }
+        store.keep_output(out);
+        outcome
+    }
+}
+
+/// A nested field or a metadata entry. The latter is copied, as the editor may change where it lives.
+fn find<'a>(
+    store: &'a Store,
+    edits: &Edits,
+    entry: &Entry,
+    field: &Field,
+    scratch: &'a mut Vec<u8>,
+) -> Result<Data<'a>, RowError> {
+    let found = match field {
+        Field::Data(part, path) => store.data(entry.slots[*part as usize], entry.origin).descend(*part, path)?,
+        Field::Metadata(name) => Row::new(store, edits, entry).metadata(name).map(|value| {
+            scratch.clear();
+            scratch.extend_from_slice(&value);
+            Data::Raw(scratch)
+        }),
+    };
+    found.ok_or_else(|| RowError::record(format_args!("the record has no {field}")))
+}
+
+/// Stores every result but the common one, bytes for a whole part.
+fn put(
+    store: &mut Store,
+    edits: &mut Edits,
+    mut entry: Entry,
+    field: &Field,
+    output: Output,
+    appended: &[u8],
+) -> Result<Entry, RowError> {
+    let value = match output {
+        Output::Unchanged => return Ok(entry),
+        Output::Absent => Value::Null,
+        Output::Raw => Value::Bytes(appended.into()),
+        Output::Json => Value::from_json(appended, &Limits::default()).map_err(RowError::record)?,
+        Output::Tree(value) => value,
+    };
+    match field {
+        Field::Data(part, path) => put_data(store, &mut entry, *part, path, value),
+        Field::Metadata(name) => {
+            let text = Data::Tree(&value).bytes();
+            if text.is_none() && !matches!(value, Value::Null) {
+                return Err(RowError::record(format_args!("{field} can hold only text, not structured data")));
+            }
+            entry.last_edit = edits.add(entry.last_edit, &[name], text);
+        }
+    }
+    Ok(entry)
+}
+
+fn put_data(store: &mut Store, entry: &mut Entry, part: Part, path: &[String], value: Value) {
+    let slot = &mut entry.slots[part as usize];
+    let mut new_bytes = weight(&value);
+    // A changed tree moves to a new place, so that releasing a step's output frees it.
+    let mut root = match *slot {
+        Slot::Tree { index, shared: true } if !path.is_empty() => {
+            let tree = &store.trees[index as usize];
+            new_bytes += weight(tree);
+            tree.clone()
+        }
+        Slot::Tree { index, shared: false } => std::mem::replace(&mut store.trees[index as usize], Value::Null),
+        _ => Value::Null,
+    };
+    set(&mut root, path, value);
+    *slot = if matches!(root, Value::Null) { Slot::Absent } else { store.add_tree(root, new_bytes, false) };
+}
+
+/// The path has been walked by [`find`], so each parent is an object or null. Only a value makes parents.
+fn set(target: &mut Value, path: &[String], value: Value) {
+    let Some((key, rest)) = path.split_first() else { return *target = value };
+    if let Value::Object(object) = target {
+        if let Some(child) = object.get_mut(key) {
+            set(child, rest, value);
+        }
+    } else if !matches!(value, Value::Null) {
+        let mut child = Value::Null;
+        set(&mut child, rest, value);
+        *target = Value::Object(Object::from_iter([(key.as_str(), child)]));
+    }
+}

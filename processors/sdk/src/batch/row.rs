@@ -1,0 +1,146 @@
+//! A view of one record in a batch.
+
+use std::ops::Deref;
+
+use smallvec::SmallVec;
+
+use super::Stream;
+use super::metadata::Edits;
+use super::store::{Entry, Origin, State, Store};
+use crate::{Data, Operation, Part, Record, RowError};
+
+/// One record of a [`Batch`](super::Batch).
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub(super) store: &'a Store,
+    pub(super) edits: &'a Edits,
+    pub(super) entry: &'a Entry,
+    /// The entry's own, unless an [`Editor`](super::Editor) has changes that are not final yet.
+    pub(super) last_edit: u32,
+}
+
+/// What has become of a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status<'a> {
+    /// It goes on to the next step.
+    Live,
+    /// It is done with, and is not delivered.
+    Filtered,
+    /// A step could not handle it, and left it as it was.
+    Failed(&'a Failure),
+}
+
+/// Why a row failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// The number that the host gave to [`Batch::run_step`](super::Batch::run_step).
+    pub step: usize,
+    /// What the step said.
+    pub message: Box<str>,
+}
+
+impl<'a> Row<'a> {
+    /// What has become of the row.
+    #[inline]
+    pub fn status(self) -> Status<'a> {
+        match self.entry.state {
+            State::Live => Status::Live,
+            State::Filtered => Status::Filtered,
+            State::Failed(index) => Status::Failed(&self.store.failures[index as usize]),
+        }
+    }
+
+    /// The change that the record describes.
+    #[inline]
+    pub fn operation(self) -> Operation {
+        self.entry.operation
+    }
+
+    /// The data in one part.
+    #[inline(always)]
+    pub fn data(self, part: Part) -> Data<'a> {
+        self.store.data(self.entry.slots[part as usize], self.entry.origin)
+    }
+
+    /// The data at `path` inside a part, or `None` if an object lacks the key. All below null is absent.
+    ///
+    /// Raw data is never parsed, so going below it is an error, as is going below anything but an object.
+    pub fn nested(self, part: Part, path: &[String]) -> Result<Option<Data<'a>>, RowError> {
+        self.data(part).descend(part, path)
+    }
+
+    /// Where the source found the record, as the source writes it.
+    #[inline]
+    pub fn position(self) -> impl Deref<Target = [u8]> {
+        let stream = self.stream();
+        let mut position = SmallVec::<[u8; 128]>::from_slice(&stream.position_prefix);
+        if let Some(suffix) = &stream.position_suffix {
+            position.extend_from_slice(itoa::Buffer::new().format(self.offset()).as_bytes());
+            position.extend_from_slice(suffix);
+        }
+        position
+    }
+
+    /// See [`Message::offset`](super::Message::offset).
+    #[inline]
+    pub fn offset(self) -> u64 {
+        self.source().offset
+    }
+
+    /// See [`Message::number`](super::Message::number).
+    pub fn number(self) -> Option<u64> {
+        Some(self.source().number).filter(|&number| number > 0)
+    }
+
+    /// See [`Message::timestamp`](super::Message::timestamp).
+    #[inline]
+    pub fn timestamp(self) -> Option<i64> {
+        self.source().timestamp
+    }
+
+    /// See [`Stream::with_partition`].
+    #[inline]
+    pub fn partition(self) -> Option<i32> {
+        self.stream().partition
+    }
+
+    /// Which of the records that were loaded into the batch this row comes from, counted from 0.
+    #[inline]
+    pub fn origin(self) -> usize {
+        self.entry.origin as usize
+    }
+
+    /// The record as its source read it.
+    pub fn original(self) -> Self {
+        Self::new(self.store, self.edits, &self.source().entry)
+    }
+
+    /// An owned copy. Metadata that is not UTF-8, as a header may be, gets replacement characters.
+    pub fn to_record(self) -> Record {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let [key, before, after] = Part::ALL.map(|part| self.data(part).into());
+        Record {
+            position: self.position().to_vec(),
+            operation: self.operation(),
+            metadata: self.with_metadata(|entries| entries.map(|(name, value)| (text(name), text(value))).collect()),
+            key,
+            before,
+            after,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn new(store: &'a Store, edits: &'a Edits, entry: &'a Entry) -> Self {
+        Self { store, edits, entry, last_edit: entry.last_edit }
+    }
+
+    #[inline]
+    pub(super) fn source(self) -> &'a Origin {
+        &self.store.origins[self.origin()]
+    }
+
+    #[inline]
+    pub(super) fn stream(self) -> &'a Stream {
+        &self.store.streams[self.source().stream as usize]
+    }
+}

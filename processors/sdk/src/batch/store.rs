@@ -1,0 +1,241 @@
+//! Where a batch keeps its bytes and trees, and the small values that point at them.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use schemaduct_value::Value;
+
+use super::metadata::Header;
+use super::{Failure, Stream};
+use crate::{Data, Error, Operation, RowError};
+
+#[derive(Default)]
+pub(super) struct Store {
+    /// What the source read.
+    pub(super) input: Vec<u8>,
+    /// One buffer for each rewrite so far, so that a rewrite can append while it reads all that came before.
+    outputs: Vec<Vec<u8>>,
+    spare: Vec<Vec<u8>>,
+    pub(super) trees: Vec<Value>,
+    pub(super) tree_bytes: usize,
+    pub(super) origins: Vec<Origin>,
+    pub(super) streams: Vec<Arc<Stream>>,
+    pub(super) headers: Vec<Header>,
+    pub(super) failures: Vec<Failure>,
+}
+
+/// How full a store was at some time.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    outputs: usize,
+    trees: usize,
+    tree_bytes: usize,
+}
+
+/// A record as its source read it.
+pub(super) struct Origin {
+    pub(super) entry: Entry,
+    pub(super) offset: u64,
+    pub(super) number: u64,
+    pub(super) timestamp: Option<i64>,
+    pub(super) stream: u32,
+    pub(super) headers: Extent,
+    /// `number` as text, once it has been asked for.
+    pub(super) digits: OnceCell<Digits>,
+}
+
+/// A row.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) slots: [Slot; 3],
+    pub(super) origin: u32,
+    /// The latest change to its metadata, counted from 1.
+    pub(super) last_edit: u32,
+    pub(super) state: State,
+    pub(super) operation: Operation,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum State {
+    Live,
+    Filtered,
+    Failed(u32),
+}
+
+/// Where the data of one part is. Buffer 0 is the input, and the outputs follow.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Slot {
+    Absent,
+    Number,
+    Raw {
+        buffer: u16,
+        extent: Extent,
+    },
+    Json {
+        buffer: u16,
+        extent: Extent,
+    },
+    /// A tree that is `shared`, with the origin or another row, is copied before it is changed.
+    Tree {
+        index: u32,
+        shared: bool,
+    },
+}
+
+/// A range in half the space.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extent {
+    start: u32,
+    end: u32,
+}
+
+pub(super) struct Digits {
+    bytes: [u8; 20],
+    len: u8,
+}
+
+impl Store {
+    #[inline(always)]
+    pub(super) fn data(&self, slot: Slot, origin: u32) -> Data<'_> {
+        match slot {
+            Slot::Absent => Data::Absent,
+            Slot::Raw { buffer, extent } => Data::Raw(&self.buffer(buffer)[extent.range()]),
+            Slot::Json { buffer, extent } => Data::Json(&self.buffer(buffer)[extent.range()]),
+            Slot::Tree { index, .. } => Data::of(&self.trees[index as usize]),
+            Slot::Number => Data::Raw(self.origins[origin as usize].number_text()),
+        }
+    }
+
+    /// An empty buffer, and the number that it will have once it is given to [`Self::keep_output`].
+    pub(super) fn new_output(&mut self) -> Result<(u16, Vec<u8>), Error> {
+        let number = u16::try_from(self.outputs.len() + 1).map_err(|_| Error::failed("a batch has too many steps"))?;
+        Ok((number, self.spare.pop().unwrap_or_default()))
+    }
+
+    pub(super) fn keep_output(&mut self, output: Vec<u8>) {
+        self.outputs.push(output);
+    }
+
+    /// Adds a tree of which `new_bytes` were not in the store before.
+    pub(super) fn add_tree(&mut self, tree: Value, new_bytes: usize, shared: bool) -> Slot {
+        self.tree_bytes += new_bytes;
+        self.trees.push(tree);
+        Slot::Tree { index: narrow(self.trees.len() - 1), shared }
+    }
+
+    /// The state of a row that met `error`, unless the error is the whole call's.
+    #[cold]
+    pub(super) fn fail(&mut self, step: usize, error: RowError) -> Result<State, Error> {
+        match error {
+            RowError::Record(message) => self.failures.push(Failure { step, message }),
+            RowError::Call(error) => return Err(error),
+        }
+        Ok(State::Failed(narrow(self.failures.len() - 1)))
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark { outputs: self.outputs.len(), trees: self.trees.len(), tree_bytes: self.tree_bytes }
+    }
+
+    /// Frees what steps have produced since `mark`.
+    pub(super) fn release(&mut self, mark: Mark) {
+        // In reverse, so that each step gets back the buffer that has grown to fit it.
+        for mut output in self.outputs.drain(mark.outputs..).rev() {
+            output.clear();
+            self.spare.push(output);
+        }
+        self.trees.truncate(mark.trees);
+        self.tree_bytes = mark.tree_bytes;
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.release(Mark { outputs: 0, trees: 0, tree_bytes: 0 });
+        self.input.clear();
+        self.origins.clear();
+        self.streams.clear();
+        self.headers.clear();
+        self.failures.clear();
+    }
+
+    pub(super) fn size(&self) -> usize {
+        let outputs: usize = self.outputs.iter().map(Vec::len).sum();
+        self.input.len() + outputs + self.tree_bytes + size_of_val(&self.origins[..])
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        let outputs: usize = self.outputs.iter().chain(&self.spare).map(Vec::capacity).sum();
+        self.input.capacity() + outputs + self.tree_bytes + self.origins.capacity() * size_of::<Origin>()
+    }
+
+    #[inline(always)]
+    fn buffer(&self, number: u16) -> &[u8] {
+        if number == 0 { &self.input } else { &self.outputs[usize::from(number) - 1] }
+    }
+}
+
+impl Origin {
+    fn number_text(&self) -> &[u8] {
+        let digits = self.digits.get_or_init(|| {
+            let mut buffer = itoa::Buffer::new();
+            let text = buffer.format(self.number).as_bytes();
+            let mut bytes = [0; 20];
+            bytes[..text.len()].copy_from_slice(text);
+            Digits { bytes, len: text.len() as u8 }
+        });
+        &digits.bytes[..digits.len.into()]
+    }
+}
+
+impl Entry {
+    #[inline]
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self.state, State::Live)
+    }
+
+    pub(super) fn shared(mut self) -> Self {
+        for slot in &mut self.slots {
+            if let Slot::Tree { shared, .. } = slot {
+                *shared = true;
+            }
+        }
+        self
+    }
+}
+
+impl Extent {
+    /// Whether a buffer of `len` bytes is within reach.
+    #[inline]
+    pub(super) fn reaches(len: usize) -> bool {
+        u32::try_from(len).is_ok()
+    }
+
+    #[inline]
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+impl From<Range<usize>> for Extent {
+    #[inline]
+    fn from(range: Range<usize>) -> Self {
+        Self { start: narrow(range.start), end: narrow(range.end) }
+    }
+}
+
+#[inline]
+pub(super) fn narrow(index: usize) -> u32 {
+    u32::try_from(index).expect("a batch is loaded with less than 4 GiB")
+}
+
+/// Roughly how many bytes of memory a tree takes up.
+pub(super) fn weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::List(items) => items.iter().map(weight).sum(),
+            Value::Object(object) => object.iter().map(|(key, value)| size_of_val(key) + weight(value)).sum(),
+            _ => 0,
+        }
+}

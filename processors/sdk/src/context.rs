@@ -1,0 +1,50 @@
+//! What a plugin is given when it opens.
+
+use std::sync::Arc;
+
+use schemaduct_registry_client::{Config, SchemaSource};
+
+use crate::{Error, Field, Form, Needs};
+
+/// What the host offers a plugin. By default it has no registry, and asks for trees.
+#[derive(Clone)]
+pub struct Context {
+    registries: Arc<Registries>,
+    needs: Needs,
+}
+
+type Registries = dyn Fn(&Config) -> Result<Arc<dyn SchemaSource>, Error> + Send + Sync;
+
+impl Context {
+    /// A context in which `registries` connects to a registry. It should give equal configurations one source.
+    pub fn new(registries: impl Fn(&Config) -> Result<Arc<dyn SchemaSource>, Error> + Send + Sync + 'static) -> Self {
+        Self { registries: Arc::new(registries), needs: Needs::TREES }
+    }
+
+    /// A context whose schemas all come from `source`, whatever registry the settings name.
+    pub fn from_schemas(source: Arc<dyn SchemaSource>) -> Self {
+        Self::new(move |_| Ok(Arc::clone(&source)))
+    }
+
+    /// The same context for a plugin whose output is needed as `needs` says.
+    #[must_use]
+    pub fn with_needs(&self, needs: Needs) -> Self {
+        Self { needs, ..self.clone() }
+    }
+
+    /// The schemas of the registry that `config` describes.
+    pub fn schemas(&self, config: &Config) -> Result<Arc<dyn SchemaSource>, Error> {
+        (self.registries)(config)
+    }
+
+    /// The form in which to put structured data into `field`.
+    pub fn form(&self, field: &Field) -> Form {
+        self.needs.form(field)
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new(|_| Err(Error::config("this context has no schema registry; make it with Context::from_schemas")))
+    }
+}

@@ -1,0 +1,118 @@
+//! A processor as a catalogue holds it: found by name, with its types erased.
+
+use crate::settings::{Defaults, Faults, Node, Parameter};
+use crate::{Batch, Context, Error, Processor, Settings, Usage, settings};
+
+/// What a plugin says about itself, in the shape of Conduit's specification.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    /// The name in pipeline files, without `builtin:`.
+    pub name: &'static str,
+    /// One sentence on what it does.
+    pub summary: &'static str,
+    /// The rest of its reference page.
+    pub description: &'static str,
+    /// Its version, without a leading `v`.
+    pub version: &'static str,
+    /// Who made it.
+    pub author: &'static str,
+    /// Its settings.
+    pub parameters: Vec<Parameter>,
+}
+
+/// A kind of processor.
+#[derive(Clone, Copy, Debug)]
+pub struct ProcessorPlugin {
+    name: &'static str,
+    spec: fn() -> Spec,
+    configure: fn(&Node, &Defaults) -> Result<ConfiguredProcessor, Faults>,
+}
+
+/// A processor whose settings are valid, and which has done no I/O yet.
+pub struct ConfiguredProcessor {
+    /// See [`Processor::usage`].
+    pub usage: Usage,
+    /// See [`Processor::is_ordered`].
+    pub is_ordered: bool,
+    open: Box<Open>,
+}
+
+type Open = dyn Fn(&Context) -> Result<Box<dyn Instance>, Error> + Send + Sync;
+
+/// An open [`Processor`] of any type.
+pub trait Instance: Send {
+    /// See [`Processor::process`].
+    fn run(&mut self, batch: &mut Batch) -> Result<(), Error>;
+
+    /// An instance for another worker.
+    fn fork(&self) -> Box<dyn Instance>;
+}
+
+impl ProcessorPlugin {
+    /// The plugin for `P`.
+    pub fn of<P: Processor>() -> Self {
+        Self { name: P::NAME, spec: spec::<P>, configure: configure::<P> }
+    }
+
+    /// The name in pipeline files.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What the plugin says about itself.
+    pub fn spec(&self) -> Spec {
+        (self.spec)()
+    }
+
+    /// Checks `settings`, without any I/O.
+    pub fn configure(&self, settings: &Node, defaults: &Defaults) -> Result<ConfiguredProcessor, Faults> {
+        (self.configure)(settings, defaults)
+    }
+}
+
+impl ConfiguredProcessor {
+    /// See [`Processor::open`].
+    pub fn open(&self, context: &Context) -> Result<Box<dyn Instance>, Error> {
+        (self.open)(context)
+    }
+}
+
+impl<P: Processor> Instance for P {
+    fn run(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        self.process(batch)
+    }
+
+    fn fork(&self) -> Box<dyn Instance> {
+        Box::new(self.clone())
+    }
+}
+
+settings! {
+    /// Conduit adds these to every processor. They concern schemas that its own sources attach to records.
+    struct SchemaMiddleware {
+        _decode_key: Option<bool> => "sdk.schema.decode.key.enabled",
+        _decode_payload: Option<bool> => "sdk.schema.decode.payload.enabled",
+        _encode_key: Option<bool> => "sdk.schema.encode.key.enabled",
+        _encode_payload: Option<bool> => "sdk.schema.encode.payload.enabled",
+    }
+}
+
+fn spec<P: Processor>() -> Spec {
+    Spec {
+        name: P::NAME,
+        summary: P::SUMMARY,
+        description: P::DESCRIPTION,
+        version: P::VERSION,
+        author: P::AUTHOR,
+        parameters: P::Settings::parameters(),
+    }
+}
+
+fn configure<P: Processor>(node: &Node, defaults: &Defaults) -> Result<ConfiguredProcessor, Faults> {
+    let (settings, _) = <(P::Settings, SchemaMiddleware)>::parse(node, defaults)?;
+    Ok(ConfiguredProcessor {
+        usage: P::usage(&settings),
+        is_ordered: P::is_ordered(&settings),
+        open: Box::new(move |context| Ok(Box::new(P::open(&settings, context)?))),
+    })
+}

@@ -1,0 +1,168 @@
+//! The OpenCDC record as an owned value, and the data that a record holds.
+
+use std::collections::BTreeMap;
+
+use schemaduct_value::Value;
+
+use crate::{Field, Part, RowError};
+
+/// An owned OpenCDC record. It is a convenience: pipelines keep their records in a [`Batch`](crate::Batch).
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    /// Where the source found the record. Only the source knows what it means.
+    pub position: Vec<u8>,
+    /// The change that the record describes.
+    pub operation: Operation,
+    /// Facts about the record, such as its topic.
+    pub metadata: BTreeMap<String, String>,
+    /// `.Key`
+    pub key: OwnedData,
+    /// `.Payload.Before`
+    pub before: OwnedData,
+    /// `.Payload.After`
+    pub after: OwnedData,
+}
+
+/// The change that a record describes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Operation {
+    /// Something was made.
+    #[default]
+    Create = 1,
+    /// Something was changed.
+    Update,
+    /// Something was removed.
+    Delete,
+    /// Something was there when the source began.
+    Snapshot,
+}
+
+/// What a field holds. JSON text and a tree are two forms of the same thing, structured data.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Data<'a> {
+    /// Nothing: a tombstone, or null.
+    Absent,
+    /// Bytes of no known structure.
+    Raw(&'a [u8]),
+    /// Structured data, printed as compact JSON.
+    Json(&'a [u8]),
+    /// Structured data with its real types. Everything in a nested field is given this way.
+    Tree(&'a Value),
+}
+
+/// The owned twin of [`Data`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum OwnedData {
+    /// Nothing: a tombstone, or null.
+    #[default]
+    Absent,
+    /// Bytes of no known structure.
+    Raw(Vec<u8>),
+    /// Structured data, printed as compact JSON.
+    Json(Vec<u8>),
+    /// Structured data with its real types.
+    Tree(Value),
+}
+
+impl Operation {
+    /// The name in `opencdc/json`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Snapshot => "snapshot",
+        }
+    }
+}
+
+impl<'a> Data<'a> {
+    /// The bytes of raw data, or of a string or bytes in a tree.
+    #[inline]
+    pub fn bytes(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Raw(bytes) => Some(bytes),
+            Self::Tree(Value::Bytes(bytes)) => Some(bytes),
+            Self::Tree(Value::String(text)) => Some(text.as_bytes()),
+            _ => None,
+        }
+    }
+
+    /// Appends raw data as it is, and structured data as JSON. Absent data appends nothing.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Absent => {}
+            Self::Raw(bytes) | Self::Json(bytes) => out.extend_from_slice(bytes),
+            Self::Tree(value) => value.write_json(out),
+        }
+    }
+
+    /// Follows `path` down from this data, which is all of `part`.
+    pub(crate) fn descend(self, part: Part, path: &[String]) -> Result<Option<Self>, RowError> {
+        let mut data = self;
+        for (depth, key) in path.iter().enumerate() {
+            let obstacle = match data {
+                Data::Absent => break,
+                Data::Tree(Value::Object(object)) => match object.get(key) {
+                    Some(value) => {
+                        data = Data::of(value);
+                        continue;
+                    }
+                    None => return Ok(None),
+                },
+                Data::Raw(_) => "is raw data; decode it first",
+                Data::Json(_) => "is JSON text, since no step declared that it needs a tree",
+                Data::Tree(_) => "is not an object",
+            };
+            let [field, parent] = [path, &path[..depth]].map(|path| Field::Data(part, path.to_vec()));
+            return Err(RowError::record(format_args!("cannot reach {field}: {parent} {obstacle}")));
+        }
+        Ok(Some(data))
+    }
+
+    pub(crate) fn of(value: &'a Value) -> Self {
+        if matches!(value, Value::Null) { Self::Absent } else { Self::Tree(value) }
+    }
+}
+
+impl OwnedData {
+    /// The borrowed view.
+    pub fn as_data(&self) -> Data<'_> {
+        match self {
+            Self::Absent => Data::Absent,
+            Self::Raw(bytes) => Data::Raw(bytes),
+            Self::Json(text) => Data::Json(text),
+            Self::Tree(value) => Data::of(value),
+        }
+    }
+}
+
+impl From<Data<'_>> for OwnedData {
+    fn from(data: Data<'_>) -> Self {
+        match data {
+            Data::Absent => Self::Absent,
+            Data::Raw(bytes) => Self::Raw(bytes.to_vec()),
+            Data::Json(text) => Self::Json(text.to_vec()),
+            Data::Tree(value) => Self::Tree(value.clone()),
+        }
+    }
+}
+
+impl From<Vec<u8>> for OwnedData {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Raw(bytes)
+    }
+}
+
+impl From<&str> for OwnedData {
+    fn from(text: &str) -> Self {
+        Self::Raw(text.into())
+    }
+}
+
+impl From<Value> for OwnedData {
+    fn from(value: Value) -> Self {
+        Self::Tree(value)
+    }
+}

@@ -1,0 +1,89 @@
+//! Looks settings up by their dotted keys, and gathers the faults.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::{Defaults, Entry, Fault, Faults, Node, NodeKind, Settings, Span, join, unknown_name};
+
+/// The state of one parse. Only implementations of [`Setting`](super::Setting) use it.
+pub struct Reader<'a> {
+    pub(super) defaults: &'a Defaults,
+    given: BTreeMap<String, &'a Entry>,
+    /// The keys that were asked for, which are the ones that exist.
+    known: Vec<String>,
+    /// Where a fault goes whose key is not in the file.
+    span: Span,
+    faults: Vec<Fault>,
+}
+
+/// Where [`Settings::check`] reports.
+pub struct Check<'r, 'a> {
+    reader: &'r mut Reader<'a>,
+    prefix: &'r str,
+}
+
+impl Check<'_, '_> {
+    /// Reports a fault at `key`, which is relative to the group. The message should not repeat the key.
+    pub fn fault(&mut self, key: &str, message: impl Display) {
+        self.reader.fault(&join(self.prefix, key), message);
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// The value at `key`, unless it is missing or blank.
+    pub fn get(&mut self, key: &str) -> Option<&'a Node> {
+        self.known.push(key.into());
+        self.given.get(key).map(|entry| &entry.value).filter(|node| !node.is_blank())
+    }
+
+    /// Reports a fault at `key`.
+    pub fn fault(&mut self, key: &str, message: impl Display) {
+        let span = self.given.get(key).map_or(self.span, |entry| entry.span);
+        self.faults.push(Fault { span, message: format!("`{key}`: {message}") });
+    }
+
+    /// Runs the checks of the group at `prefix`, and returns it if they pass.
+    pub fn checked<S: Settings>(&mut self, prefix: &str, settings: S) -> Option<S> {
+        let before = self.faults.len();
+        settings.check(&mut Check { reader: self, prefix });
+        (self.faults.len() == before).then_some(settings)
+    }
+
+    pub(super) fn new(node: &'a Node, defaults: &'a Defaults) -> Self {
+        let mut reader =
+            Self { defaults, given: BTreeMap::new(), known: Vec::new(), span: node.span, faults: Vec::new() };
+        match &node.kind {
+            NodeKind::Map(entries) => reader.flatten("", entries),
+            _ if node.is_blank() => {}
+            _ => reader.faults.push(Fault { span: node.span, message: "settings must be keys with values".into() }),
+        }
+        reader
+    }
+
+    pub(super) fn finish<S>(mut self, settings: Option<S>) -> Result<S, Faults> {
+        for (key, entry) in &self.given {
+            let is_empty_group = || entry.value.is_blank() && self.known.iter().any(|known| is_below(known, key));
+            if !self.known.contains(key) && !is_empty_group() {
+                let message = unknown_name("setting", key, self.known.iter().map(String::as_str));
+                self.faults.push(Fault { span: entry.span, message });
+            }
+        }
+        self.faults.sort_by_key(|fault| fault.span);
+        settings.filter(|_| self.faults.is_empty()).ok_or(Faults(self.faults))
+    }
+
+    fn flatten(&mut self, prefix: &str, entries: &'a [Entry]) {
+        for entry in entries {
+            let key = join(prefix, entry.key.trim());
+            match &entry.value.kind {
+                NodeKind::Map(entries) if !entries.is_empty() => self.flatten(&key, entries),
+                _ if self.given.insert(key.clone(), entry).is_some() => self.fault(&key, "is set twice"),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn is_below(key: &str, group: &str) -> bool {
+    key.strip_prefix(group).is_some_and(|rest| rest.starts_with('.'))
+}

@@ -1,0 +1,89 @@
+//! What each step needs of a record's data and leaves in it, from which the host tells decoders what to produce.
+
+use crate::{Field, Part};
+
+/// The two forms of structured data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    /// Compact JSON text will do. A tree is always accepted in its place.
+    Json,
+    /// Only a tree will do.
+    Tree,
+}
+
+/// What a step leaves in a field that it replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// Bytes, as an encoder leaves.
+    Raw,
+    /// Structured data, as a decoder leaves.
+    Structured,
+}
+
+/// The form in which the rest of a pipeline needs each part, should it be structured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Needs([Form; 3]);
+
+/// How a step uses the key and the two sides of the payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    needs: Needs,
+    leaves: [Option<Content>; 3],
+}
+
+impl Needs {
+    /// JSON text will do everywhere.
+    pub const JSON: Self = Self([Form::Json; 3]);
+    /// Trees everywhere.
+    pub const TREES: Self = Self([Form::Tree; 3]);
+
+    /// The form to put into `field`. Inside a tree, that is always a tree.
+    pub fn form(self, field: &Field) -> Form {
+        match field {
+            Field::Data(part, path) if path.is_empty() => self.0[*part as usize],
+            _ => Form::Tree,
+        }
+    }
+}
+
+impl Usage {
+    /// Looks at nothing, or can do with JSON text wherever it looks.
+    pub const NONE: Self = Self { needs: Needs::JSON, leaves: [None; 3] };
+    /// May look anywhere, and needs trees.
+    pub const TREES: Self = Self { needs: Needs::TREES, leaves: [None; 3] };
+
+    /// Also reads `field`, and needs it in `form`.
+    #[must_use]
+    pub fn reads(mut self, field: &Field, form: Form) -> Self {
+        if let Field::Data(part, path) = field
+            && (form == Form::Tree || !path.is_empty())
+        {
+            self.needs.0[*part as usize] = Form::Tree;
+        }
+        self
+    }
+
+    /// Also replaces `field` with `content` in every record where it is not absent, taking it in either form.
+    #[must_use]
+    pub fn replaces(mut self, field: &Field, content: Content) -> Self {
+        if let Field::Data(part, path) = field
+            && path.is_empty()
+        {
+            self.leaves[*part as usize] = Some(content);
+        }
+        self.reads(field, Form::Json)
+    }
+
+    /// What the step leaves in `part`, if it replaces all of it.
+    pub fn leaves(self, part: Part) -> Option<Content> {
+        self.leaves[part as usize]
+    }
+
+    /// What is needed in front of this step, when `after` is needed behind it.
+    pub fn needs(self, after: Needs) -> Needs {
+        Needs(std::array::from_fn(|part| match self.leaves[part] {
+            Some(_) => self.needs.0[part],
+            None => self.needs.0[part].max(after.0[part]),
+        }))
+    }
+}

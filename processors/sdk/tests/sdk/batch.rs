@@ -1,0 +1,123 @@
+use schemaduct_sdk::{Batch, Data, Error, Output, OwnedData, Part, Record, Rendered, RowError, Status};
+
+use crate::{batch_of, field, tree};
+
+/// Each row's payload, or what became of the row.
+fn outcomes(batch: &Batch) -> Vec<String> {
+    let outcomes = batch.rows().map(|row| match row.status() {
+        Status::Live => text(row.data(Part::After)),
+        Status::Filtered => "filtered".into(),
+        Status::Failed(failure) => format!("failed: {}", failure.message),
+    });
+    outcomes.collect()
+}
+
+fn text(data: Data<'_>) -> String {
+    let mut out = Vec::new();
+    data.write(&mut out);
+    String::from_utf8(out).unwrap()
+}
+
+/// Doubles the bytes in a field, and fails on `bad` after writing some.
+fn double(batch: &mut Batch, reference: &str) {
+    let result = batch.rewrite(&field(reference), |data, _, out| {
+        let Some(bytes) = data.bytes() else { return Ok(Output::Unchanged) };
+        out.extend(bytes.repeat(2));
+        if bytes == b"bad" { Err(RowError::record("bad bytes")) } else { Ok(Output::Raw) }
+    });
+    result.unwrap();
+}
+
+#[test]
+fn rewrites_build_on_each_other_and_leave_failed_rows_and_originals_alone() {
+    let mut batch = batch_of(["a", "bad", "b"]);
+    double(&mut batch, ".Payload.After");
+    double(&mut batch, ".Payload.After");
+    assert_eq!(outcomes(&batch), ["aaaa", "failed: bad bytes", "bbbb"]);
+    assert_eq!(batch.rows().nth(1).unwrap().data(Part::After), Data::Raw(b"bad"));
+    assert_eq!(batch.rows().map(|row| text(row.original().data(Part::After))).collect::<Vec<_>>(), ["a", "bad", "b"]);
+}
+
+#[test]
+fn a_failed_call_fails_no_row() {
+    let mut batch = batch_of(["a"]);
+    let result = batch.rewrite(&field(".Payload.After"), |_, _, _| Err(Error::failed("outage").into()));
+    assert_eq!(result, Err(Error::failed("outage")));
+    assert_eq!(outcomes(&batch), ["a"]);
+}
+
+#[test]
+fn nested_fields_change_in_place() {
+    let trees = [r#"{"a":{"x":1,"b":"h","y":2}}"#, r#"{"a":null}"#, r#"{"a":{}}"#, r#"{"a":[]}"#];
+    let mut batch = batch_of(trees.map(|json| tree(json).into()).into_iter().chain([OwnedData::Absent, "{}".into()]));
+    double(&mut batch, ".Payload.After.a.b");
+    assert_eq!(
+        outcomes(&batch),
+        [
+            r#"{"a":{"x":1,"b":"aGg=","y":2}}"#,
+            r#"{"a":null}"#,
+            "failed: the record has no .Payload.After.a.b",
+            "failed: cannot reach .Payload.After.a.b: .Payload.After.a is not an object",
+            "",
+            "failed: cannot reach .Payload.After.a.b: .Payload.After is raw data; decode it first",
+        ]
+    );
+    assert_eq!(text(batch.rows().next().unwrap().original().data(Part::After)), trees[0]);
+}
+
+#[test]
+fn only_a_value_makes_missing_parents() {
+    for (value, expected) in [("1", r#"{"a":{"b":1}}"#), ("null", "")] {
+        let mut batch = batch_of([OwnedData::Absent]);
+        batch.rewrite(&field(".Payload.After.a.b"), |_, _, _| Ok(Output::Tree(tree(value)))).unwrap();
+        assert_eq!(outcomes(&batch), [expected]);
+    }
+}
+
+#[test]
+fn a_metadata_entry_takes_text_only() {
+    let mut batch = Batch::from_iter([Record { metadata: [("m".into(), "x".into())].into(), ..Record::default() }]);
+    double(&mut batch, ".Metadata.m");
+    assert_eq!(batch.rows().next().unwrap().to_record().metadata["m"], "xx");
+    batch.rewrite(&field(".Metadata.m"), |_, _, _| Ok(Output::Tree(tree("{}")))).unwrap();
+    assert_eq!(outcomes(&batch), ["failed: .Metadata.m can hold only text, not structured data"]);
+}
+
+#[test]
+fn copies_keep_their_origin_and_change_apart() {
+    let mut batch = batch_of([OwnedData::Absent, OwnedData::Absent, OwnedData::Absent]);
+    batch.rewrite(&field(".Payload.After"), |_, _, _| Ok(Output::Tree(tree(r#"{"n":0,"k":true}"#)))).unwrap();
+    batch.retain(|row| Ok(row.origin() != 2)).unwrap();
+    batch.multiply(|row| Ok(2 * row.origin())).unwrap();
+    let mut numbers = ["1", "2"].into_iter().map(tree);
+    batch.rewrite(&field(".Payload.After.n"), |_, _, _| Ok(Output::Tree(numbers.next().unwrap()))).unwrap();
+    assert_eq!(outcomes(&batch), ["filtered", r#"{"n":1,"k":true}"#, r#"{"n":2,"k":true}"#, "filtered"]);
+    assert_eq!(batch.rows().map(|row| row.origin()).collect::<Vec<_>>(), [0, 1, 1, 2]);
+}
+
+#[test]
+fn rows_past_the_budget_are_postponed_and_pass_each_step_once() {
+    let mut batch = batch_of(["a", "b", "c", "d", "e"]);
+    let (mut parts, mut next) = (Vec::new(), Some(0));
+    while let Some(first) = next {
+        for step in first..2 {
+            batch.run_step(step, 5, |batch| double(batch, ".Payload.After"));
+        }
+        parts.push(outcomes(&batch).join(" "));
+        next = batch.resume();
+    }
+    assert_eq!(parts, ["aaaa bbbb", "cccc", "dddd eeee"]);
+}
+
+#[test]
+fn rendering_skips_rows_that_are_not_live() {
+    let (mut batch, mut rendered) = (batch_of(["a", "no", "b"]), Rendered::default());
+    let result = batch.render(&mut rendered, |row, out| {
+        row.data(Part::After).write(out);
+        if out.ends_with(b"no") { Err(RowError::record("refused")) } else { Ok(()) }
+    });
+    assert_eq!((result, batch.has_failures()), (Ok(()), true));
+    assert_eq!(rendered.rows().collect::<Vec<_>>(), [&b"a"[..], b"", b"b"]);
+    rendered.truncate(2);
+    assert_eq!(rendered.bytes(), b"a");
+}
