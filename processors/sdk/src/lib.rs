@@ -49,6 +49,7 @@ mod processor;
 mod record;
 mod reference;
 pub mod settings;
+mod template;
 mod usage;
 
 pub use batch::{Batch, Editor, Failure, Loader, Message, Output, Rendered, Row, Status, Stored, Stream, TreeId};
@@ -59,4 +60,5 @@ pub use processor::Processor;
 pub use record::{Data, Operation, OwnedData, Record};
 pub use reference::{Field, Part, Reference, ReferenceError};
 pub use settings::Settings;
+pub use template::Template;
 pub use usage::{Content, Form, Needs, Usage};

@@ -4,6 +4,7 @@ mod batch;
 mod opencdc;
 mod reference;
 mod settings;
+mod template;
 
 use schemaduct_sdk::{Batch, Field, OwnedData, Record};
 use schemaduct_value::{Limits, Value};

@@ -1,0 +1,54 @@
+use schemaduct_sdk::settings::Scalar;
+use schemaduct_sdk::{Batch, Form, Needs, Record, RowError, Template, Usage};
+
+use crate::{field, tree};
+
+fn render(text: &str) -> Result<String, RowError> {
+    let batch = Batch::from_iter([Record {
+        metadata: [("a.b".into(), "orders".into()), ("team".into(), "finance".into())].into(),
+        key: "k1".into(),
+        after: tree(r#"{"n":9007199254740993,"x":0.5,"long":0.12345678901234567890,"o":{"a b":"<no","t":true}}"#)
+            .into(),
+        ..Record::default()
+    }]);
+    let mut out = Vec::new();
+    Template::parse(text).unwrap().render(batch.rows().next().unwrap(), &mut out)?;
+    Ok(String::from_utf8(out).unwrap())
+}
+
+#[test]
+fn compiled_forms_and_the_engine_agree() {
+    for (text, expected) in [
+        (r#"{{ index .Metadata "a.b" }}-value"#, "orders-value"),
+        ("{{.Metadata.team}}/{{ .Key }}/{{ .Payload.After.n }}", "finance/k1/9007199254740993"),
+        (r#"{{ index .Payload.After "o" "a b" }} {{ .Payload.After.o.t }}"#, "<no true"),
+        ("{{ .Payload.After.x }} {{ .Payload.After.long }}", "0.5 0.12345678901234567890"),
+        (r#"{{ printf "%s" .Key }}"#, "k1"),
+        (r#"{{ eq .Metadata.team "finance" }} {{ eq .Metadata.team "finance" | not }}"#, "true false"),
+        (r#"{{ ne (index .Metadata "a.b") "x" }} {{ eq .Metadata.missing "" }}"#, "true false"),
+        (r#"{{ eq .Metadata.team "x" "finance" }} {{ eq .Metadata.team "}}" }}"#, "true false"),
+        (r#"a {{- "\"" -}} b {{ if gt .Payload.After.x 0.1 }}{{ .Operation }}{{ end }}"#, "a\"b create"),
+    ] {
+        assert_eq!(render(text).as_deref(), Ok(expected), "{text}");
+        assert_eq!(render(&format!("{{{{/* not simple */}}}}{text}")).as_deref(), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn printing_what_is_missing_fails_the_record() {
+    for text in
+        [r#"{{ index .Metadata "nope" }}-value"#, "{{ .Payload.After.nope }}", "{{ .Payload.Before.x }}", "{{ .key }}"]
+    {
+        assert!(matches!(render(text), Err(RowError::Record(message)) if message.contains(text)), "{text}");
+    }
+}
+
+#[test]
+fn a_template_says_what_it_reads() {
+    let form = |text, part| Template::parse(text).unwrap().usage(Usage::NONE).needs(Needs::JSON).form(&field(part));
+    assert_eq!(form("{{ .Metadata.x }}{{ .Key.id }}", ".Payload.After"), Form::Json);
+    assert_eq!(form("{{ .Metadata.x }}{{ .Key.id }}", ".Key"), Form::Tree);
+    assert_eq!(form("{{ print . }}", ".Payload.After"), Form::Tree);
+    assert_eq!(Template::parse("plain").unwrap().as_constant(), Some("plain"));
+    assert!(Template::parse("{{ .Key").is_err());
+}
