@@ -1,0 +1,95 @@
+//! Why the registry refuses a call, in the codes of Confluent's API.
+
+use std::fmt::Display;
+
+use schemaduct_registry_client::{Error, ErrorKind};
+
+pub(crate) type Result<T> = std::result::Result<T, Refusal>;
+
+/// A failed call: what an HTTP client receives as `error_code` and `message`.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Refusal {
+    pub(crate) code: Code,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Code {
+    BadRequest = 400,
+    Unauthorized = 401,
+    NoSuchCall = 404,
+    Incompatible = 409,
+    BadMediaType = 415,
+    NoSubject = 40401,
+    NoVersion = 40402,
+    NoSchema = 40403,
+    SubjectSoftDeleted = 40404,
+    SubjectNotSoftDeleted = 40405,
+    VersionSoftDeleted = 40406,
+    VersionNotSoftDeleted = 40407,
+    NoOwnConfig = 40408,
+    NoOwnMode = 40409,
+    BadSchema = 42201,
+    BadVersion = 42202,
+    BadLevel = 42203,
+    BadMode = 42204,
+    NotAllowed = 42205,
+    StillReferenced = 42206,
+    IdMismatch = 42207,
+    BadSubject = 42208,
+    TooLarge = 42209,
+    BadRuleSet = 42210,
+    ContextNotEmpty = 42211,
+    Storage = 50001,
+    Timeout = 50002,
+}
+
+impl Code {
+    pub(crate) fn because(self, message: impl Display) -> Refusal {
+        Refusal { code: self, message: message.to_string() }
+    }
+
+    /// The HTTP status, which is the code's first three digits.
+    pub(crate) fn status(self) -> u16 {
+        let code = self as u16;
+        if code < 1000 { code } else { code / 100 }
+    }
+}
+
+impl Refusal {
+    /// The error for a caller in this process, who opened the registry at `location`.
+    pub(crate) fn in_file(self, location: &str) -> Error {
+        let kind = match self.code {
+            Code::Timeout => ErrorKind::Outage,
+            Code::Storage => ErrorKind::Setup,
+            _ if self.code.status() == 404 => ErrorKind::NotFound,
+            _ => ErrorKind::Rejected,
+        };
+        Error::new(kind, format!("registry {location}: {self}"))
+    }
+}
+
+impl From<rusqlite::Error> for Refusal {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+        use rusqlite::ErrorCode::{DatabaseBusy, DatabaseCorrupt, NotADatabase};
+        match (error.sqlite_error_code(), &error) {
+            (Some(DatabaseBusy), _) => Code::Timeout.because("another process keeps the file locked"),
+            (Some(NotADatabase), _) => foreign(),
+            (Some(DatabaseCorrupt), _)
+            | (_, FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)) => {
+                damaged(error)
+            }
+            _ => Code::Storage.because(error),
+        }
+    }
+}
+
+pub(crate) fn foreign() -> Refusal {
+    Code::Storage.because("the file is not a schemaduct registry, or its header is damaged; it was left as it is")
+}
+
+pub(crate) fn damaged(detail: impl Display) -> Refusal {
+    Code::Storage.because(format!("the file is damaged ({detail}); it was left as it is: restore a backup"))
+}

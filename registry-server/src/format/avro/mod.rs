@@ -1,0 +1,74 @@
+//! Avro, whose schemas are JSON.
+
+mod normal;
+mod validate;
+
+use schemaduct_registry_client::Resolved;
+use schemaduct_value::{Limits, Value};
+
+use super::{json_depth, parse_json};
+use crate::error::Result;
+use normal::Library;
+
+const PRIMITIVES: [&str; 8] = ["null", "boolean", "int", "long", "float", "double", "bytes", "string"];
+
+pub(super) struct Avro {
+    json: Value,
+    references: Vec<Value>,
+    limits: Limits,
+}
+
+impl Avro {
+    pub(super) fn new(source: &Resolved, limits: &Limits) -> Result<Self> {
+        let references = source.dependencies.iter().map(|other| parse_json(&other.schema.text, limits));
+        Ok(Self {
+            json: parse_json(&source.root.text, limits)?,
+            references: references.collect::<Result<_>>()?,
+            limits: *limits,
+        })
+    }
+
+    pub(super) fn json(&self) -> &Value {
+        &self.json
+    }
+
+    /// With every name qualified and every attribute in a fixed order.
+    pub(super) fn normal(&self) -> Result<Value> {
+        Library::new(&self.references).normal(&self.json, json_depth(&self.limits))
+    }
+
+    /// The normal form, with each referenced type defined where it is first used.
+    pub(super) fn resolved(&self) -> Result<Value> {
+        Library::new(&self.references).resolved(&self.json, json_depth(&self.limits))
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        validate::validate(&self.normal()?, &Library::new(&self.references))
+    }
+}
+
+fn text<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
+    json.get(key)?.as_str()
+}
+
+fn list<'a>(json: &'a Value, key: &str) -> &'a [Value] {
+    match json.get(key) {
+        Some(Value::List(items)) => items,
+        _ => &[],
+    }
+}
+
+/// The namespace and name that `json` defines, if it is a record, enum or fixed that stands in `namespace`.
+fn defined_name<'a>(json: &'a Value, namespace: &'a str) -> Option<(&'a str, &'a str)> {
+    let name =
+        text(json, "name").filter(|_| matches!(text(json, "type"), Some("record" | "error" | "enum" | "fixed")))?;
+    Some(name.rsplit_once('.').unwrap_or((text(json, "namespace").unwrap_or(namespace), name)))
+}
+
+fn full_name(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() || name.contains('.') {
+        name.trim_start_matches('.').to_owned()
+    } else {
+        format!("{namespace}.{name}")
+    }
+}

@@ -1,0 +1,131 @@
+//! Rewrites an Avro schema so that spellings which mean the same become equal.
+//!
+//! Unlike Parsing Canonical Form, this keeps docs, defaults, aliases and custom properties.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use schemaduct_value::Value;
+
+use super::{PRIMITIVES, defined_name, full_name, list, text};
+use crate::error::Result;
+use crate::format::{invalid, sorted};
+
+/// The attributes that come first. The others follow by name.
+const ORDER: [&str; 9] = ["type", "name", "namespace", "doc", "fields", "symbols", "items", "values", "size"];
+
+/// The types that a schema's references define: by full name, each with the namespace that it stands in.
+pub(super) struct Library<'a>(HashMap<String, (&'a Value, &'a str)>);
+
+impl<'a> Library<'a> {
+    pub(super) fn new(references: &'a [Value]) -> Self {
+        let mut types = HashMap::new();
+        let mut pending: Vec<_> = references.iter().rev().map(|json| (json, "")).collect();
+        while let Some((json, mut namespace)) = pending.pop() {
+            if let Some((own, name)) = defined_name(json, namespace) {
+                types.entry(full_name(own, name)).or_insert((json, namespace));
+                namespace = own;
+            }
+            let branches = if let Value::List(branches) = json { &branches[..] } else { &[] };
+            let fields = list(json, "fields").iter().filter_map(|field| field.get("type"));
+            let inner = ["type", "items", "values"].into_iter().filter_map(|key| json.get(key));
+            pending.extend(branches.iter().chain(fields).chain(inner).map(|json| (json, namespace)));
+        }
+        Self(types)
+    }
+
+    pub(super) fn contains(&self, full_name: &str) -> bool {
+        self.0.contains_key(full_name)
+    }
+
+    pub(super) fn normal(&self, json: &Value, max_depth: usize) -> Result<Value> {
+        Rewriter { library: self, inline: false, defined: HashSet::new() }.schema(json, "", max_depth)
+    }
+
+    pub(super) fn resolved(&self, json: &Value, max_depth: usize) -> Result<Value> {
+        Rewriter { library: self, inline: true, defined: HashSet::new() }.schema(json, "", max_depth)
+    }
+}
+
+struct Rewriter<'a> {
+    library: &'a Library<'a>,
+    inline: bool,
+    defined: HashSet<String>,
+}
+
+impl Rewriter<'_> {
+    fn schema(&mut self, json: &Value, namespace: &str, room: usize) -> Result<Value> {
+        self.moved(json, namespace, namespace, room)
+    }
+
+    /// Rewrites a schema that was written in the namespace `from` for a place in the namespace `to`.
+    fn moved(&mut self, json: &Value, from: &str, to: &str, room: usize) -> Result<Value> {
+        let room = room.checked_sub(1).ok_or_else(|| invalid("with its references it passes the nesting limit"))?;
+        let object = match json {
+            Value::String(name) => return self.reference(name, from, room),
+            Value::List(branches) => {
+                return branches
+                    .iter()
+                    .map(|branch| self.schema(branch, from, room))
+                    .collect::<Result<_>>()
+                    .map(Value::List);
+            }
+            Value::Object(object) => object,
+            other => return Ok(other.clone()),
+        };
+        let mut rewritten = Vec::new();
+        let mut inner = from;
+        if let Some((namespace, name)) = defined_name(json, from) {
+            if !self.defined.insert(full_name(namespace, name)) && self.inline {
+                return Ok(full_name(namespace, name).as_str().into());
+            }
+            inner = namespace;
+            rewritten.push(("name", Some(name.into())));
+            rewritten.push(("namespace", (!namespace.is_empty() || !to.is_empty()).then(|| namespace.into())));
+        }
+        match (text(json, "type"), json.get("type")) {
+            (Some("record" | "error"), _) if matches!(json.get("fields"), Some(Value::List(_))) => {
+                let fields = list(json, "fields").iter().map(|field| self.holder(field, "type", inner, room));
+                rewritten.push(("fields", Some(Value::List(fields.collect::<Result<_>>()?))));
+            }
+            (Some("record" | "error" | "enum" | "fixed"), _) => {}
+            (Some("array"), _) => return self.holder(json, "items", from, room),
+            (Some("map"), _) => return self.holder(json, "values", from, room),
+            (_, Some(only)) if object.len() == 1 => return self.schema(only, from, room),
+            // Attributes beside a type's name are ignored by every reader, but a definition cannot stand there.
+            (Some(name), _) if self.inline && !PRIMITIVES.contains(&name) => return self.reference(name, from, room),
+            _ => return self.holder(json, "type", from, room),
+        }
+        Ok(ordered(json, rewritten))
+    }
+
+    /// Rewrites an object that holds a schema under `key`.
+    fn holder(&mut self, json: &Value, key: &str, namespace: &str, room: usize) -> Result<Value> {
+        let held = json.get(key).map(|held| self.schema(held, namespace, room)).transpose()?;
+        Ok(ordered(json, vec![(key, held)]))
+    }
+
+    fn reference(&mut self, name: &str, namespace: &str, room: usize) -> Result<Value> {
+        if PRIMITIVES.contains(&name) {
+            return Ok(name.into());
+        }
+        // As in Java, a name that its namespace lacks may mean a type that has no namespace.
+        let is_known = |name: &String| self.defined.contains(name) || self.library.contains(name);
+        let found = [full_name(namespace, name), name.to_owned()].into_iter().find(is_known);
+        let name = found.unwrap_or_else(|| full_name(namespace, name));
+        match self.library.0.get(&name) {
+            Some(&(definition, from)) if self.inline => self.moved(definition, from, namespace, room),
+            _ => Ok(name.as_str().into()),
+        }
+    }
+}
+
+/// The attributes of `json` in their fixed order, with those in `rewritten` replaced or removed.
+fn ordered(json: &Value, rewritten: Vec<(&str, Option<Value>)>) -> Value {
+    let Value::Object(object) = json else { return json.clone() };
+    let kept = object.iter().filter(|(key, _)| rewritten.iter().all(|(replaced, _)| ***key != **replaced));
+    let kept: Vec<_> = kept.map(|(key, value)| (&**key, Some(sorted(value)))).collect();
+    let rank = |key| ORDER.iter().position(|&first| first == key).unwrap_or(ORDER.len());
+    let attributes: BTreeMap<_, _> =
+        kept.into_iter().chain(rewritten).map(|(key, value)| ((rank(key), key), value)).collect();
+    Value::Object(attributes.into_iter().filter_map(|((_, key), value)| Some((key, value?))).collect())
+}

@@ -1,0 +1,137 @@
+//! What the registry needs to know of each schema language.
+
+mod avro;
+mod protobuf;
+
+use std::fmt::Display;
+use std::thread;
+
+use schemaduct_registry_client::{Format, Resolved};
+use schemaduct_value::{Limits, Value};
+
+use crate::error::{Code, Refusal, Result};
+use avro::Avro;
+use protobuf::Protobuf;
+
+/// A schema that parses, together with all that it references.
+pub(crate) struct Parsed {
+    language: Language,
+    format: Format,
+    limits: Limits,
+}
+
+enum Language {
+    Avro(Avro),
+    Protobuf(Protobuf),
+    /// JSON Schema is kept, but not understood.
+    Json(Value),
+}
+
+/// The ways to write one schema.
+pub(crate) struct Spellings {
+    /// What is kept and returned.
+    pub(crate) stored: String,
+    /// Equal for schemas that get one ID.
+    pub(crate) canonical: String,
+    /// What stands for both of them with `normalize`.
+    pub(crate) normal: String,
+    /// Base64 of the `FileDescriptorProto`, if that is what was given.
+    pub(crate) descriptor: Option<String>,
+}
+
+impl Parsed {
+    pub(crate) fn new(resolved: Resolved, limits: Limits) -> Result<Self> {
+        let format = resolved.root.format;
+        if let Some(other) = resolved.dependencies.iter().find(|other| other.schema.format != format) {
+            return Err(invalid(format_args!("reference {:?} is {}, not {format}", other.name, other.schema.format)));
+        }
+        let language = on_deep_stack(&limits, || match format {
+            Format::Avro => Avro::new(&resolved, &limits).map(Language::Avro),
+            Format::Protobuf => Protobuf::new(resolved, &limits).map(Language::Protobuf),
+            Format::Json => parse_json(&resolved.root.text, &limits).map(Language::Json),
+        })?;
+        Ok(Self { language, format, limits })
+    }
+
+    /// Applies the rules that bind new registrations only.
+    pub(crate) fn validate(&self) -> Result<()> {
+        match &self.language {
+            Language::Avro(avro) => on_deep_stack(&self.limits, || avro.validate()),
+            Language::Protobuf(_) | Language::Json(Value::Object(_) | Value::Bool(_)) => Ok(()),
+            Language::Json(_) => Err(invalid("a JSON Schema is an object or a boolean")),
+        }
+    }
+
+    pub(crate) fn spellings(&self) -> Result<Spellings> {
+        let of_json = |json: &Value, normal: Value| {
+            let compact = json.to_string();
+            Spellings { stored: compact.clone(), canonical: compact, normal: normal.to_string(), descriptor: None }
+        };
+        on_deep_stack(&self.limits, || match &self.language {
+            Language::Avro(avro) => Ok(of_json(avro.json(), avro.normal()?)),
+            Language::Protobuf(protobuf) => protobuf.spellings(),
+            Language::Json(json) => Ok(of_json(json, sorted(json))),
+        })
+    }
+
+    /// The reasons why this schema cannot read what `writer` wrote.
+    pub(crate) fn cannot_read(&self, writer: &Self) -> Result<Vec<String>> {
+        on_deep_stack(&self.limits, || {
+            Ok(match (&self.language, &writer.language) {
+                (Language::Protobuf(reader), Language::Protobuf(writer)) => reader.cannot_read(writer),
+                _ if self.format == writer.format => {
+                    vec![format!("{} schemas are not compared; set the subject's compatibility to NONE", self.format)]
+                }
+                _ => vec![format!("the writer is {} and the reader is {}", writer.format, self.format)],
+            })
+        })
+    }
+
+    /// The form that needs no parser of text or no references: a Protobuf descriptor, or Avro with its references
+    /// written in place.
+    pub(crate) fn expanded(&self) -> Result<String> {
+        on_deep_stack(&self.limits, || match &self.language {
+            Language::Avro(avro) => Ok(avro.resolved()?.to_string()),
+            Language::Protobuf(protobuf) => Ok(protobuf.serialized()),
+            Language::Json(json) => Ok(json.to_string()),
+        })
+    }
+}
+
+/// The same JSON with the keys of every object in order.
+fn sorted(json: &Value) -> Value {
+    match json {
+        Value::List(items) => Value::List(items.iter().map(sorted).collect()),
+        Value::Object(members) => {
+            let members: std::collections::BTreeMap<&str, _> =
+                members.iter().map(|(key, value)| (&**key, value)).collect();
+            Value::Object(members.into_iter().map(|(key, value)| (key, sorted(value))).collect())
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// One level of a schema takes up to four of JSON: a record, its list of fields, a field, and a union.
+fn json_depth(limits: &Limits) -> usize {
+    limits.nesting.saturating_add(1).saturating_mul(4)
+}
+
+fn parse_json(text: &str, limits: &Limits) -> Result<Value> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    Value::from_json(text.as_bytes(), &Limits { nesting: json_depth(limits), ..*limits }).map_err(invalid)
+}
+
+fn invalid(cause: impl Display) -> Refusal {
+    Code::BadSchema.because(format!("invalid schema: {cause}"))
+}
+
+/// The libraries that parse schemas recurse with large frames, and the caller's stack may be small.
+fn on_deep_stack<T: Send>(limits: &Limits, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    const BYTES_A_LEVEL: usize = 256 << 10;
+    let size = limits.nesting.max(Limits::default().nesting).saturating_mul(BYTES_A_LEVEL);
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(size).spawn_scoped(scope, work);
+        let worker = worker.map_err(|error| Code::Storage.because(format!("cannot start a thread: {error}")))?;
+        worker.join().unwrap_or_else(|_| Err(invalid("the parser failed on it")))
+    })
+}

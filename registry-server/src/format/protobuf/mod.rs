@@ -1,0 +1,85 @@
+//! Protobuf, as `.proto` text or as base64 of a `FileDescriptorProto`.
+
+mod compatibility;
+mod literal;
+mod print;
+
+use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::{DynamicMessage, ReflectMessage};
+use schemaduct_protobuf::{Schema, SchemaError};
+use schemaduct_registry_client::Resolved;
+use schemaduct_value::Limits;
+
+use super::{Spellings, invalid};
+use crate::error::Result;
+
+/// A registered schema has no file name. This is what Confluent calls it.
+const ROOT: &str = "default";
+
+pub(super) struct Protobuf {
+    source: Resolved,
+    schema: Schema,
+    limits: schemaduct_protobuf::Limits,
+}
+
+impl Protobuf {
+    pub(super) fn new(source: Resolved, from: &Limits) -> Result<Self> {
+        let mut limits = schemaduct_protobuf::Limits::default();
+        (limits.nesting, limits.schema_bytes) = (from.nesting, from.schema_bytes);
+        if source.root.text.trim().is_empty() {
+            return Err(invalid("it is empty"));
+        }
+        let schema = compile(&source.root.text, &source, &limits).map_err(invalid)?;
+        Ok(Self { source, schema, limits })
+    }
+
+    /// Text is kept as it came, comments and all. A descriptor is kept beside its text, unless no text can say it.
+    pub(super) fn spellings(&self) -> Result<Spellings> {
+        let (given, serialized) = (&self.source.root.text, self.serialized());
+        let bytes = base64_simd::forgiving_decode_to_vec(given.as_bytes());
+        let is_descriptor = bytes.is_ok_and(|bytes| bytes == self.schema.serialized(self.schema.root()));
+        let canonical = self.faithful_text()?.unwrap_or_else(|| serialized.clone());
+        let stored = if is_descriptor { &canonical } else { given }.clone();
+        Ok(Spellings { stored, normal: canonical.clone(), canonical, descriptor: is_descriptor.then_some(serialized) })
+    }
+
+    pub(super) fn serialized(&self) -> String {
+        base64_simd::STANDARD.encode_to_string(self.schema.serialized(self.schema.root()))
+    }
+
+    pub(super) fn cannot_read(&self, writer: &Self) -> Vec<String> {
+        compatibility::conflicts(self.schema.root(), writer.schema.root())
+    }
+
+    /// The printed text, if it compiles back to the same declarations with every message in its place.
+    fn faithful_text(&self) -> Result<Option<String>> {
+        let Some(text) = text_of(&self.schema)? else { return Ok(None) };
+        let Ok(again) = compile(&text, &self.source, &self.limits) else { return Ok(None) };
+        let places = |schema: &Schema| {
+            let messages = schema.root().parent_pool().all_messages().filter(|m| m.parent_file() == *schema.root());
+            messages.map(|message| (message.full_name().to_owned(), message.path().to_vec())).collect::<Vec<_>>()
+        };
+        let is_faithful = places(&again) == places(&self.schema) && text_of(&again)?.as_ref() == Some(&text);
+        Ok(is_faithful.then_some(text))
+    }
+}
+
+fn compile(
+    content: &str,
+    source: &Resolved,
+    limits: &schemaduct_protobuf::Limits,
+) -> std::result::Result<Schema, SchemaError> {
+    let references: Vec<_> = source.dependencies.iter().map(|file| (&*file.name, &*file.schema.text)).collect();
+    Schema::compile(ROOT, content, &references, limits)
+}
+
+fn text_of(schema: &Schema) -> Result<Option<String>> {
+    // The schema's own pool knows its custom options. Decoding with it also refuses those that are malformed, on
+    // which prost-reflect's accessors would panic.
+    let plain = FileDescriptorProto::default().descriptor();
+    let descriptor = schema.root().parent_pool().get_message_by_name(plain.full_name()).unwrap_or(plain.clone());
+    let serialized = schema.serialized(schema.root());
+    let decode = |descriptor| DynamicMessage::decode(descriptor, &serialized[..]).map_err(invalid);
+    let edition = decode(plain)?.get_field_by_name("edition").and_then(|edition| edition.as_enum_number());
+    Ok(print::print(schema.root(), edition.unwrap_or(0), &decode(descriptor)?))
+}

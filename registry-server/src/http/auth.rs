@@ -1,0 +1,42 @@
+//! Basic authentication.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use schemaduct_registry_client::Secret;
+use subtle::{Choice, ConstantTimeEq};
+
+use crate::error::Code;
+
+/// What every request must present, as HTTP basic authentication.
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    /// Has no colon.
+    pub username: String,
+    /// Is not empty.
+    pub password: Secret,
+}
+
+pub(super) async fn require(State(credentials): State<Arc<Credentials>>, request: Request, next: Next) -> Response {
+    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic")).map(|(_, token)| token);
+    let presented = token.and_then(|token| base64_simd::forgiving_decode_to_vec(token.as_bytes()).ok());
+    if presented.is_some_and(|presented| credentials.admit(&presented)) {
+        return next.run(request).await;
+    }
+    let refusal = Code::Unauthorized.because("the user name or password is missing or wrong");
+    ([(WWW_AUTHENTICATE, r#"Basic realm="schemaduct", charset="UTF-8""#)], refusal).into_response()
+}
+
+impl Credentials {
+    /// Takes a time that depends only on the length of `presented`, so it betrays neither the secret nor its length.
+    fn admit(&self, presented: &[u8]) -> bool {
+        let expected = format!("{}:{}", self.username, self.password.expose());
+        let pairs = presented.iter().zip(expected.as_bytes().iter().cycle());
+        let same: Choice = pairs.fold(presented.len().ct_eq(&expected.len()), |same, (a, b)| same & a.ct_eq(b));
+        same.into()
+    }
+}

@@ -1,0 +1,54 @@
+//! Confluent's HTTP API over a [`Store`].
+
+mod auth;
+mod call;
+mod reply;
+mod routes;
+mod schemas;
+mod server;
+mod settings;
+mod subjects;
+
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::{Request, State};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, ORIGIN};
+use axum::http::{HeaderMap, Method};
+
+use crate::Store;
+use crate::error::{Code, Result};
+pub use auth::Credentials;
+use call::Call;
+use reply::Reply;
+pub use server::{Identity, ServeError, Server, ServerOptions};
+
+/// The whole API, without authentication, for serving within another axum application.
+pub fn router(store: Store) -> Router {
+    // One handler, because any path may have a context in front of it and a slash behind.
+    Router::new().fallback(answer).with_state(store)
+}
+
+async fn answer(State(store): State<Store>, request: Request) -> Result<Reply> {
+    let (head, body) = request.into_parts();
+    refuse_cross_site_form(&head.method, &head.headers)?;
+    // Escaping, as JSON requires, can double a schema's text; the rest is for its references, metadata and rules.
+    let limit = store.max_schema_size().saturating_mul(3);
+    let too_large = || Code::TooLarge.because(format!("the request's body passes the limit of {limit} bytes"));
+    let declared = head.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if declared.is_some_and(|length| length > limit) {
+        return Err(too_large());
+    }
+    let body = to_bytes(body, limit).await.map_err(|_| too_large())?;
+    let answered = tokio::task::spawn_blocking(move || routes::route(Call::new(store, head.method, &head.uri, body)?));
+    answered.await.map_err(|error| Code::Storage.because(error))?
+}
+
+/// Any web page can make a browser POST a form to a loopback address. It cannot give that request a JSON media type.
+fn refuse_cross_site_form(method: &Method, headers: &HeaderMap) -> Result<()> {
+    let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    if method == Method::POST && headers.contains_key(ORIGIN) && !media_type.is_some_and(|name| name.ends_with("json"))
+    {
+        return Err(Code::BadMediaType.because(format!("a browser must send Content-Type: {}", reply::MEDIA_TYPE)));
+    }
+    Ok(())
+}

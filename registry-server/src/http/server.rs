@@ -1,0 +1,196 @@
+//! Listening, with or without TLS.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::{Router, middleware};
+use axum_server::Handle;
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use rustls::ServerConfig;
+use rustls_pki_types::pem::{self, PemObject};
+use rustls_pki_types::{CertificateDer, PrivateKeyDer};
+
+use super::{Credentials, auth, router};
+use crate::Store;
+
+/// How long calls that are under way get to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// A registry that is bound to its address. Clients can connect already, and are answered once it is served.
+///
+/// ```no_run
+/// use schemaduct_registry_server::{Server, ServerOptions};
+///
+/// let server = Server::bind("registry.db", &ServerOptions::default())?;
+/// eprintln!("listening on {}", server.url());
+/// server.serve()?;
+/// # Ok::<(), schemaduct_registry_server::ServeError>(())
+/// ```
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    router: Router,
+    tls: Option<RustlsConfig>,
+}
+
+/// Where a [`Server`] listens, and whom it admits.
+#[derive(Clone, Debug)]
+pub struct ServerOptions {
+    /// By default `127.0.0.1:8081`. Port 0 takes any that is free.
+    pub listen: SocketAddr,
+    /// Required of every request, if given.
+    pub credentials: Option<Credentials>,
+    /// Lets an address other than loopback be served without credentials.
+    pub allow_anonymous: bool,
+    /// Serves HTTPS instead of HTTP.
+    pub tls: Option<Identity>,
+}
+
+/// The PEM files of a server's certificate.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The certificate, followed by any intermediates.
+    pub certificate: PathBuf,
+    /// Its key, not encrypted: PKCS#1, SEC1 or PKCS#8.
+    pub key: PathBuf,
+}
+
+/// Why a registry is not served.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServeError {
+    /// The address is not loopback, and there are neither credentials nor [`ServerOptions::allow_anonymous`].
+    #[error("{0} is not a loopback address, and anyone who reaches it could change or delete schemas")]
+    Exposed(SocketAddr),
+    /// The credentials or the certificate cannot be used.
+    #[error("{0}")]
+    Options(String),
+    /// The file cannot be opened.
+    #[error(transparent)]
+    Store(#[from] schemaduct_registry_client::Error),
+    /// The address is taken, or the system has refused something else.
+    #[error("cannot serve on {0}: {1}")]
+    Io(SocketAddr, io::Error),
+}
+
+impl Server {
+    /// Checks the options, opens or creates the registry in `file` and checks all of it for damage, then binds.
+    pub fn bind(file: impl AsRef<Path>, options: &ServerOptions) -> Result<Self, ServeError> {
+        options.check()?;
+        let tls = options.tls.as_ref().map(Identity::load).transpose()?;
+        let store = Store::open(file)?;
+        store.verify()?;
+        let mut router = router(store);
+        if let Some(credentials) = options.credentials.clone() {
+            router = router.layer(middleware::from_fn_with_state(Arc::new(credentials), auth::require));
+        }
+        let failed = |error| ServeError::Io(options.listen, error);
+        let listener = TcpListener::bind(options.listen).map_err(failed)?;
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, router, tls })
+    }
+
+    /// What clients connect to, with the port that was chosen.
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    /// Blocks until SIGINT or SIGTERM, then lets the calls that are under way finish.
+    pub fn serve(self) -> Result<(), ServeError> {
+        self.serve_until(async {
+            // Without a handler the signal ends the process, which loses nothing that was answered.
+            if interrupted().await.is_err() {
+                std::future::pending().await
+            }
+        })
+    }
+
+    /// As [`serve`](Self::serve), until `stop` completes. It starts a runtime, so it cannot be called from async code.
+    pub fn serve_until(self, stop: impl Future<Output = ()> + Send + 'static) -> Result<(), ServeError> {
+        let Self { listener, address, router, tls } = self;
+        let served = async {
+            let handle = Handle::new();
+            let server = axum_server::from_tcp(listener)?.handle(handle.clone());
+            tokio::spawn(async move {
+                stop.await;
+                handle.graceful_shutdown(Some(GRACE));
+            });
+            let service = router.into_make_service();
+            match tls {
+                Some(tls) => server.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor)).serve(service).await,
+                None => server.acceptor(NoDelayAcceptor).serve(service).await,
+            }
+        };
+        let runtime = tokio::runtime::Runtime::new();
+        runtime.and_then(|runtime| runtime.block_on(served)).map_err(|error| ServeError::Io(address, error))
+    }
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 8081).into(), credentials: None, allow_anonymous: false, tls: None }
+    }
+}
+
+impl ServerOptions {
+    /// The checks that need no I/O, with which [`Server::bind`] begins.
+    pub fn check(&self) -> Result<(), ServeError> {
+        match &self.credentials {
+            Some(Credentials { username, password }) if username.contains(':') || password.expose().is_empty() => {
+                Err(ServeError::Options("credentials need a user name without a colon, and a password".into()))
+            }
+            None if !self.allow_anonymous && !self.listen.ip().to_canonical().is_loopback() => {
+                Err(ServeError::Exposed(self.listen))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Identity {
+    fn load(&self) -> Result<RustlsConfig, ServeError> {
+        // The other errors quote the line at fault, which may be part of a key.
+        let unreadable = |path: &Path, wanted: &str, error| {
+            let cause =
+                if let pem::Error::Io(error) = error { error.to_string() } else { format!("it holds no {wanted}") };
+            ServeError::Options(format!("{}: {cause}", path.display()))
+        };
+        let chain = CertificateDer::pem_file_iter(&self.certificate)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
+            .map_err(|error| unreadable(&self.certificate, "PEM certificate", error))?;
+        let key = PrivateKeyDer::from_pem_file(&self.key)
+            .map_err(|error| unreadable(&self.key, "unencrypted PEM private key", error))?;
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(|error| {
+                let (key, certificate) = (self.key.display(), self.certificate.display());
+                ServeError::Options(format!(
+                    "the key in {key} does not work with the certificate in {certificate}: {error}"
+                ))
+            })?;
+        Ok(RustlsConfig::from_config(config.into()))
+    }
+}
+
+#[cfg(unix)]
+async fn interrupted() -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        result = tokio::signal::ctrl_c() => result,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+async fn interrupted() -> io::Result<()> {
+    tokio::signal::ctrl_c().await
+}

@@ -1,0 +1,73 @@
+//! The registry's state and rules.
+
+mod delete;
+mod file;
+mod register;
+mod schemas;
+mod settings;
+mod source;
+mod versions;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use schemaduct_registry_client::Error;
+use schemaduct_value::Limits;
+
+use crate::error::{Refusal, Result};
+pub(crate) use file::Db;
+use file::File;
+pub(crate) use register::Draft;
+pub(crate) use schemas::Stored;
+pub(crate) use settings::{Level, Mode, Normalize, Setting};
+pub(crate) use versions::{Entry, Visibility};
+
+/// A registry in a file, which any number of threads and processes may share. Clones share one open file.
+///
+/// Nothing is cached, so each call sees all that any process has committed.
+#[derive(Clone, Debug)]
+pub struct Store {
+    file: Arc<File>,
+    /// The path as it was given, for messages.
+    location: Arc<str>,
+    limits: Limits,
+}
+
+impl Store {
+    /// Opens the registry at `path`, and creates it and its folders if they are missing.
+    ///
+    /// A file that is damaged, is no registry, or comes from a newer release is refused, and left as it is.
+    pub fn open(path: impl AsRef<Path>) -> std::result::Result<Self, Error> {
+        let location = path.as_ref().display().to_string();
+        let file = File::open(path.as_ref()).map_err(|refusal| refusal.in_file(&location))?;
+        Ok(Self { file: file.into(), location: location.into(), limits: Limits::default() })
+    }
+
+    /// Replaces the default bounds on the size and nesting of new schemas.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Checks the whole file for damage. A large file is otherwise checked only before it is first written.
+    pub(crate) fn verify(&self) -> std::result::Result<(), Error> {
+        self.file.verify().map_err(|refusal| self.explain(refusal))
+    }
+
+    pub(crate) fn max_schema_size(&self) -> usize {
+        self.limits.schema_bytes
+    }
+
+    /// Runs queries on one state of the file. `read` must not call back into the store.
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.file.read(read)
+    }
+
+    /// Makes all of the changes, durably, or none.
+    pub(crate) fn write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.file.write(write)
+    }
+
+    fn explain(&self, refusal: Refusal) -> Error {
+        refusal.in_file(&self.location)
+    }
+}

@@ -1,0 +1,9 @@
+//! The registry through its public interfaces: in process, and over HTTP on loopback.
+
+mod avro;
+mod file;
+mod harness;
+mod lifecycle;
+mod protobuf;
+mod protobuf_compatibility;
+mod server;
