@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use event_listener::Event;
+use event_listener::{Event, EventListener};
 
 /// Ends waits and requests at shutdown. Clones share one state.
 #[derive(Clone, Debug, Default)]
@@ -17,7 +17,7 @@ impl Cancel {
     /// Cached schemas are still served.
     pub fn cancel(&self) {
         self.0.cancelled.store(true, Ordering::SeqCst);
-        self.0.event.notify(usize::MAX);
+        self.wake();
     }
 
     /// Whether [`cancel`](Self::cancel) was called.
@@ -27,10 +27,22 @@ impl Cancel {
 
     /// Completes once [`cancel`](Self::cancel) is called, on any async runtime.
     pub async fn cancelled(&self) {
-        let listener = self.0.event.listen();
-        if !self.is_cancelled() {
+        loop {
+            let listener = self.listen();
+            if self.is_cancelled() {
+                return;
+            }
             listener.await;
         }
+    }
+
+    /// Listens for cancellation or a [`wake`](Self::wake), so that one wait can cover both shutdown and its own end.
+    pub(crate) fn listen(&self) -> EventListener {
+        self.0.event.listen()
+    }
+
+    pub(crate) fn wake(&self) {
+        self.0.event.notify(usize::MAX);
     }
 }
 

@@ -15,13 +15,13 @@ pub struct Error(Box<Details>);
 pub enum ErrorKind {
     /// The registry cannot answer now. Try again later; no record is to blame.
     Outage,
-    /// The URL, credentials or certificates are wrong. Stop; trying again will not help.
+    /// The URL, credentials, certificates or limits are wrong. Stop; trying again will not help.
     Setup,
     /// The registry has no such ID, subject or version.
     NotFound,
     /// The bytes are not a frame, or name a schema of another format.
     BadRecord,
-    /// A schema is invalid, too large, or incompatible with its subject.
+    /// A schema or subject name is invalid, or the schema is incompatible with its subject.
     Rejected,
     /// The host is shutting down.
     Cancelled,

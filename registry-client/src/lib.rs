@@ -2,22 +2,46 @@
 //!
 //! [`wire`] reads and writes the header of a message. A [`SchemaSource`] supplies schemas, and [`Resolved`] gathers
 //! one with everything that it references. These need no network, file or clock, and build for WebAssembly.
+//!
+//! Two features, both on by default, add the rest: `http` has `HttpSource`, which speaks to a Confluent-compatible
+//! registry, and `cache` has `CachedSource`, which goes over any source to remember answers and wait out outages.
+//!
+//! ```no_run
+//! # #[cfg(all(feature = "cache", feature = "http"))] {
+//! use schemaduct_registry_client::{CachedSource, Cancel, Config, HttpSource, Resolved, wire::Frame};
+//!
+//! let (config, cancel) = (Config::new("http://localhost:8081"), Cancel::new());
+//! let source = CachedSource::new(HttpSource::new(&config, &cancel)?, &config, &cancel);
+//!
+//! let frame = Frame::parse(b"\0\0\0\0\x07\x04hi")?;
+//! println!("{}", Resolved::by_id(&source, frame.id)?.root.text);
+//! # }
+//! # Ok::<(), schemaduct_registry_client::Error>(())
+//! ```
 
+#[cfg(feature = "cache")]
+mod cache;
 mod cancel;
 mod config;
 mod endpoint;
 mod error;
 mod memory;
 mod references;
+#[cfg(feature = "http")]
+mod remote;
 mod schema;
 mod source;
 pub mod wire;
 
+#[cfg(feature = "cache")]
+pub use cache::CachedSource;
 pub use cancel::Cancel;
 pub use config::{Config, ConfigFault, Secret};
 pub use error::{Error, ErrorKind, Result};
 pub use memory::MemorySource;
 pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
+#[cfg(feature = "http")]
+pub use remote::HttpSource;
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
 pub use source::SchemaSource;
 pub use uuid::Uuid;

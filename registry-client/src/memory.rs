@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
@@ -17,9 +17,7 @@ impl MemorySource {
 
     /// Stores `schema` under an ID or GUID of the caller's choice. Registering it afterwards keeps that ID.
     pub fn insert(&self, id: SchemaId, schema: Schema) {
-        let mut contents = self.lock();
-        contents.schemas.retain(|(held, _)| *held != id);
-        contents.schemas.push((id, Arc::new(schema)));
+        self.lock().insert(id, Arc::new(schema));
     }
 
     fn lock(&self) -> MutexGuard<'_, Contents> {
@@ -29,7 +27,7 @@ impl MemorySource {
 
 impl SchemaSource for MemorySource {
     fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
-        let found = self.lock().schemas.iter().find(|(held, _)| *held == id).map(|(_, schema)| schema.clone());
+        let found = self.lock().schemas.get(&id).cloned();
         found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} was not found")))
     }
 
@@ -50,7 +48,8 @@ impl SchemaSource for MemorySource {
 
     fn register(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
         let mut contents = self.lock();
-        let (id, schema) = contents.intern(schema);
+        let schema = Arc::new(schema.clone());
+        let id = contents.intern(&schema)?;
         let versions = contents.subjects.entry(subject.to_owned()).or_default();
         if let Some(held) = versions.iter().find(|held| held.id == id) {
             return Ok(held.clone());
@@ -72,7 +71,9 @@ impl SchemaSource for MemorySource {
 
 #[derive(Debug, Default)]
 struct Contents {
-    schemas: Vec<(SchemaId, Arc<Schema>)>,
+    schemas: HashMap<SchemaId, Arc<Schema>>,
+    ids: HashMap<Arc<Schema>, u32>,
+    highest_id: u32,
     subjects: BTreeMap<String, Vec<SubjectVersion>>,
 }
 
@@ -82,17 +83,21 @@ impl Contents {
         self.subjects.get(subject).ok_or_else(missing)
     }
 
-    fn intern(&mut self, schema: &Schema) -> (u32, Arc<Schema>) {
-        let mut highest = 0;
-        for (id, held) in &self.schemas {
-            match *id {
-                SchemaId::Id(id) if **held == *schema => return (id, held.clone()),
-                SchemaId::Id(id) => highest = highest.max(id),
-                SchemaId::Guid(_) => {}
-            }
+    fn insert(&mut self, id: SchemaId, schema: Arc<Schema>) {
+        let replaced = self.schemas.insert(id, schema.clone());
+        if let SchemaId::Id(id) = id {
+            replaced.and_then(|replaced| self.ids.remove(&replaced));
+            self.ids.insert(schema, id);
+            self.highest_id = self.highest_id.max(id);
         }
-        let (id, schema) = (highest.wrapping_add(1), Arc::new(schema.clone()));
-        self.schemas.push((SchemaId::Id(id), schema.clone()));
-        (id, schema)
+    }
+
+    fn intern(&mut self, schema: &Arc<Schema>) -> Result<u32> {
+        if let Some(&id) = self.ids.get(schema) {
+            return Ok(id);
+        }
+        let id = self.highest_id.checked_add(1).ok_or_else(|| Error::new(ErrorKind::Rejected, "no IDs are left"))?;
+        self.insert(SchemaId::Id(id), schema.clone());
+        Ok(id)
     }
 }

@@ -1,6 +1,6 @@
 //! Schemas that use other schemas, in both directions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::schema::{context_of, qualify};
@@ -59,7 +59,8 @@ impl Resolved {
     /// Fetches the dependencies of `root`, which belongs to `subject` and so to that subject's context.
     pub fn new(source: &dyn SchemaSource, subject: &str, root: Arc<Schema>) -> Result<Self> {
         let mut dependencies = Vec::new();
-        let mut names = HashSet::new();
+        // Each name met so far, with its place on the path while it was being visited.
+        let mut depths = HashMap::new();
         let mut text = 0;
         // The path from the root is kept on the heap, so that depth costs no stack.
         let mut path: Vec<Visit> = Vec::new();
@@ -83,11 +84,12 @@ impl Resolved {
             };
             let reference =
                 Reference { subject: qualify(&reference.subject, context_of(referrer)), ..reference.clone() };
-            if !names.insert(reference.name.clone()) {
-                refuse_cycle(&path, &reference)?;
+            if let Some(&depth) = depths.get(&reference.name) {
+                refuse_cycle(path.get(depth..).unwrap_or_default(), &reference)?;
                 continue;
             }
-            if names.len() > Self::MAX_DEPENDENCIES {
+            depths.insert(reference.name.clone(), path.len());
+            if depths.len() > Self::MAX_DEPENDENCIES {
                 return Err(rejected(format!("its references exceed the limit of {} schemas", Self::MAX_DEPENDENCIES)));
             }
             let schema = source
@@ -141,9 +143,12 @@ impl Visit {
     }
 }
 
+/// Fails if `reference`, met at the end of `path`, leads back to its start.
 fn refuse_cycle(path: &[Visit], reference: &Reference) -> Result<()> {
-    let Some(start) = path.iter().position(|visit| visit.reference == *reference) else { return Ok(()) };
-    let members = path[start..].iter().map(|visit| &visit.reference).chain([reference]);
+    if path.first().is_none_or(|visit| visit.reference != *reference) {
+        return Ok(());
+    }
+    let members = path.iter().map(|visit| &visit.reference).chain([reference]);
     let names: Vec<_> = members.map(|member| format!("{:?}", member.name)).collect();
     Err(rejected(format!("its references form a cycle: {}", names.join(" -> "))))
 }

@@ -1,0 +1,68 @@
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use moka::Expiry;
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+
+use crate::Result;
+
+const CAPACITY_BYTES: u64 = 64 << 20;
+/// Stands for the key and the bookkeeping, and bounds the number of small entries.
+const ENTRY_BYTES: usize = 1024;
+/// Long enough to spare the registry a request per record, short enough to notice a late registration.
+const FAILURE_LIFE: Duration = Duration::from_secs(3);
+
+/// A bounded cache of answers, including, briefly, the answer "no".
+pub(super) struct Memo<K, V>(Cache<K, Result<V>>);
+
+impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Memo<K, V> {
+    pub(super) fn new(size: fn(&V) -> usize) -> Self {
+        let cache = Cache::builder()
+            .max_capacity(CAPACITY_BYTES)
+            .weigher(move |_, answer: &Result<V>| {
+                (ENTRY_BYTES + answer.as_ref().map_or(0, size)).try_into().unwrap_or(u32::MAX)
+            })
+            // The default policy may turn a newcomer away when full, which would cost a request per record.
+            .eviction_policy(EvictionPolicy::lru())
+            .expire_after(FailuresExpire);
+        Self(cache.build())
+    }
+
+    /// The remembered answer, or that of `fetch`, which concurrent callers share.
+    pub(super) fn get<Q>(&self, key: &Q, fetch: impl FnOnce() -> Result<V>) -> Result<V>
+    where
+        K: Borrow<Q>,
+        Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
+    {
+        let answer = || match fetch() {
+            Err(error) if !error.fails_record() => Err(error),
+            answer => Ok(answer),
+        };
+        self.0.try_get_with_by_ref(key, answer).map_err(Arc::unwrap_or_clone)?
+    }
+
+    /// Drops a remembered failure. A good answer is kept, and returned.
+    pub(super) fn forget_failure<Q>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
+        self.0.get(key)?.inspect_err(|_| self.0.invalidate(key)).ok()
+    }
+}
+
+struct FailuresExpire;
+
+impl<K, V> Expiry<K, Result<V>> for FailuresExpire {
+    fn expire_after_create(&self, _: &K, answer: &Result<V>, _: Instant) -> Option<Duration> {
+        answer.is_err().then_some(FAILURE_LIFE)
+    }
+
+    // An answer that replaces an expired one counts as an update.
+    fn expire_after_update(&self, key: &K, answer: &Result<V>, now: Instant, _: Option<Duration>) -> Option<Duration> {
+        self.expire_after_create(key, answer, now)
+    }
+}

@@ -1,0 +1,157 @@
+//! The layer that makes a one-attempt source fit for a pipeline.
+
+mod latest;
+mod memo;
+mod patience;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::latest::Latest;
+use self::memo::Memo;
+use self::patience::Patience;
+use crate::{Cancel, Config, Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+
+/// Remembers the answers of another source, and waits out its outages.
+///
+/// Concurrent misses make one call. What is missing or rejected is remembered for three seconds; other failures are
+/// not remembered. An outage is retried with backoff, and logged, until [`Config::timeout`] or cancellation.
+pub struct CachedSource {
+    patience: Patience,
+    max_schema_size: usize,
+    schemas: Memo<SchemaKey, Arc<Schema>>,
+    versions: Memo<VersionKey, SubjectVersion>,
+    latest: Memo<String, Arc<Latest>>,
+}
+
+impl CachedSource {
+    /// Goes over `source`, which is the registry that `config` describes.
+    pub fn new(source: impl SchemaSource + 'static, config: &Config, cancel: &Cancel) -> Self {
+        Self {
+            patience: Patience::new(Arc::new(source), config, cancel),
+            max_schema_size: config.max_schema_size,
+            schemas: Memo::new(|schema| size(schema)),
+            versions: Memo::new(|version| size(&version.schema)),
+            latest: Memo::new(|latest| size(&latest.known().schema)),
+        }
+    }
+
+    fn fetch_schema(&self, key: SchemaKey) -> Result<Arc<Schema>> {
+        let schema = self.schemas.get(&key, || {
+            let key = key.clone();
+            self.patience.call(move |source| match &key {
+                SchemaKey::Id(id) => source.schema(*id),
+                SchemaKey::Reference(subject, version) => source.referenced(subject, *version),
+            })
+        })?;
+        self.check_size(&schema, ErrorKind::Setup).map_err(|error| error.context(key))?;
+        Ok(schema)
+    }
+
+    fn fetch_version(&self, subject: &str, version: Version) -> Result<SubjectVersion> {
+        let subject = subject.to_owned();
+        self.patience.call(move |source| source.version(&subject, version))
+    }
+
+    fn within_limit(&self, found: SubjectVersion) -> Result<SubjectVersion> {
+        let name = || SchemaKey::Reference(found.subject.clone(), found.version);
+        self.check_size(&found.schema, ErrorKind::Setup).map_err(|error| error.context(name()))?;
+        Ok(found)
+    }
+
+    fn check_size(&self, schema: &Schema, kind: ErrorKind) -> Result<()> {
+        let (size, limit) = (schema.text.len(), self.max_schema_size);
+        if size > limit {
+            let message = format!("the schema has {size} bytes, over the limit of {limit} (registry.maxSchemaSize)");
+            return Err(Error::new(kind, message));
+        }
+        Ok(())
+    }
+
+    /// Drops what a registration has made untrue, since one pipeline may decode what it has just encoded.
+    fn note_registration(&self, subject: &str, added: &SubjectVersion) {
+        for id in [Some(SchemaId::Id(added.id)), added.guid.map(SchemaId::Guid)].into_iter().flatten() {
+            self.schemas.forget_failure(&SchemaKey::Id(id));
+        }
+        self.schemas.forget_failure(&SchemaKey::Reference(subject.to_owned(), added.version));
+        self.versions.forget_failure(&VersionKey::Number(subject.to_owned(), added.version));
+        if let Some(latest) = self.latest.forget_failure(subject) {
+            latest.advance_to(added);
+        }
+    }
+}
+
+impl SchemaSource for CachedSource {
+    fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
+        self.fetch_schema(SchemaKey::Id(id))
+    }
+
+    fn version(&self, subject: &str, version: Version) -> Result<SubjectVersion> {
+        let fetch = || self.fetch_version(subject, version);
+        self.within_limit(match version {
+            Version::Latest => fetch()?,
+            Version::Number(number) => self.versions.get(&VersionKey::Number(subject.to_owned(), number), fetch)?,
+        })
+    }
+
+    fn referenced(&self, subject: &str, version: u32) -> Result<Arc<Schema>> {
+        self.fetch_schema(SchemaKey::Reference(subject.to_owned(), version))
+    }
+
+    fn register(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
+        self.check_size(schema, ErrorKind::Rejected).map_err(|error| error.context(format!("subject {subject:?}")))?;
+        self.versions.get(&VersionKey::Holding(subject.to_owned(), schema.clone()), || {
+            let request = (subject.to_owned(), schema.clone());
+            let added = self.patience.call(move |source| source.register(&request.0, &request.1))?;
+            self.note_registration(subject, &added);
+            Ok(added)
+        })
+    }
+
+    fn subjects(&self) -> Result<Vec<String>> {
+        self.patience.call(|source| source.subjects())
+    }
+
+    fn versions(&self, subject: &str) -> Result<Vec<u32>> {
+        let subject = subject.to_owned();
+        self.patience.call(move |source| source.versions(&subject))
+    }
+
+    fn latest(&self, subject: &str, refresh: Duration) -> Result<SubjectVersion> {
+        let latest = self.latest.get(subject, || self.fetch_version(subject, Version::Latest).map(Latest::new))?;
+        self.within_limit(latest.refreshed(subject, refresh, &self.patience))
+    }
+}
+
+impl fmt::Debug for CachedSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CachedSource").field("location", &self.patience.location()).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum SchemaKey {
+    Id(SchemaId),
+    Reference(String, u32),
+}
+
+impl fmt::Display for SchemaKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(f),
+            Self::Reference(subject, version) => write!(f, "subject {subject:?} version {version}"),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum VersionKey {
+    Number(String, u32),
+    Holding(String, Schema),
+}
+
+fn size(schema: &Schema) -> usize {
+    let references = schema.references.iter().map(|one| size_of_val(one) + one.name.len() + one.subject.len());
+    schema.text.len() + references.sum::<usize>()
+}

@@ -1,0 +1,211 @@
+//! The `tls.*` settings: whom to trust, and the client's own certificate.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use pkcs8::{EncryptedPrivateKeyInfoRef, pkcs5};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
+use rustls_platform_verifier::Verifier as HostVerifier;
+
+use super::setup;
+use crate::{Config, Error, Result, Secret};
+
+const ENCRYPTED_LABEL: &str = "ENCRYPTED PRIVATE KEY-----";
+const CONVERT: &str = "convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc`";
+
+pub(super) fn client_config(config: &Config) -> Result<ClientConfig> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller to build than aws-lc")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let roots = match &config.tls_ca_cert {
+        Some(path) => Roots::from_file(&PemFile::read("tls.ca.cert", path)?, &provider)?,
+        None => Roots::Host(OnceLock::new()),
+    };
+    let builder = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| setup(format!("cannot set up TLS: {error}")))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Verifier { roots, provider: provider.clone() }));
+    let (Some(cert), Some(key)) = (&config.tls_client_cert, &config.tls_client_key) else {
+        return Ok(builder.with_no_client_auth());
+    };
+    let chain = PemFile::read("tls.client.cert", cert)?.certificates()?;
+    let file = PemFile::read("tls.client.key", key)?;
+    let key = provider.key_provider.load_private_key(file.private_key(config.tls_client_key_password.as_ref())?);
+    let key = key.map_err(|_| file.fault("the key must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"))?;
+    let identity = CertifiedKey::new(chain, key);
+    // Any other failure means that rustls cannot parse the certificate, as with X.509 v1. That is the server's affair.
+    if let Err(rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch)) = identity.keys_match() {
+        return Err(file.fault("the key does not belong to the first certificate in tls.client.cert"));
+    }
+    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))))
+}
+
+/// What to check after a TLS failure; `None` if it may pass by itself.
+pub(super) fn setup_fault(error: &rustls::Error) -> Option<Error> {
+    use CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext};
+    use rustls::Error::{AlertReceived, DecryptError, InvalidCertificate, InvalidMessage};
+
+    let advice = match error {
+        AlertReceived(AlertDescription::InternalError | AlertDescription::BadRecordMac) | DecryptError => return None,
+        InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
+            "the URL's host must be among the subject alternative names of the server's certificate"
+        }
+        InvalidCertificate(Expired | ExpiredContext { .. }) => "renew the server's certificate, or check the clock",
+        InvalidCertificate(_) => "the server's certificate is not trusted: set tls.ca.cert to the CA that signed it",
+        AlertReceived(_) => "the server refused the handshake: check tls.client.cert and tls.client.key",
+        InvalidMessage(_) => "check the port, and whether the URL needs http://",
+        _ => "check the tls.* settings",
+    };
+    Some(setup(format!("TLS failed ({error}); {advice}")))
+}
+
+struct PemFile<'a> {
+    setting: &'static str,
+    path: &'a Path,
+    text: Secret,
+}
+
+impl<'a> PemFile<'a> {
+    fn read(setting: &'static str, path: &'a Path) -> Result<Self> {
+        // What stands in the place of the path is then a key, and must not be printed.
+        if path.to_string_lossy().contains("-----BEGIN") {
+            return Err(setup(format!("{setting} must be the path of a PEM file, not its content")));
+        }
+        let mut file = Self { setting, path, text: Secret::default() };
+        let text = fs::read_to_string(path).map_err(|error| file.fault(format_args!("cannot read PEM text: {error}")));
+        file.text = text?.into();
+        Ok(file)
+    }
+
+    fn text(&self) -> &str {
+        self.text.expose().trim_start_matches('\u{feff}')
+    }
+
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>> {
+        match CertificateDer::pem_slice_iter(self.text().as_bytes()).collect::<Result<Vec<_>, _>>() {
+            Ok(certificates) if certificates.is_empty() => Err(self.fault("it has no BEGIN CERTIFICATE section")),
+            Ok(certificates) => Ok(certificates),
+            Err(_) => Err(self.fault("a PEM section is damaged or cut short")),
+        }
+    }
+
+    fn private_key(&self, password: Option<&Secret>) -> Result<PrivateKeyDer<'static>> {
+        let text = self.text();
+        let no_key = |_| self.fault("it has no whole PRIVATE KEY, RSA PRIVATE KEY or EC PRIVATE KEY section");
+        if text.contains("Proc-Type: 4,ENCRYPTED") {
+            return Err(self.fault(format_args!("OpenSSL's traditional key encryption is not supported: {CONVERT}")));
+        }
+        if !text.contains(ENCRYPTED_LABEL) {
+            return PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(no_key);
+        }
+        let password = password.ok_or_else(|| self.fault("the key is encrypted PKCS#8: set tls.client.keyPassword"))?;
+        // The PEM reader skips this label, but copes with certificates and comments around the section.
+        let relabelled = text.replace(ENCRYPTED_LABEL, "PRIVATE KEY-----");
+        let encrypted = PrivatePkcs8KeyDer::from_pem_slice(relabelled.as_bytes()).map_err(no_key)?;
+        let unsupported = || self.fault(format_args!("this kind of encrypted PKCS#8 is not supported: {CONVERT}"));
+        let encrypted =
+            EncryptedPrivateKeyInfoRef::try_from(encrypted.secret_pkcs8_der()).map_err(|_| unsupported())?;
+        let key = encrypted.decrypt(password.expose()).map_err(|error| match error {
+            pkcs8::Error::EncryptedPrivateKey(
+                pkcs5::Error::NoPbes1CryptSupport | pkcs5::Error::UnsupportedAlgorithm { .. },
+            ) => unsupported(),
+            _ => self.fault("tls.client.keyPassword does not decrypt it"),
+        })?;
+        Ok(PrivatePkcs8KeyDer::from(key.as_bytes().to_vec()).into())
+    }
+
+    fn fault(&self, message: impl Display) -> Error {
+        setup(format!("{} {:?}: {message}", self.setting, self.path))
+    }
+}
+
+/// Hands the server's certificate to the usual verifier for its roots.
+#[derive(Debug)]
+struct Verifier {
+    roots: Roots,
+    provider: Arc<CryptoProvider>,
+}
+
+#[derive(Debug)]
+enum Roots {
+    /// Loaded at the first handshake: it takes longer than a whole short run over plain HTTP.
+    Host(OnceLock<Result<HostVerifier, rustls::Error>>),
+    File {
+        verifier: Arc<WebPkiServerVerifier>,
+        certificates: Vec<CertificateDer<'static>>,
+    },
+}
+
+impl Roots {
+    fn from_file(file: &PemFile<'_>, provider: &Arc<CryptoProvider>) -> Result<Self> {
+        let certificates = file.certificates()?;
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(certificates.iter().cloned());
+        let verifier = WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone()).build();
+        Ok(Self::File {
+            verifier: verifier.map_err(|_| file.fault("none of its certificates is valid"))?,
+            certificates,
+        })
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        presented: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        match &self.roots {
+            Roots::Host(verifier) => {
+                let verifier = verifier.get_or_init(|| HostVerifier::new(self.provider.clone()));
+                verifier.as_ref().map_err(Clone::clone)?.verify_server_cert(presented, intermediates, name, ocsp, now)
+            }
+            Roots::File { verifier, certificates } => {
+                match verifier.verify_server_cert(presented, intermediates, name, ocsp, now) {
+                    // `openssl req -x509` marks a self-signed server certificate as a CA. It is trusted if the user
+                    // listed that very certificate. Its dates have been checked by now, but not its names.
+                    Err(rustls::Error::InvalidCertificate(CertificateError::Other(other)))
+                        if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
+                            && certificates.contains(presented) =>
+                    {
+                        verify_server_name(&presented.try_into()?, name).map(|()| ServerCertVerified::assertion())
+                    }
+                    verdict => verdict,
+                }
+            }
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
