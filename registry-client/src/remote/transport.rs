@@ -163,6 +163,7 @@ async fn exchange(request: RequestBuilder, max_body: usize) -> Result<Reply> {
 
 /// Tells a wrong setup from an outage, by the causes of a failed exchange.
 fn classify(error: reqwest::Error) -> Error {
+    let plain = error.url().is_some_and(|url| url.scheme() == "http");
     let error = error.without_url();
     // `io::Error::source` skips the error that it wraps.
     let causes: Vec<&(dyn StdError + 'static)> = iter::successors(Some(&error as &dyn StdError), |&cause| {
@@ -185,6 +186,8 @@ fn classify(error: reqwest::Error) -> Error {
     } else if error.is_timeout() {
         Error::new(ErrorKind::Outage, "the request timed out (registry.requestTimeout)")
     } else {
-        Error::new(ErrorKind::Outage, format!("the connection broke: {root}"))
+        // A TLS server may hang up on plain HTTP without a word, just as a restarting one does.
+        let hint = if plain { "; if this lasts, check whether the URL needs https://" } else { "" };
+        Error::new(ErrorKind::Outage, format!("the connection broke: {root}{hint}"))
     }
 }

@@ -13,7 +13,6 @@ use crate::{ID, assert_fails, cached, http};
 
 const SHORT: Duration = Duration::from_millis(300);
 
-/// The result of a look-up that is answered with these raw bytes.
 fn assert_raw_reply_fails(reply: &'static [u8], kind: ErrorKind, mentions: &[&str]) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let source = http(&Config::new(format!("http://{}", listener.local_addr().unwrap())));
@@ -46,7 +45,7 @@ fn a_wrong_setup_is_not_retried() {
 
 #[test]
 fn a_reply_that_breaks_off_is_an_outage_and_another_protocol_is_a_wrong_setup() {
-    assert_raw_reply_fails(b"", ErrorKind::Outage, &["connection broke"]);
+    assert_raw_reply_fails(b"", ErrorKind::Outage, &["connection broke", "https://"]);
     assert_raw_reply_fails(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{\"sch", ErrorKind::Outage, &["broke"]);
     assert_raw_reply_fails(b"HTTP/1.1 401 No\r\ncontent-length: 99\r\n\r\n<ht", ErrorKind::Setup, &["401"]);
     assert_raw_reply_fails(b"\x15\x03\x03\0\x02\x02\x50", ErrorKind::Setup, &["not HTTP", "https://"]);
