@@ -111,6 +111,11 @@ impl Error {
         path
     }
 
+    /// The number of steps in the field path.
+    pub fn depth(&self) -> usize {
+        self.0.path.len()
+    }
+
     /// The offset of the fault in binary input or in broken JSON text.
     pub fn offset(&self) -> Option<usize> {
         self.0.offset

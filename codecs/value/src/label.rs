@@ -52,7 +52,7 @@ impl Label {
     }
 
     /// Whether `input` has exactly [`Self::json`] at `at`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_at(&self, input: &[u8], at: usize) -> bool {
         let equal = |block: [u8; 16], from| {
             u8x16::from_array(block).simd_eq(u8x16::from_array(block_at(&self.head, from))).to_bitmask()

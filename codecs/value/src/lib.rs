@@ -13,6 +13,9 @@
 //! # Ok::<(), schemaduct_value::Error>(())
 //! ```
 
+// The larger functions are forced inline only in optimised builds. Without optimisation each copy keeps stack slots of
+// its own, and a reader or writer at the nesting limit would outgrow a thread's stack.
+
 pub mod accept;
 mod decimal;
 mod error;

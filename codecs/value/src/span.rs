@@ -34,7 +34,7 @@ impl<'a> Span<'a> {
     }
 
     /// Appends the bytes to `out`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn append_to(self, out: &mut Vec<u8>) {
         match self.block::<32>() {
             Some(block) => append_prefix(out, block, self.len),

@@ -24,7 +24,7 @@ impl TreeSink {
         mem::take(&mut self.open)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn put(&mut self, value: Value) {
         let slot = match &mut self.open {
             Value::Object(Object(members)) => members.last_mut().map(|(_, slot)| slot),

@@ -14,7 +14,7 @@ pub fn read(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
 }
 
 /// [`read`] with no branch on the length, which is faster for numbers whose size varies from record to record.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn read_any(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
     let word = word_at(bytes, at);
     let stops = !word & CONTINUATIONS;
@@ -32,7 +32,7 @@ pub fn write(out: &mut Vec<u8>, value: u64) {
 }
 
 /// [`write()`] with no branch on the length.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn write_any(out: &mut Vec<u8>, value: u64) {
     if value >> 56 != 0 {
         return write_long(out, value);

@@ -13,7 +13,7 @@ pub(crate) fn write_int(out: &mut Vec<u8>, value: i64) {
     write_uint(out, value.unsigned_abs());
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn write_uint(out: &mut Vec<u8>, value: u64) {
     if value < EIGHT_DIGITS {
         let (text, len) = leading_digits(value as u32);
@@ -31,7 +31,7 @@ pub(crate) fn write_uint(out: &mut Vec<u8>, value: u64) {
 }
 
 /// Appends the shortest digits that read back as `value`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn write_double(out: &mut Vec<u8>, value: f64) {
     // Prices and readings mostly began as short decimals. Up to 15 digits identify a double, so if this many read
     // back, they are the shortest form once their trailing zeros are cut.
@@ -69,7 +69,7 @@ pub(crate) fn write_floating<F: zmij::Float + Into<f64> + Copy>(out: &mut Vec<u8
 }
 
 /// The integer of up to 18 digits at `at`, and the offset after it. `-0` is left alone, as it may be meant for a float.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn read_int(json: &[u8], at: usize) -> Option<(i64, usize)> {
     let Whole { negative, size, digits, end } = read_whole(json, at)?;
     if digits > 18 || matches!(json.get(end), Some(b'.' | b'e' | b'E')) || (negative && size == 0) {
@@ -79,7 +79,7 @@ pub(crate) fn read_int(json: &[u8], at: usize) -> Option<(i64, usize)> {
 }
 
 /// The number at `at` as the nearest double, unless it has an exponent, and the offset after it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn read_double(json: &[u8], at: usize) -> Option<(f64, usize)> {
     let Whole { negative, mut size, digits, mut end } = read_whole(json, at)?;
     let mut scale = 0;

@@ -135,7 +135,7 @@ impl Sink for JsonSink<'_> {
         self.separator = b'{';
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn field(&mut self, field: &Label) {
         let separator = self.take_separator();
         let Some(head) = field.head() else {

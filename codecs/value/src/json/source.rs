@@ -65,7 +65,7 @@ impl<'a> JsonSource<'a> {
     }
 
     /// Moves to the next member or item, or past the `closing` bracket.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn advance(&mut self, cursor: &mut JsonCursor, closing: u8) -> Result<bool> {
         let separator = std::mem::replace(&mut cursor.separator, b',');
         self.at = after_spaces(self.json, self.at);
@@ -119,7 +119,7 @@ impl Source for JsonSource<'_> {
         self.eat(b"null")
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn bool(&mut self) -> Option<bool> {
         // Chosen by arithmetic, since a branch on the value would be hard to predict.
         let value = self.peek() == Some(b't');
@@ -183,7 +183,7 @@ impl Source for JsonSource<'_> {
         self.begin(b'{', Kind::Object)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_is(&mut self, object: &mut JsonCursor, guess: &Label) -> bool {
         if self.peek() != Some(object.separator) {
             return false;
@@ -197,7 +197,7 @@ impl Source for JsonSource<'_> {
         true
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key(&mut self, object: &mut JsonCursor) -> Result<Option<Span<'_>>> {
         if !self.advance(object, b'}')? {
             return Ok(None);

@@ -7,7 +7,7 @@ use crate::span::{append_prefix, append_with, block_at};
 use crate::{Error, Result, Span};
 
 /// Appends `text` in quotes, escaped, and checks that it is UTF-8.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn write(out: &mut Vec<u8>, text: Span<'_>) -> Result<()> {
     let len = text.len();
     if let Some(block) = text.block::<32>() {
@@ -26,7 +26,7 @@ pub(super) fn write(out: &mut Vec<u8>, text: Span<'_>) -> Result<()> {
 }
 
 /// The string whose text begins at `start`, and the offset after its closing quote. `unescaped` is scratch space.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn read<'a>(json: &'a [u8], start: usize, unescaped: &'a mut Vec<u8>) -> Result<(Span<'a>, usize)> {
     let rest = json.get(start..).unwrap_or_default();
     let len = match rest.first_chunk() {

@@ -1,0 +1,154 @@
+//! What the reader does for each value, settled when the schemas are resolved.
+
+use std::sync::Arc;
+
+use schemaduct_value::{Error, Label, Result, TemporalType, Unit};
+
+use crate::union::UnionForm;
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) root: Step,
+    /// Records refer to each other by their index here, so that they may be recursive.
+    pub(super) records: Vec<Record>,
+    pub(super) duration_parts: [Label; 3],
+}
+
+#[derive(Debug)]
+pub(super) struct Step {
+    /// For the commonest union, null beside one bare type: which branch is null, and that `op` reads the other.
+    pub(super) null_branch: Option<u8>,
+    pub(super) op: Op,
+}
+
+/// The common types are read in the loop over a record's fields. A [`Rare`] one costs a call.
+#[derive(Debug)]
+#[repr(u8)]
+pub(super) enum Op {
+    Boolean,
+    Int,
+    Long,
+    Double,
+    String,
+    Record(usize),
+    Rare(Rare),
+}
+
+#[derive(Debug)]
+#[repr(u8)]
+pub(super) enum Rare {
+    Null,
+    Number(Number),
+    Enum(Arc<[Result<Label>]>),
+    Bytes,
+    Fixed(u32),
+    /// Of this fixed size, or else after a length.
+    Decimal {
+        size: Option<u32>,
+        scale: i32,
+    },
+    BigDecimal,
+    Uuid,
+    Duration,
+    Array(Box<Step>),
+    Map(Box<Step>),
+    /// The writer's union. Each of its branches is read by its own step.
+    Union(Box<[Step]>),
+    /// A value that takes a branch of the reader's union.
+    Branch(Box<Branch>),
+    /// The root of the schema `"null"`, printed as a wrapper since a bare null is a tombstone.
+    RootNull(Box<Label>),
+    /// The reader's schema cannot take the value.
+    Refuse(Error),
+}
+
+/// A number as the writer stored it and as the reader wants it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Number {
+    pub(super) stored: Stored,
+    pub(super) wanted: Wanted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stored {
+    Int,
+    Long,
+    Float,
+    Double,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Integer,
+    Float,
+    Double,
+    Ticks { temporal_type: TemporalType, stored_unit: Unit },
+}
+
+#[derive(Debug)]
+pub(super) struct Branch {
+    pub(super) form: Arc<UnionForm>,
+    pub(super) index: usize,
+    pub(super) print: Print,
+}
+
+#[derive(Debug)]
+pub(super) enum Print {
+    Bare(Step),
+    Wrapped(Step),
+    /// Wrapped if its bare text would encode to another branch.
+    Number(Number),
+    /// Bare, and refused if it would pass for a wrapper.
+    GuardedObject(Step),
+}
+
+#[derive(Debug)]
+pub(super) enum Record {
+    /// The reader's fields are the writer's, in the same order.
+    Plain(Box<[Field]>),
+    Reshaped {
+        actions: Box<[Action]>,
+        field_count: usize,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub(super) step: Step,
+    pub(super) label: Label,
+}
+
+#[derive(Debug)]
+pub(super) enum Action {
+    /// Reads the next field on the wire.
+    Read(Field),
+    /// Passes over the next field on the wire, and notes where it starts.
+    Pass(Field),
+    /// Reads the n-th field that was passed over.
+    Revisit(usize, Field),
+    /// Reads a field from the bytes of its default.
+    Default(Box<[u8]>, Field),
+}
+
+impl From<Op> for Step {
+    fn from(op: Op) -> Self {
+        Self { null_branch: None, op }
+    }
+}
+
+impl From<Rare> for Step {
+    fn from(rare: Rare) -> Self {
+        Op::Rare(rare).into()
+    }
+}
+
+impl From<Number> for Step {
+    fn from(number: Number) -> Self {
+        match (number.stored, number.wanted) {
+            (Stored::Int, Wanted::Integer) => Op::Int.into(),
+            (Stored::Long, Wanted::Integer) => Op::Long.into(),
+            (Stored::Double, _) => Op::Double.into(),
+            _ => Rare::Number(number).into(),
+        }
+    }
+}

@@ -1,0 +1,393 @@
+//! The one Avro reader: it follows a plan over the bytes and pushes events into any sink.
+
+use schemaduct_value::{
+    Error, JsonSink, JsonSource, Label, Limits, Result, Sink, Temporal, TemporalType, Unit, accept,
+};
+
+use super::discard::Discard;
+use super::input::Input;
+use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
+
+/// Buffers that outlive a datum.
+#[derive(Debug, Default)]
+pub(super) struct Scratch {
+    /// Where the fields that were passed over start, for each open record.
+    passed: Vec<usize>,
+    json: Vec<u8>,
+    pub(super) prefixed: Vec<u8>,
+}
+
+pub(super) struct Reader<'a> {
+    input: Input<'a>,
+    plan: &'a Plan,
+    limits: &'a Limits,
+    scratch: &'a mut Scratch,
+    discarded: usize,
+    /// Set while a value is read only to look at it or to pass over it, when its own unions need no second look.
+    probing: bool,
+}
+
+/// A number as the reader's schema wants it.
+#[derive(Clone, Copy)]
+enum Numeric {
+    Integer(i64),
+    Float(f32),
+    Double(f64),
+    Ticks(TemporalType, i64),
+}
+
+impl<'a> Reader<'a> {
+    #[inline(always)]
+    pub(super) fn new(plan: &'a Plan, limits: &'a Limits, scratch: &'a mut Scratch, data: &'a [u8]) -> Self {
+        scratch.passed.clear();
+        Self { input: Input::new(data), plan, limits, scratch, discarded: 0, probing: false }
+    }
+
+    /// Reads the datum and returns its length.
+    #[inline(always)]
+    pub(super) fn root(mut self, sink: &mut impl Sink) -> Result<usize> {
+        match self.plan.root {
+            Step { null_branch: None, op: Op::Record(index) } => self.record(index, sink, 1)?,
+            ref step => self.any(step, sink, 0)?,
+        }
+        Ok(self.input.at)
+    }
+
+    /// [`Self::step`] as a call, for where a copy of it would not pay.
+    #[inline(never)]
+    fn any(&mut self, step: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        self.step(step, sink, depth)
+    }
+
+    /// Reads a value that lies within `depth` containers.
+    #[inline(always)]
+    fn step(&mut self, step: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        if let Some(null_branch) = step.null_branch {
+            let branch = match self.input.bytes.get(self.input.at) {
+                Some(&byte @ (0 | 2)) => {
+                    self.input.at += 1;
+                    byte / 2
+                }
+                _ => self.unusual_branch()?,
+            };
+            sink.branch(branch.into());
+            if branch == null_branch {
+                sink.null();
+                return Ok(());
+            }
+        }
+        match &step.op {
+            Op::Boolean => sink.bool(self.input.boolean()?),
+            Op::Int => sink.int(self.input.int()?.into()),
+            Op::Long => sink.int(self.input.long()?),
+            Op::Double => sink.double(f64::from_le_bytes(self.input.array()?)),
+            Op::String => {
+                let text = self.input.sized()?;
+                sink.string(text).map_err(|error| error.at(self.input.at - text.len()))?;
+            }
+            Op::Record(index) => self.record(*index, sink, depth + 1)?,
+            Op::Rare(rare) => self.rare(rare, sink, depth)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn unusual_branch(&mut self) -> Result<u8> {
+        self.input.choice(&[0, 1], "union").copied()
+    }
+
+    #[inline(never)]
+    fn record(&mut self, index: usize, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        self.check_nesting(depth)?;
+        match &self.plan.records[index] {
+            Record::Plain(fields) => {
+                sink.begin_object(fields.len());
+                for Field { step, label } in fields {
+                    sink.field(label);
+                    self.step(step, sink, depth).map_err(|error| error.in_field(label.text()))?;
+                }
+            }
+            Record::Reshaped { actions, field_count } => {
+                sink.begin_object(*field_count);
+                self.reshaped(actions, sink, depth)?;
+            }
+        }
+        sink.end_object();
+        self.check_size(sink.size())
+    }
+
+    #[inline(never)]
+    fn reshaped(&mut self, actions: &'a [Action], sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let first_passed = self.scratch.passed.len();
+        for action in actions {
+            let resume = self.input;
+            let (Field { step, label }, detour) = match action {
+                Action::Read(field) => (field, None),
+                Action::Revisit(nth, field) => {
+                    (field, Some(Input { at: self.scratch.passed[first_passed + nth], ..resume }))
+                }
+                Action::Default(bytes, field) => (field, Some(Input::new(bytes))),
+                Action::Pass(Field { step, label }) => {
+                    self.scratch.passed.push(resume.at);
+                    self.pass(step, depth).map_err(|error| error.in_field(label.text()))?;
+                    continue;
+                }
+            };
+            self.input = detour.unwrap_or(resume);
+            sink.field(label);
+            self.step(step, sink, depth).map_err(|error| error.in_field(label.text()))?;
+            if detour.is_some() {
+                self.input = resume;
+            }
+        }
+        self.scratch.passed.truncate(first_passed);
+        Ok(())
+    }
+
+    fn pass(&mut self, step: &'a Step, depth: usize) -> Result<()> {
+        let mut discard = Discard { size: self.discarded };
+        self.probe(step, &mut discard, depth)?;
+        self.discarded = discard.size;
+        Ok(())
+    }
+
+    fn probe(&mut self, step: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let was_probing = std::mem::replace(&mut self.probing, true);
+        self.any(step, sink, depth)?;
+        self.probing = was_probing;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn rare(&mut self, rare: &'a Rare, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let start = self.input.at;
+        match rare {
+            Rare::Null => sink.null(),
+            Rare::Number(number) => self.number(*number)?.push(sink),
+            Rare::Enum(symbols) => {
+                sink.symbol(self.input.choice(symbols, "enum")?.as_ref().map_err(|error| error.clone().at(start))?);
+            }
+            Rare::Bytes => sink.bytes(self.input.sized()?.bytes()),
+            Rare::Fixed(size) => sink.bytes(self.input.take((*size).into())?.bytes()),
+            Rare::Decimal { size, scale } => {
+                let unscaled = match size {
+                    Some(size) => self.input.take((*size).into())?,
+                    None => self.input.sized()?,
+                };
+                sink.decimal(unscaled.bytes(), *scale).map_err(|error| error.at(start))?;
+            }
+            Rare::BigDecimal => self.big_decimal(sink).map_err(|error| error.at(start))?,
+            Rare::Uuid => sink.uuid(self.input.array()?),
+            Rare::Duration => self.duration(sink)?,
+            Rare::Array(item) => self.array(item, sink, depth + 1)?,
+            Rare::Map(value) => self.map(value, sink, depth + 1)?,
+            Rare::Union(branches) => match self.input.choice(branches, "union")? {
+                Step { op: Op::Rare(Rare::Branch(branch)), .. } => self.branch(branch, sink, depth)?,
+                step => self.any(step, sink, depth)?,
+            },
+            Rare::Branch(branch) => self.branch(branch, sink, depth)?,
+            Rare::RootNull(label) => wrapped(label, sink, |sink| sink.null()),
+            Rare::Refuse(error) => return Err(error.clone().at(start)),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn array(&mut self, item: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        self.check_nesting(depth)?;
+        let (mut count, mut index) = (self.input.block()?, 0);
+        sink.begin_list(self.expected(count));
+        while count > 0 {
+            if count > self.input.remaining() as u64 {
+                self.check_empty_items(count, item, sink, depth).map_err(|error| error.in_item(index))?;
+            }
+            for _ in 0..count {
+                sink.item();
+                self.step(item, sink, depth).map_err(|error| error.in_item(index))?;
+                self.check_size(sink.size())?;
+                index += 1;
+            }
+            count = self.input.block()?;
+        }
+        sink.end_list();
+        Ok(())
+    }
+
+    /// More items than bytes are possible only if each takes none. Then all are alike, and one tells the size of all.
+    #[cold]
+    fn check_empty_items(&mut self, count: u64, item: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let (mark, size, start) = (sink.mark(), sink.size(), self.input.at);
+        sink.item();
+        self.any(item, sink, depth)?;
+        if self.input.at > start {
+            let left = self.input.bytes.len() - start;
+            return Err(Error::malformed(format_args!(
+                "the data ends too soon: {left} bytes cannot hold {count} items"
+            ))
+            .at(start));
+        }
+        let total = (sink.size() - size).saturating_mul(count.try_into().unwrap_or(usize::MAX));
+        sink.roll_back(mark);
+        self.check_size(total.saturating_add(size))
+    }
+
+    #[inline(never)]
+    fn map(&mut self, value: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        self.check_nesting(depth)?;
+        let mut count = self.input.block()?;
+        sink.begin_object(self.expected(count));
+        while count > 0 {
+            for _ in 0..count {
+                let key = self.input.sized()?;
+                sink.key(key).map_err(|error| error.in_field(key.bytes()).at(self.input.at - key.len()))?;
+                self.step(value, sink, depth).map_err(|error| error.in_field(key.bytes()))?;
+                self.check_size(sink.size())?;
+            }
+            count = self.input.block()?;
+        }
+        sink.end_object();
+        Ok(())
+    }
+
+    /// Room for a block's items. The count is not to be trusted yet, and each level of nesting may claim as many.
+    #[inline(always)]
+    fn expected(&self, count: u64) -> usize {
+        count.min(4096) as usize
+    }
+
+    #[inline(never)]
+    fn branch(&mut self, Branch { form, index, print }: &'a Branch, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let label = &form.branches[*index].label;
+        sink.branch(*index);
+        match print {
+            Print::Bare(step) => self.any(step, sink, depth),
+            Print::Wrapped(step) => {
+                wrapped(label, sink, |sink| self.any(step, sink, depth)).map_err(|error| error.in_field(label.text()))
+            }
+            Print::Number(number) => {
+                let value = self.number(*number)?;
+                let bare_branch = match value {
+                    Numeric::Ticks(temporal_type, ticks) if Temporal::from_ticks(temporal_type, ticks).is_some() => {
+                        Some(*index)
+                    }
+                    Numeric::Integer(value) | Numeric::Ticks(_, value) => form.for_integer(value),
+                    Numeric::Double(value) => form.for_floating(value),
+                    Numeric::Float(value) => form.for_floating(self.printed_reading(value)?),
+                };
+                if bare_branch == Some(*index) {
+                    value.push(sink)
+                } else {
+                    wrapped(label, sink, |sink| value.push(sink))
+                }
+                Ok(())
+            }
+            Print::GuardedObject(step) => {
+                let start = self.input;
+                let mut first_key = start;
+                let is_suspect = !matches!(step.op, Op::Rare(Rare::Map(_)))
+                    || (first_key.block()? == 1 && form.named(first_key.sized()?.bytes()).is_some());
+                if is_suspect && !self.probing {
+                    let mut json = Vec::new();
+                    self.probe(step, &mut JsonSink::new(&mut json), depth)?;
+                    if form.is_printed_wrapper(&mut JsonSource::new(&json))? {
+                        let why = "this object would be taken for another branch of its union: set `unions: wrapped`";
+                        return Err(Error::mismatch(why).at(start.at));
+                    }
+                    self.input = start;
+                }
+                self.any(step, sink, depth)
+            }
+        }
+    }
+
+    /// What the printed digits of a float read as, in 64 bits.
+    fn printed_reading(&mut self, value: f32) -> Result<f64> {
+        self.scratch.json.clear();
+        JsonSink::new(&mut self.scratch.json).float(value);
+        accept::double(&mut JsonSource::new(&self.scratch.json))
+    }
+
+    #[inline(always)]
+    fn number(&mut self, Number { stored, wanted }: Number) -> Result<Numeric> {
+        let start = self.input.at;
+        let value = match stored {
+            Stored::Int | Stored::Long => self.input.integer(stored == Stored::Long)?,
+            Stored::Double => return Ok(Numeric::Double(f64::from_le_bytes(self.input.array()?))),
+            Stored::Float => {
+                let value = f32::from_le_bytes(self.input.array()?);
+                return Ok(if wanted == Wanted::Float { Numeric::Float(value) } else { Numeric::Double(value.into()) });
+            }
+        };
+        Ok(match wanted {
+            Wanted::Integer => Numeric::Integer(value),
+            Wanted::Float => Numeric::Float(value as f32),
+            Wanted::Double => Numeric::Double(value as f64),
+            Wanted::Ticks { temporal_type, stored_unit } if stored_unit == temporal_type.unit => {
+                Numeric::Ticks(temporal_type, value)
+            }
+            Wanted::Ticks { temporal_type, stored_unit } => Numeric::Ticks(
+                temporal_type,
+                convert(value, stored_unit, temporal_type).map_err(|error| error.at(start))?,
+            ),
+        })
+    }
+
+    /// Bytes that hold the unscaled value as bytes, and then the scale as an int.
+    fn big_decimal(&mut self, sink: &mut impl Sink) -> Result<()> {
+        let mut parts = Input::new(self.input.sized()?.bytes());
+        match (parts.sized(), parts.int(), parts.remaining()) {
+            (Ok(unscaled), Ok(scale), 0) => sink.decimal(unscaled.bytes(), scale),
+            _ => Err(Error::malformed("the bytes are not a big-decimal")),
+        }
+    }
+
+    fn duration(&mut self, sink: &mut impl Sink) -> Result<()> {
+        sink.begin_object(self.plan.duration_parts.len());
+        for part in &self.plan.duration_parts {
+            sink.field(part);
+            sink.int(u32::from_le_bytes(self.input.array()?).into());
+        }
+        sink.end_object();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn check_nesting(&self, depth: usize) -> Result<()> {
+        self.limits.check_nesting(depth).map_err(|error| error.at(self.input.at))
+    }
+
+    #[inline(always)]
+    fn check_size(&self, size: usize) -> Result<()> {
+        self.limits.check_decoded(size).map_err(|error| error.at(self.input.at))
+    }
+}
+
+impl Numeric {
+    #[inline(always)]
+    fn push(self, sink: &mut impl Sink) {
+        match self {
+            Self::Integer(value) => sink.int(value),
+            Self::Float(value) => sink.float(value),
+            Self::Double(value) => sink.double(value),
+            Self::Ticks(temporal_type, ticks) => sink.ticks(temporal_type, ticks),
+        }
+    }
+}
+
+#[inline(always)]
+fn wrapped<S: Sink, T>(label: &Label, sink: &mut S, push: impl FnOnce(&mut S) -> T) -> T {
+    sink.begin_object(1);
+    sink.field(label);
+    let result = push(sink);
+    sink.end_object();
+    result
+}
+
+/// The same time in the reader's unit, if that holds it exactly.
+#[cold]
+fn convert(ticks: i64, stored_unit: Unit, wanted: TemporalType) -> Result<i64> {
+    let value = Temporal::from_ticks(TemporalType { unit: stored_unit, ..wanted }, ticks);
+    value
+        .ok_or_else(|| Error::mismatch(format_args!("{ticks} is out of range for a change of unit")))?
+        .to_ticks(wanted.unit)
+}

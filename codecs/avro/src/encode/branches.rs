@@ -1,0 +1,197 @@
+//! Choosing the branch of a union for a value: first as a decoder would have printed it, then by trying the others.
+
+use foldhash::HashMap;
+use schemaduct_value::{Error, ErrorKind, Kind, Result, Source, accept};
+
+use super::plan::{Op, Union};
+use super::writer::{Writer, write_count};
+use crate::union::Class;
+
+/// What trying the branches of a union on a container came to, by value and union. Unions within a branch that is tried
+/// would otherwise be tried again for every branch around them, which is exponential.
+pub(super) type Trials<Mark> = HashMap<(Mark, usize), Result<Choice>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Choice {
+    branch: usize,
+    wrapped: bool,
+}
+
+impl<'a, S: Source> Writer<'a, S> {
+    #[inline(never)]
+    pub(super) fn union(&mut self, index: usize, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        let union = &self.plan.unions[index];
+        let (mark, start) = (source.mark(), out.len());
+        if let Some(known) = self.tried.as_ref().and_then(|tried| tried.get(&(mark, index))) {
+            return self.branch(union, known.clone()?, source, out, depth);
+        }
+        let printed = self.as_printed(union, source)?;
+        let failure = match printed.map(|choice| self.branch(union, choice, source, out, depth)) {
+            Some(Err(error)) if error.kind() == ErrorKind::Mismatch => Some(error),
+            Some(result) => return result,
+            None => None,
+        };
+        source.rewind(mark);
+        out.truncate(start);
+        let choice = self.try_others(union, printed, failure, source, out, depth);
+        if matches!(source.kind(), Ok(Kind::Object | Kind::List)) {
+            self.tried.get_or_insert_default().insert((mark, index), choice.clone());
+        }
+        self.branch(union, choice?, source, out, depth)
+    }
+
+    /// The choice for which a decoder would have printed the value.
+    #[inline(always)]
+    fn as_printed(&self, union: &Union, source: &mut S) -> Result<Option<Choice>> {
+        let bare = union.form.for_bare(source)?;
+        let is_wrapper = match bare.map(|branch| &union.steps[branch].op) {
+            _ if !source.at_object() => false,
+            None => true,
+            Some(_) if union.mixes_objects_and_wrappers && union.form.is_printed_wrapper(source)? => true,
+            // A record that drops unknown keys would take any wrapper, and drop the value in it.
+            Some(Op::Record(record)) if self.options.drop_unknown_fields => {
+                let names = &self.plan.records[*record].names;
+                self.is_only_key(source, |key| names.get(key).is_none() && union.form.named(key).is_some())?
+            }
+            Some(_) => false,
+        };
+        if is_wrapper { wrapper(union, source) } else { Ok(bare.map(|branch| Choice { branch, wrapped: false })) }
+    }
+
+    fn is_only_key(&self, source: &mut S, is_wanted: impl FnOnce(&[u8]) -> bool) -> Result<bool> {
+        let mark = source.mark();
+        let mut object = source.begin_object()?;
+        let found = source.next_key(&mut object)?.is_some_and(|key| is_wanted(key.bytes()))
+            && source.skip(0, &self.options.limits).is_ok()
+            && source.next_key(&mut object)?.is_none();
+        source.rewind(mark);
+        Ok(found)
+    }
+
+    /// The other accepted forms: a wrapper for any branch, or a bare value that fits just one. Nothing is consumed.
+    #[cold]
+    fn try_others(
+        &mut self,
+        union: &'a Union,
+        printed: Option<Choice>,
+        mut failure: Option<Error>,
+        source: &mut S,
+        out: &mut Vec<u8>,
+        depth: usize,
+    ) -> Result<Choice> {
+        let (mark, start, kind) = (source.mark(), out.len(), source.kind()?);
+        let wrapper = if kind == Kind::Object { wrapper(union, source)? } else { None };
+        // Were unknown keys dropped, a wrapper whose value is at fault would pass for a bare record with none of it.
+        if let (Some(error), Some(Choice { wrapped: true, .. })) = (&failure, printed)
+            && self.options.drop_unknown_fields
+            && self.is_only_key(source, |_| true)?
+        {
+            return Err(error.clone());
+        }
+        let branches = &union.form.branches;
+        let bare = (0..branches.len()).filter(|&branch| takes(branches[branch].class, kind));
+        let (mut fits, mut misfits) = (Vec::new(), Vec::new());
+        for choice in wrapper.into_iter().chain(bare.map(|branch| Choice { branch, wrapped: false })) {
+            if Some(choice) == printed {
+                continue;
+            }
+            let result = self.branch(union, choice, source, out, depth);
+            source.rewind(mark);
+            out.truncate(start);
+            match result {
+                Ok(()) if choice.wrapped => return Ok(choice),
+                Ok(()) => fits.push(choice.branch),
+                Err(error) if error.kind() != ErrorKind::Mismatch => return Err(error),
+                Err(error) if choice.wrapped => failure = Some(error),
+                Err(error) => misfits.push((choice.branch, error)),
+            }
+        }
+
+        let class = |branch: &usize| branches[*branch].class;
+        let names = |which: &mut dyn Iterator<Item = usize>| {
+            which.map(|branch| branches[branch].label.text().escape_debug().to_string()).collect::<Vec<_>>().join(", ")
+        };
+        let branch = match fits[..] {
+            [only] => only,
+            // The widths of one kind of number are not in doubt: the first that is exact takes it.
+            [first, ..] if fits.iter().map(class).all(|class| matches!(class, Class::Integer { .. })) => first,
+            [first, ..] if fits.iter().map(class).all(Class::is_floating) => {
+                let value = accept::double(source)?;
+                source.rewind(mark);
+                fits.iter().copied().find(|branch| class(branch).holds(value)).unwrap_or(first)
+            }
+            [first, ..] => {
+                let (names, example) = (names(&mut fits.iter().copied()), branches[first].label.text());
+                let why = format_args!(
+                    "the value fits several branches of the union ({names}): wrap it, as in {{{example:?}: ...}}"
+                );
+                return Err(Error::mismatch(why));
+            }
+            [] => {
+                return Err(match (failure, &misfits[..]) {
+                    (Some(error), _) => error,
+                    (None, [(_, error)]) => error.clone(),
+                    (None, _) => {
+                        // The branch that got furthest into the value is the likeliest to be the one that was meant.
+                        let nearest = misfits.iter().rev().max_by_key(|(_, error)| error.depth());
+                        let hint = nearest
+                            .map(|(branch, error)| format!("; as {}: {error}", names(&mut [*branch].into_iter())));
+                        let names = names(&mut (0..branches.len()));
+                        Error::mismatch(format_args!(
+                            "{kind} fits no branch of the union [{names}]{}",
+                            hint.unwrap_or_default()
+                        ))
+                    }
+                });
+            }
+        };
+        Ok(Choice { branch, wrapped: false })
+    }
+
+    #[inline(always)]
+    fn branch(
+        &mut self,
+        union: &'a Union,
+        choice: Choice,
+        source: &mut S,
+        out: &mut Vec<u8>,
+        depth: usize,
+    ) -> Result<()> {
+        write_count(out, choice.branch);
+        let step = &union.steps[choice.branch];
+        if !choice.wrapped {
+            return self.any(step, source, out, depth);
+        }
+        let name = union.form.branches[choice.branch].label.text();
+        let mut object = source.begin_object()?;
+        source.next_key(&mut object)?;
+        self.any(step, source, out, depth).map_err(|error| error.in_field(name))?;
+        match source.next_key(&mut object)? {
+            None => Ok(()),
+            Some(key) => {
+                Err(Error::mismatch(format_args!("a union's wrapper has one key, here {name:?}")).in_field(key.bytes()))
+            }
+        }
+    }
+}
+
+/// The branch that the first key of the source's object names. Nothing is consumed.
+fn wrapper(union: &Union, source: &mut impl Source) -> Result<Option<Choice>> {
+    let mark = source.mark();
+    let mut object = source.begin_object()?;
+    let branch = source.next_key(&mut object)?.and_then(|key| union.form.named(key.bytes()));
+    source.rewind(mark);
+    Ok(branch.map(|branch| Choice { branch, wrapped: true }))
+}
+
+/// Whether a branch of this class accepts any values of this kind.
+fn takes(class: Class, kind: Kind) -> bool {
+    match class {
+        Class::Null => kind == Kind::Null,
+        Class::Boolean => kind == Kind::Bool,
+        Class::String => kind == Kind::Text,
+        Class::List => kind == Kind::List,
+        Class::Object => kind == Kind::Object,
+        _ => matches!(kind, Kind::Number | Kind::Text),
+    }
+}

@@ -1,0 +1,237 @@
+//! What the writer does for each value, settled when the schema is compiled.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use schemaduct_value::{Error, Label, NameIndex, Result, TemporalType, varint};
+
+use super::EncodeOptions;
+use crate::schema::{self, Base, Defaults, Logical, Node, Schema, Type};
+use crate::union::{Class, UnionForm};
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) root: Step,
+    /// Records refer to each other by their index here, so that they may be recursive.
+    pub(super) records: Vec<Record>,
+    pub(super) unions: Vec<Union>,
+}
+
+#[derive(Debug)]
+pub(super) struct Step {
+    /// For the commonest union, null beside one type that is no object. `op` then writes that type.
+    pub(super) nullable: Option<Nullable>,
+    pub(super) op: Op,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Nullable {
+    /// The index of the null branch as it is on the wire. That of the other is this with bit 1 flipped.
+    pub(super) null_byte: u8,
+    /// The whole union, for values that come wrapped.
+    pub(super) union: u32,
+}
+
+/// The common types are written in the loop over a record's fields. A [`Rare`] one costs a call.
+#[derive(Clone, Debug)]
+#[repr(u8)]
+pub(super) enum Op {
+    Boolean,
+    Int,
+    Long,
+    Double,
+    String,
+    Record(usize),
+    Union(usize),
+    Rare(Rare),
+}
+
+#[derive(Clone, Debug)]
+#[repr(u8)]
+pub(super) enum Rare {
+    Null,
+    /// The root of the schema `"null"`, which decoders print as a wrapper.
+    RootNull,
+    Float,
+    Ticks {
+        wide: bool,
+        temporal_type: TemporalType,
+    },
+    Enum(Arc<Enum>),
+    /// Of this fixed size, or else after a length.
+    Bytes {
+        size: Option<u32>,
+    },
+    Decimal {
+        size: Option<u32>,
+        precision: u32,
+        scale: u32,
+    },
+    BigDecimal,
+    Uuid,
+    Duration,
+    Array(Arc<Step>),
+    Map(Arc<Step>),
+}
+
+#[derive(Debug)]
+pub(super) struct Enum {
+    pub(super) description: String,
+    pub(super) symbols: NameIndex,
+}
+
+#[derive(Debug)]
+pub(super) struct Record {
+    pub(super) fields: Box<[Field]>,
+    pub(super) names: NameIndex,
+    /// What is written for each field when the input lacks it.
+    pub(super) absent: Box<[Result<Box<[u8]>>]>,
+    /// For the start and for each field, the field that came next the last time keys were out of order. Producers
+    /// keep to an order of their own, such as the alphabet's.
+    pub(super) successors: Box<[Cell<u32>]>,
+    pub(super) description: String,
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub(super) step: Step,
+    pub(super) label: Label,
+}
+
+#[derive(Debug)]
+pub(super) struct Union {
+    pub(super) form: UnionForm,
+    pub(super) mixes_objects_and_wrappers: bool,
+    pub(super) steps: Box<[Step]>,
+}
+
+impl Plan {
+    pub(super) fn new(schema: &Schema, options: &EncodeOptions) -> Self {
+        let mut compiler = Compiler {
+            options,
+            root: schema.root(),
+            defaults: Defaults::new(options.limits),
+            named: HashMap::default(),
+            records: Vec::new(),
+            unions: Vec::new(),
+        };
+        let root = compiler.step(schema.root());
+        // Records wait in a queue, since a chain of names can be far deeper than the stack.
+        let mut records = Vec::new();
+        while let Some(&(node, fields)) = compiler.records.get(records.len()) {
+            records.push(compiler.record(node, fields));
+        }
+        Self { root, records, unions: compiler.unions }
+    }
+}
+
+struct Compiler<'a> {
+    options: &'a EncodeOptions,
+    root: Node<'a>,
+    defaults: Defaults,
+    named: HashMap<*const Type, Op>,
+    records: Vec<(Node<'a>, &'a [schema::Field])>,
+    unions: Vec<Union>,
+}
+
+impl<'a> Compiler<'a> {
+    fn step(&mut self, node: Node<'a>) -> Step {
+        let op = match self.named.get(&node.identity()) {
+            Some(op) => op.clone(),
+            None => self.op(node),
+        };
+        if node.name.is_some() {
+            self.named.insert(node.identity(), op.clone());
+        }
+        if let Op::Union(index) = op
+            && let Union { form, steps, .. } = &self.unions[index]
+            && let [first, second] = &form.branches[..]
+            && let Some(null) = [first.class, second.class].iter().position(|&class| class == Class::Null)
+            && form.branches[1 - null].class != Class::Object
+        {
+            let nullable = Nullable { null_byte: 2 * null as u8, union: index as u32 };
+            return Step { nullable: Some(nullable), op: steps[1 - null].op.clone() };
+        }
+        Step { nullable: None, op }
+    }
+
+    fn op(&mut self, node: Node<'a>) -> Op {
+        let is_root = node.identity() == self.root.identity();
+        let size = match node.base {
+            Base::Fixed(size) => Some(size as u32),
+            _ => None,
+        };
+        Op::Rare(match (&node.get().base, node.logical) {
+            (base, Some(Logical::Temporal(temporal_type))) => {
+                Rare::Ticks { wide: matches!(base, Base::Long), temporal_type }
+            }
+            (Base::Boolean, _) => return Op::Boolean,
+            (Base::Int, _) => return Op::Int,
+            (Base::Long, _) => return Op::Long,
+            (Base::Double, _) => return Op::Double,
+            (Base::String, _) => return Op::String,
+            (Base::Record(fields), _) => {
+                self.records.push((node, fields));
+                return Op::Record(self.records.len() - 1);
+            }
+            (Base::Union(branches), _) => {
+                let form = UnionForm::new(node, branches, self.options.unions, is_root);
+                let steps = branches.iter().map(|&id| self.step(node.to(id))).collect();
+                self.unions.push(Union { mixes_objects_and_wrappers: form.mixes_objects_and_wrappers(), form, steps });
+                return Op::Union(self.unions.len() - 1);
+            }
+            (_, Some(Logical::Decimal { precision, scale })) => Rare::Decimal { size, precision, scale },
+            (_, Some(Logical::BigDecimal)) => Rare::BigDecimal,
+            (_, Some(Logical::Uuid)) => Rare::Uuid,
+            (_, Some(Logical::Duration)) => Rare::Duration,
+            (Base::Null, _) if is_root => Rare::RootNull,
+            (Base::Null, _) => Rare::Null,
+            (Base::Float, _) => Rare::Float,
+            (Base::Bytes | Base::Fixed(_), _) => Rare::Bytes { size },
+            (Base::Enum { symbols, .. }, _) => {
+                Rare::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols.iter()) }))
+            }
+            (Base::Array(items), _) => Rare::Array(self.step(node.to(*items)).into()),
+            (Base::Map(values), _) => Rare::Map(self.step(node.to(*values)).into()),
+        })
+    }
+
+    fn record(&mut self, node: Node<'a>, fields: &'a [schema::Field]) -> Record {
+        let field = |(index, field): (usize, &schema::Field)| Field {
+            step: self.step(node.to(field.type_id)),
+            label: Label::new(&field.name, index),
+        };
+        Record {
+            fields: fields.iter().enumerate().map(field).collect(),
+            names: index(fields.iter().map(|field| &field.name)),
+            absent: fields.iter().map(|field| self.absent(node, field)).collect(),
+            successors: (0..=fields.len() as u32).map(Cell::new).collect(),
+            description: node.to_string(),
+        }
+    }
+
+    fn absent(&mut self, record: Node<'a>, field: &schema::Field) -> Result<Box<[u8]>> {
+        if let Some(default) = self.defaults.of(record, field) {
+            return default;
+        }
+        let is_null = |&id: &usize| matches!(record.to(id).base, Base::Null);
+        let mut bytes = Vec::new();
+        match &record.to(field.type_id).base {
+            Base::Null => {}
+            Base::Union(branches) if let Some(null) = branches.iter().position(is_null) => {
+                varint::write(&mut bytes, varint::zigzag(null as i64));
+            }
+            _ => return Err(Error::mismatch("the field is missing, and has no default")),
+        }
+        Ok(bytes.into())
+    }
+}
+
+fn index<'a>(names: impl Iterator<Item = &'a String>) -> NameIndex {
+    let mut index = NameIndex::default();
+    for (position, name) in names.enumerate() {
+        index.insert(name, position);
+    }
+    index
+}

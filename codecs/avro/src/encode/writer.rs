@@ -1,0 +1,340 @@
+//! The one Avro writer: it follows a plan and pulls values from any source.
+
+use schemaduct_value::{Error, Kind, Result, Source, Span, accept, excerpt, varint};
+
+use super::EncodeOptions;
+use super::branches::Trials;
+use super::plan::{Field, Nullable, Op, Plan, Rare, Record, Step};
+use crate::schema::DURATION_PARTS;
+
+/// Buffers that outlive a datum.
+#[derive(Debug, Default)]
+pub(super) struct Scratch {
+    /// For each open record whose keys came out of order, where each field was written, as (start, length).
+    spans: Vec<(usize, usize)>,
+    unordered: Vec<u8>,
+}
+
+const UNSEEN: (usize, usize) = (usize::MAX, 0);
+
+pub(super) struct Writer<'a, S: Source> {
+    pub(super) plan: &'a Plan,
+    pub(super) options: &'a EncodeOptions,
+    scratch: &'a mut Scratch,
+    /// Where the datum begins in the output.
+    start: usize,
+    pub(super) tried: Option<Trials<S::Mark>>,
+}
+
+impl<'a, S: Source> Writer<'a, S> {
+    #[inline(always)]
+    pub(super) fn new(plan: &'a Plan, options: &'a EncodeOptions, scratch: &'a mut Scratch, start: usize) -> Self {
+        Self { plan, options, scratch, start, tried: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn root(mut self, source: &mut S, out: &mut Vec<u8>) -> Result<()> {
+        match self.plan.root {
+            Step { nullable: None, op: Op::Record(index) } => self.record(index, source, out, 1)?,
+            ref step => self.any(step, source, out, 0)?,
+        }
+        source.finish()?;
+        self.check_size(out.len())
+    }
+
+    /// [`Self::step`] as a call, for where a copy of it would not pay.
+    #[inline(never)]
+    pub(super) fn any(&mut self, step: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        self.step(step, source, out, depth)
+    }
+
+    /// Writes a value that lies within `depth` containers.
+    #[inline(always)]
+    fn step(&mut self, step: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        if let Some(Nullable { null_byte, union }) = step.nullable {
+            if source.null() {
+                out.push(null_byte);
+                return Ok(());
+            }
+            if source.at_object() {
+                return self.union(union as usize, source, out, depth);
+            }
+            out.push(null_byte ^ 2);
+        }
+        match &step.op {
+            Op::Boolean => out.push(accept::boolean(source)?.into()),
+            Op::Int => write_long(out, accept::integer::<i32>(source)?.into()),
+            Op::Long => write_long(out, accept::integer(source)?),
+            Op::Double => out.extend_from_slice(&accept::double(source)?.to_le_bytes()),
+            Op::String => write_sized(out, source.text()?),
+            Op::Record(index) => self.record(*index, source, out, depth + 1)?,
+            Op::Union(index) => self.union(*index, source, out, depth)?,
+            Op::Rare(rare) => self.rare(rare, source, out, depth)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn record(&mut self, index: usize, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        self.options.limits.check_nesting(depth)?;
+        let record = &self.plan.records[index];
+        let mut object = source.begin_object()?;
+        for Field { step, label } in &record.fields {
+            if !source.next_key_is(&mut object, label) {
+                return self.unordered_fields(record, label.index(), object, source, out, depth);
+            }
+            self.step(step, source, out, depth).map_err(|error| error.in_field(label.text()))?;
+        }
+        while let Some(key) = source.next_key(&mut object)? {
+            match record.names.get(key.bytes()) {
+                Some(_) => return Err(repeated(key.bytes())),
+                None => self.unknown(record, key.bytes()).and_then(|()| source.skip(depth, &self.options.limits))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the fields from `first` on as their keys arrive, and then puts the bytes in the schema's order.
+    #[inline(never)]
+    fn unordered_fields(
+        &mut self,
+        record: &'a Record,
+        first: usize,
+        mut object: S::Cursor,
+        source: &mut S,
+        out: &mut Vec<u8>,
+        depth: usize,
+    ) -> Result<()> {
+        let (start, spans_start) = (out.len(), self.scratch.spans.len());
+        self.scratch.spans.resize(spans_start + record.fields.len() - first, UNSEEN);
+        let mut successor = &record.successors[first];
+        let written = loop {
+            let index = match record.fields.get(successor.get() as usize) {
+                Some(guess) if source.next_key_is(&mut object, &guess.label) => guess.label.index(),
+                _ => match self.next_known_key(record, &mut object, source, depth) {
+                    Ok(Some(index)) => index,
+                    end => break end.map(drop),
+                },
+            };
+            successor.set(index as u32);
+            successor = &record.successors[index + 1];
+            let Field { step, label } = &record.fields[index];
+            let Some(slot) =
+                index.checked_sub(first).map(|at| spans_start + at).filter(|&at| self.scratch.spans[at] == UNSEEN)
+            else {
+                break Err(repeated(label.text().as_bytes()));
+            };
+            let field_start = out.len();
+            if let Err(error) = self.step(step, source, out, depth) {
+                break Err(error.in_field(label.text()));
+            }
+            self.scratch.spans[slot] = (field_start - start, out.len() - field_start);
+        };
+        let result = written.and_then(|()| self.put_in_order(record, first, start, spans_start, out));
+        self.scratch.spans.truncate(spans_start);
+        result
+    }
+
+    #[inline(always)]
+    fn next_known_key(
+        &self,
+        record: &Record,
+        object: &mut S::Cursor,
+        source: &mut S,
+        depth: usize,
+    ) -> Result<Option<usize>> {
+        while let Some(key) = source.next_key(object)? {
+            match record.names.get(key.bytes()) {
+                None => self.unknown(record, key.bytes()).and_then(|()| source.skip(depth, &self.options.limits))?,
+                known => return Ok(known),
+            }
+        }
+        Ok(None)
+    }
+
+    fn put_in_order(
+        &mut self,
+        record: &Record,
+        first: usize,
+        start: usize,
+        spans_start: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let Scratch { spans, unordered } = &mut *self.scratch;
+        unordered.clear();
+        unordered.extend_from_slice(&out[start..]);
+        // Padding, so that even the last span is copied as one block.
+        unordered.extend_from_slice(&[0; 32]);
+        out.truncate(start);
+        for (index, &(from, len)) in (first..).zip(&spans[spans_start..]) {
+            match (unordered.get(from..).and_then(|rest| Span::prefix(rest, len)), &record.absent[index]) {
+                (Some(written), _) => written.append_to(out),
+                (None, Ok(default)) if let [byte] = **default => out.push(byte),
+                (None, Ok(default)) => out.extend_from_slice(default),
+                (None, Err(error)) => return Err(error.clone().in_field(record.fields[index].label.text())),
+            }
+        }
+        self.check_size(out.len())
+    }
+
+    fn unknown(&self, record: &Record, key: &[u8]) -> Result<()> {
+        if self.options.drop_unknown_fields {
+            return Ok(());
+        }
+        let why = format_args!("{} has no such field (`unknownFields: drop` leaves it out)", record.description);
+        Err(Error::mismatch(why).in_field(key))
+    }
+
+    #[inline(never)]
+    fn rare(&mut self, rare: &'a Rare, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        match *rare {
+            Rare::Null | Rare::RootNull if source.null() => {}
+            Rare::RootNull if source.at_object() => wrapped_null(source)?,
+            Rare::Null | Rare::RootNull => return Err(source.unexpected(Kind::Null)),
+            Rare::Float => out.extend_from_slice(&accept::float(source)?.to_le_bytes()),
+            Rare::Ticks { wide: true, temporal_type } => write_long(out, accept::ticks(source, temporal_type)?),
+            Rare::Ticks { wide: false, temporal_type } => {
+                write_long(out, accept::ticks::<i32>(source, temporal_type)?.into())
+            }
+            Rare::Enum(ref enumeration) => {
+                let symbol = source.text()?.bytes();
+                let unknown = || {
+                    Error::mismatch(format_args!("{} is not a symbol of {}", excerpt(symbol), enumeration.description))
+                };
+                write_count(out, enumeration.symbols.get(symbol).ok_or_else(unknown)?);
+            }
+            Rare::Bytes { size: None } => with_length(out, |out| accept::bytes(source, out))?,
+            Rare::Bytes { size: Some(size) } => {
+                let start = out.len();
+                accept::bytes(source, out)?;
+                if out.len() - start != size as usize {
+                    return Err(Error::mismatch(format_args!("expected {size} bytes, found {}", out.len() - start)));
+                }
+            }
+            Rare::Decimal { size: None, precision, scale } => {
+                with_length(out, |out| accept::decimal(source, precision, scale, out))?
+            }
+            Rare::Decimal { size: Some(size), precision, scale } => {
+                let start = out.len();
+                self.check_size(start + size as usize)?;
+                accept::decimal(source, precision, scale, out)?;
+                // The schema's precision was checked against its size, so the value fits.
+                let padding = size as usize - (out.len() - start);
+                let sign = if out[start] >= 0x80 { 0xff } else { 0 };
+                out.resize(start + size as usize, sign);
+                out[start..].rotate_right(padding);
+            }
+            Rare::BigDecimal => with_length(out, |out| {
+                let scale = with_length(out, |out| accept::decimal_with_scale(source, out))?;
+                write_long(out, scale.into());
+                Ok(())
+            })?,
+            Rare::Uuid => out.extend_from_slice(&accept::uuid(source)?),
+            Rare::Duration => duration(source, out)?,
+            Rare::Array(ref item) => self.array(item, source, out, depth + 1)?,
+            Rare::Map(ref value) => self.map(value, source, out, depth + 1)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn array(&mut self, item: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        self.options.limits.check_nesting(depth)?;
+        let (mut list, start, mut count) = (source.begin_list()?, out.len(), 0);
+        out.push(0);
+        while source.next_item(&mut list)? {
+            self.step(item, source, out, depth).map_err(|error| error.in_item(count))?;
+            self.check_size(out.len())?;
+            count += 1;
+        }
+        end_block(out, start, count);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn map(&mut self, value: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        self.options.limits.check_nesting(depth)?;
+        let (mut object, start, mut count) = (source.begin_object()?, out.len(), 0);
+        out.push(0);
+        while let Some(key) = source.next_key(&mut object)? {
+            write_sized(out, key);
+            let key = out.len() - key.len()..out.len();
+            self.step(value, source, out, depth).map_err(|error| error.in_field(&out[key]))?;
+            self.check_size(out.len())?;
+            count += 1;
+        }
+        end_block(out, start, count);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn check_size(&self, end: usize) -> Result<()> {
+        self.options.limits.check_message(end - self.start)
+    }
+}
+
+#[inline(always)]
+fn write_long(out: &mut Vec<u8>, value: i64) {
+    varint::write_any(out, varint::zigzag(value));
+}
+
+/// Writes a length or an index, which usually takes one byte.
+#[inline(always)]
+pub(super) fn write_count(out: &mut Vec<u8>, count: usize) {
+    varint::write(out, 2 * count as u64);
+}
+
+#[inline(always)]
+fn write_sized(out: &mut Vec<u8>, bytes: Span<'_>) {
+    write_count(out, bytes.len());
+    bytes.append_to(out);
+}
+
+/// Puts the length of what `write` appends before it.
+#[inline(always)]
+fn with_length<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<T>) -> Result<T> {
+    out.push(0);
+    let start = out.len();
+    let result = write(out)?;
+    varint::patch(out, start - 1, 2 * (out.len() - start) as u64);
+    Ok(result)
+}
+
+/// Ends an array or a map as one block. With no items, the zero that was kept for the count ends it.
+#[inline(always)]
+fn end_block(out: &mut Vec<u8>, start: usize, count: usize) {
+    if count > 0 {
+        varint::patch(out, start, 2 * count as u64);
+        out.push(0);
+    }
+}
+
+fn duration(source: &mut impl Source, out: &mut Vec<u8>) -> Result<()> {
+    let (mut object, mut parts) = (source.begin_object()?, [None; 3]);
+    while let Some(key) = source.next_key(&mut object)? {
+        let index = DURATION_PARTS.iter().position(|part| part.as_bytes() == key.bytes());
+        let index = index
+            .ok_or_else(|| Error::mismatch("a duration has months, days and milliseconds").in_field(key.bytes()))?;
+        let value: u32 = accept::integer(source).map_err(|error| error.in_field(DURATION_PARTS[index]))?;
+        if parts[index].replace(value).is_some() {
+            return Err(repeated(DURATION_PARTS[index].as_bytes()));
+        }
+    }
+    for (part, name) in parts.into_iter().zip(DURATION_PARTS) {
+        out.extend(part.ok_or_else(|| Error::mismatch("the field is missing").in_field(name))?.to_le_bytes());
+    }
+    Ok(())
+}
+
+fn wrapped_null(source: &mut impl Source) -> Result<()> {
+    let mut object = source.begin_object()?;
+    let is_wrapper = source.next_key(&mut object)?.is_some_and(|key| key.bytes() == b"null")
+        && source.null()
+        && source.next_key(&mut object)?.is_none();
+    if is_wrapper { Ok(()) } else { Err(Error::mismatch("expected {\"null\": null}")) }
+}
+
+#[cold]
+fn repeated(key: &[u8]) -> Error {
+    Error::mismatch("the key appears twice").in_field(key)
+}

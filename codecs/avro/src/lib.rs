@@ -1,0 +1,28 @@
+//! Avro to and from JSON text or the structured value, exactly.
+//!
+//! A [`Schema`] is compiled once into a [`Decoder`] or an [`Encoder`]. Both work on one bare datum: the registry's
+//! wire header is not part of it. Protocols and IDL files are not supported.
+//!
+//! ```
+//! use schemaduct_avro::{DecodeOptions, Decoder, EncodeOptions, Encoder, Schema};
+//!
+//! let text = r#"{"type": "record", "name": "Reading", "fields": [{"name": "celsius", "type": ["null", "int"]}]}"#;
+//! let schema = Schema::parse(text, [], &Default::default())?;
+//!
+//! let (mut avro, mut json) = (Vec::new(), Vec::new());
+//! Encoder::new(&schema, EncodeOptions::default()).encode_json(br#"{"celsius": 21}"#, &mut avro)?;
+//! assert_eq!(avro, [2, 42]);
+//! Decoder::new(&schema, DecodeOptions::default()).decode_json(&avro, &mut json)?;
+//! assert_eq!(json, br#"{"celsius":21}"#);
+//! # Ok::<(), schemaduct_value::Error>(())
+//! ```
+
+mod decode;
+mod encode;
+mod schema;
+mod union;
+
+pub use decode::{DecodeOptions, Decoder, incompatibilities};
+pub use encode::{EncodeOptions, Encoder};
+pub use schema::Schema;
+pub use union::Unions;

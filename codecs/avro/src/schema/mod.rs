@@ -1,0 +1,201 @@
+//! A parsed schema: a graph of types, held in one list.
+
+mod defaults;
+mod parse;
+
+use std::fmt;
+
+use schemaduct_value::{Limits, Result, TemporalKind, TemporalType, Unit, Value};
+
+pub(crate) use defaults::Defaults;
+
+/// An Avro schema, with the types that it refers to.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    types: Vec<Type>,
+    root: TypeId,
+}
+
+impl Schema {
+    /// Parses a schema. `references` are the texts of the schemas whose types it names, dependencies first.
+    ///
+    /// Names and defaults are not validated, since registries hold schemas that strict parsers refuse. A bad default
+    /// is an error when it is needed, and an invalid logical type counts as its base type.
+    pub fn parse<'a>(text: &str, references: impl IntoIterator<Item = &'a str>, limits: &Limits) -> Result<Self> {
+        let mut parser = parse::Parser::new(limits);
+        for reference in references {
+            parser.document(reference)?;
+        }
+        let root = parser.document(text)?;
+        Ok(Self { types: parser.finish()?, root })
+    }
+
+    pub(crate) fn root(&self) -> Node<'_> {
+        Node { schema: self, id: self.root }
+    }
+}
+
+pub(crate) type TypeId = usize;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Type {
+    pub(crate) base: Base,
+    pub(crate) logical: Option<Logical>,
+    /// Records, enums and fixed types have one.
+    pub(crate) name: Option<Name>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Base {
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    Bytes,
+    String,
+    Fixed(usize),
+    Enum { symbols: Vec<String>, default: Option<usize> },
+    Array(TypeId),
+    Map(TypeId),
+    Union(Vec<TypeId>),
+    Record(Vec<Field>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Logical {
+    Temporal(TemporalType),
+    Decimal { precision: u32, scale: u32 },
+    BigDecimal,
+    Uuid,
+    Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Name {
+    pub(crate) full: String,
+    pub(crate) aliases: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) type_id: TypeId,
+    pub(crate) default: Option<Value>,
+}
+
+/// The parts of a duration, in their order on the wire.
+pub(crate) const DURATION_PARTS: [&str; 3] = ["months", "days", "milliseconds"];
+
+const TEMPORAL_TYPES: [(&str, TemporalKind, Unit); 9] = [
+    ("date", TemporalKind::Date, Unit::Days),
+    ("time-millis", TemporalKind::Time, Unit::Millis),
+    ("time-micros", TemporalKind::Time, Unit::Micros),
+    ("timestamp-millis", TemporalKind::Timestamp, Unit::Millis),
+    ("timestamp-micros", TemporalKind::Timestamp, Unit::Micros),
+    ("timestamp-nanos", TemporalKind::Timestamp, Unit::Nanos),
+    ("local-timestamp-millis", TemporalKind::LocalTimestamp, Unit::Millis),
+    ("local-timestamp-micros", TemporalKind::LocalTimestamp, Unit::Micros),
+    ("local-timestamp-nanos", TemporalKind::LocalTimestamp, Unit::Nanos),
+];
+
+impl Type {
+    /// The full name of a named type, otherwise the base type's.
+    pub(crate) fn branch_name(&self) -> &str {
+        self.name.as_ref().map_or(self.base.name(), |name| &name.full)
+    }
+
+    /// The name with its logical type, as Go's libraries spell it: `long.timestamp-millis`.
+    pub(crate) fn qualified_name(&self) -> String {
+        match (self.logical, &self.name) {
+            (Some(logical), None) => format!("{}.{}", self.base.name(), logical.name()),
+            _ => self.branch_name().into(),
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.base.name())?;
+        if let Base::Fixed(size) = self.base {
+            write!(f, "({size})")?;
+        }
+        if let Some(name) = &self.name {
+            write!(f, " {}", name.full.escape_debug())?;
+        }
+        match self.logical {
+            Some(Logical::Decimal { precision, scale }) => write!(f, " as decimal({precision}, {scale})"),
+            Some(logical) => write!(f, " as {}", logical.name()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Base {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "boolean",
+            Self::Int => "int",
+            Self::Long => "long",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::Bytes => "bytes",
+            Self::String => "string",
+            Self::Fixed(_) => "fixed",
+            Self::Enum { .. } => "enum",
+            Self::Array(_) => "array",
+            Self::Map(_) => "map",
+            Self::Union(_) => "union",
+            Self::Record(_) => "record",
+        }
+    }
+}
+
+impl Logical {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Temporal(TemporalType { kind, unit }) => {
+                let entry = TEMPORAL_TYPES.iter().find(|entry| (entry.1, entry.2) == (kind, unit));
+                entry.expect("temporal types are made from this table").0
+            }
+            Self::Decimal { .. } => "decimal",
+            Self::BigDecimal => "big-decimal",
+            Self::Uuid => "uuid",
+            Self::Duration => "duration",
+        }
+    }
+}
+
+/// A type together with its schema, so that the types within it can be reached.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    schema: &'a Schema,
+    id: TypeId,
+}
+
+impl<'a> Node<'a> {
+    /// Another type of the same schema.
+    pub(crate) fn to(self, id: TypeId) -> Self {
+        Self { id, ..self }
+    }
+
+    pub(crate) fn get(self) -> &'a Type {
+        &self.schema.types[self.id]
+    }
+
+    /// What tells this type from any other, in this schema or another.
+    pub(crate) fn identity(self) -> *const Type {
+        self.get()
+    }
+}
+
+impl std::ops::Deref for Node<'_> {
+    type Target = Type;
+
+    fn deref(&self) -> &Type {
+        self.get()
+    }
+}
