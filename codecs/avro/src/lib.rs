@@ -24,5 +24,5 @@ mod union;
 
 pub use decode::{DecodeOptions, Decoder, incompatibilities};
 pub use encode::{EncodeOptions, Encoder};
-pub use schema::Schema;
+pub use schema::{Inference, Schema};
 pub use union::Unions;

@@ -85,7 +85,10 @@ impl<'a> Resolver<'a> {
             (Wrap::Sometimes, Some(number)) => Print::Number(number),
             _ if branch.class == Class::Object && form.mixes_objects_and_wrappers() => match &reader.base {
                 Base::Map(_) => Print::GuardedObject(step),
-                Base::Record(fields) if fields.len() == 1 && form.named(fields[0].name.as_bytes()).is_some() => {
+                Base::Record(record)
+                    if let [only] = &record.fields[..]
+                        && form.named(only.key().as_bytes()).is_some() =>
+                {
                     Print::GuardedObject(step)
                 }
                 _ => Print::Bare(step),
@@ -166,6 +169,7 @@ impl<'a> Resolver<'a> {
         let (Base::Record(written), Base::Record(wanted)) = (&writer.get().base, &reader.get().base) else {
             unreachable!("only records are queued");
         };
+        let (written, wanted) = (&written.fields, &wanted.fields);
         let mut actions = Vec::new();
         // The writer's fields before `next` have been read or passed over. Those passed over are numbered in `passed`.
         let (mut next, mut passed) = (0, HashMap::default());
@@ -175,7 +179,7 @@ impl<'a> Resolver<'a> {
                 passed.insert(position, passed.len());
                 actions.push(Action::Pass(Field {
                     step: this.step(node, node),
-                    label: Label::new(&field.name, position),
+                    label: Label::new(field.key(), position),
                 }));
             }
             *next = (*next).max(end + 1);
@@ -185,7 +189,7 @@ impl<'a> Resolver<'a> {
             const KEPT: usize = 16;
             let outer = path.as_deref().unwrap_or_default();
             self.path = Some(outer[outer.len().saturating_sub(KEPT)..].iter().copied().chain([&*field.name]).collect());
-            let (node, label) = (reader.to(field.type_id), Label::new(&field.name, index));
+            let (node, label) = (reader.to(field.type_id), Label::new(field.key(), index));
             let Some(position) = source else {
                 actions.push(match self.defaults.of(reader, field) {
                     Some(Ok(bytes)) => Action::Default(bytes, Field { step: self.step(node, node), label }),

@@ -131,7 +131,7 @@ struct Compiler<'a> {
     root: Node<'a>,
     defaults: Defaults,
     named: HashMap<*const Type, Op>,
-    records: Vec<(Node<'a>, &'a [schema::Field])>,
+    records: Vec<(Node<'a>, &'a schema::Record)>,
     unions: Vec<Union>,
 }
 
@@ -190,21 +190,21 @@ impl<'a> Compiler<'a> {
             (Base::Float, _) => Rare::Float,
             (Base::Bytes | Base::Fixed(_), _) => Rare::Bytes { size },
             (Base::Enum { symbols, .. }, _) => {
-                Rare::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols.iter()) }))
+                Rare::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols) }))
             }
             (Base::Array(items), _) => Rare::Array(self.step(node.to(*items)).into()),
             (Base::Map(values), _) => Rare::Map(self.step(node.to(*values)).into()),
         })
     }
 
-    fn record(&mut self, node: Node<'a>, fields: &'a [schema::Field]) -> Record {
+    fn record(&mut self, node: Node<'a>, schema::Record { fields, keys }: &'a schema::Record) -> Record {
         let field = |(index, field): (usize, &schema::Field)| Field {
             step: self.step(node.to(field.type_id)),
-            label: Label::new(&field.name, index),
+            label: Label::new(field.key(), index),
         };
         Record {
             fields: fields.iter().enumerate().map(field).collect(),
-            names: index(fields.iter().map(|field| &field.name)),
+            names: keys.clone(),
             absent: fields.iter().map(|field| self.absent(node, field)).collect(),
             successors: (0..=fields.len() as u32).map(Cell::new).collect(),
             description: node.to_string(),
@@ -228,9 +228,9 @@ impl<'a> Compiler<'a> {
     }
 }
 
-fn index<'a>(names: impl Iterator<Item = &'a String>) -> NameIndex {
+fn index(names: &[String]) -> NameIndex {
     let mut index = NameIndex::default();
-    for (position, name) in names.enumerate() {
+    for (position, name) in names.iter().enumerate() {
         index.insert(name, position);
     }
     index

@@ -75,10 +75,10 @@ impl Defaults {
                 }
                 out.push(0);
             }
-            (Base::Record(fields), Value::Object(members)) => {
+            (Base::Record(record), Value::Object(members)) => {
                 self.spent += members.len();
                 let members: HashMap<_, _> = members.iter().map(|(key, value)| (&**key, value)).collect();
-                for field in fields {
+                for field in &record.fields {
                     let value = members.get(&*field.name).copied().or(field.default.as_ref());
                     self.write(node.to(field.type_id), value.ok_or_else(|| not_a(node))?, out, depth + 1)?;
                 }

@@ -1,13 +1,16 @@
 //! A parsed schema: a graph of types, held in one list.
 
 mod defaults;
+mod infer;
 mod parse;
+mod print;
 
 use std::fmt;
 
-use schemaduct_value::{Limits, Result, TemporalKind, TemporalType, Unit, Value};
+use schemaduct_value::{Limits, NameIndex, Object, Result, TemporalKind, TemporalType, Unit, Value};
 
 pub(crate) use defaults::Defaults;
+pub use infer::Inference;
 
 /// An Avro schema, with the types that it refers to.
 #[derive(Clone, Debug)]
@@ -30,6 +33,12 @@ impl Schema {
         Ok(Self { types: parser.finish()?, root })
     }
 
+    /// The schema as compact JSON that stands alone: referenced types are defined where they are first used.
+    pub fn to_json(&self, limits: &Limits) -> Result<String> {
+        let json = print::Printer { limits, defined: Default::default() }.print(self.root(), "", 0)?.to_string();
+        limits.check_schema(json.len()).map(|()| json)
+    }
+
     pub(crate) fn root(&self) -> Node<'_> {
         Node { schema: self, id: self.root }
     }
@@ -43,6 +52,8 @@ pub(crate) struct Type {
     pub(crate) logical: Option<Logical>,
     /// Records, enums and fixed types have one.
     pub(crate) name: Option<Name>,
+    /// The rest of the definition, kept for printing: the doc, aliases, the logical type, custom attributes.
+    attributes: Object,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +71,7 @@ pub(crate) enum Base {
     Array(TypeId),
     Map(TypeId),
     Union(Vec<TypeId>),
-    Record(Vec<Field>),
+    Record(Record),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,13 +89,24 @@ pub(crate) struct Name {
     pub(crate) aliases: Vec<String>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Record {
+    pub(crate) fields: Vec<Field>,
+    /// The index of each field by its [key](Field::key).
+    pub(crate) keys: NameIndex,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) aliases: Vec<String>,
     pub(crate) type_id: TypeId,
     pub(crate) default: Option<Value>,
+    attributes: Object,
 }
+
+/// The attribute of a field that holds its key in the JSON form, where that is no valid Avro name.
+const KEY_ATTRIBUTE: &str = "schemaduct.key";
 
 /// The parts of a duration, in their order on the wire.
 pub(crate) const DURATION_PARTS: [&str; 3] = ["months", "days", "milliseconds"];
@@ -101,7 +123,19 @@ const TEMPORAL_TYPES: [(&str, TemporalKind, Unit); 9] = [
     ("local-timestamp-nanos", TemporalKind::LocalTimestamp, Unit::Nanos),
 ];
 
+impl Field {
+    /// What the field is called in the JSON form.
+    #[inline]
+    pub(crate) fn key(&self) -> &str {
+        self.attributes.get(KEY_ATTRIBUTE).and_then(Value::as_str).unwrap_or(&self.name)
+    }
+}
+
 impl Type {
+    fn new(base: Base) -> Self {
+        Self { base, logical: None, name: None, attributes: Object::default() }
+    }
+
     /// The full name of a named type, otherwise the base type's.
     pub(crate) fn branch_name(&self) -> &str {
         self.name.as_ref().map_or(self.base.name(), |name| &name.full)
@@ -134,6 +168,12 @@ impl fmt::Display for Type {
 }
 
 impl Base {
+    fn primitive(name: &str) -> Option<Self> {
+        let primitives =
+            [Self::Null, Self::Boolean, Self::Int, Self::Long, Self::Float, Self::Double, Self::Bytes, Self::String];
+        primitives.into_iter().find(|base| base.name() == name)
+    }
+
     fn name(&self) -> &'static str {
         match self {
             Self::Null => "null",

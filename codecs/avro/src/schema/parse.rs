@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 use schemaduct_value::{
-    Error, ErrorKind, Limits, Result, TemporalKind, TemporalType, TreeSource, Unit, Value, accept, excerpt,
+    Error, ErrorKind, Limits, Object, Result, TemporalKind, TemporalType, TreeSource, Unit, Value, accept, excerpt,
 };
 
-use super::{Base, Field, Logical, Name, TEMPORAL_TYPES, Type, TypeId};
+use super::{Base, Field, Logical, Name, Record, TEMPORAL_TYPES, Type, TypeId};
 
 pub(super) struct Parser<'a> {
     limits: &'a Limits,
@@ -62,7 +62,7 @@ impl<'a> Parser<'a> {
             Value::List(branches) => {
                 let branches = branches.iter().map(|branch| self.any(branch, namespace, depth));
                 let base = Base::Union(branches.collect::<Result<_>>()?);
-                let id = self.add(Some(Type { base, logical: None, name: None }));
+                let id = self.add(Some(Type::new(base)));
                 self.unions.push(id);
                 Ok(id)
             }
@@ -84,15 +84,13 @@ impl<'a> Parser<'a> {
             Some(name) => return Ok(self.by_name(name, json, namespace)),
             None => return self.any(type_json, namespace, depth),
         };
-        Ok(self.add(Some(Type { base, logical: None, name: None })))
+        Ok(self.add(Some(defined_by(json, base))))
     }
 
     /// A primitive type with the attributes of `json`, or a named type, which may be defined later.
     fn by_name(&mut self, name: &str, json: &Value, namespace: &str) -> TypeId {
-        use Base::{Boolean, Bytes, Double, Float, Int, Long, Null, String};
-        let primitives = [Null, Boolean, Int, Long, Float, Double, Bytes, String];
-        if let Some(base) = primitives.into_iter().find(|base| base.name() == name) {
-            return self.add(Some(Type { logical: logical(json, &base), base, name: None }));
+        if let Some(base) = Base::primitive(name) {
+            return self.add(Some(defined_by(json, base)));
         }
         let full = qualify(name, namespace);
         // Java also finds a type of the null namespace from within another.
@@ -115,28 +113,30 @@ impl<'a> Parser<'a> {
             _ => Base::Record(self.fields(json, namespace, depth + 1)?),
         };
         let aliases = aliases(json).map(|alias| qualify(alias, namespace)).collect();
-        self.types[id] = Some(Type { logical: logical(json, &base), base, name: Some(Name { full, aliases }) });
+        self.types[id] = Some(Type { name: Some(Name { full, aliases }), ..defined_by(json, base) });
         self.redefinitions.extend((id != first).then_some((first, id)));
         Ok(first)
     }
 
-    fn fields(&mut self, record: &Value, namespace: &str, depth: usize) -> Result<Vec<Field>> {
+    fn fields(&mut self, json: &Value, namespace: &str, depth: usize) -> Result<Record> {
         self.limits.check_nesting(depth)?;
-        let mut names = HashSet::default();
-        let field = |json| {
+        let (mut record, mut names) = (Record::default(), HashSet::default());
+        for json in list(json, "fields")? {
             let name = text(json, "name")?;
-            if !names.insert(name) {
-                return Err(Error::schema("the record declares it twice").in_field(name));
-            }
             let type_id = member(json, "type").and_then(|json| self.any(json, namespace, depth));
-            Ok(Field {
+            let field = Field {
                 name: name.into(),
                 aliases: aliases(json).map(String::from).collect(),
                 type_id: type_id.map_err(|error| error.in_field(name))?,
                 default: json.get("default").cloned(),
-            })
-        };
-        list(record, "fields")?.iter().map(field).collect()
+                attributes: without(json, &["name", "type", "default"]),
+            };
+            if !names.insert(name) || !record.keys.insert(field.key(), record.fields.len()) {
+                return Err(Error::schema("the record declares it twice").in_field(name));
+            }
+            record.fields.push(field);
+        }
+        Ok(record)
     }
 
     fn declare(&mut self, full_name: String) -> TypeId {
@@ -151,6 +151,20 @@ impl<'a> Parser<'a> {
     }
 }
 
+fn defined_by(json: &Value, base: Base) -> Type {
+    let structure = ["type", "name", "namespace", "size", "symbols", "items", "values", "fields"];
+    Type { logical: logical(json, &base), base, name: None, attributes: without(json, &structure) }
+}
+
+fn without(json: &Value, keys: &[&str]) -> Object {
+    let Value::Object(members) = json else { return Object::default() };
+    members
+        .iter()
+        .filter(|(key, _)| !keys.contains(&&***key))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
 fn enumeration(json: &Value) -> Result<Base> {
     let mut seen = HashSet::default();
     let symbols = list(json, "symbols")?.iter().map(|json| match json.as_str() {
@@ -163,7 +177,7 @@ fn enumeration(json: &Value) -> Result<Base> {
 }
 
 /// The logical type, if it is known and valid on `base`.
-fn logical(json: &Value, base: &Base) -> Option<Logical> {
+pub(super) fn logical(json: &Value, base: &Base) -> Option<Logical> {
     match (json.get("logicalType")?.as_str()?, base) {
         ("decimal", Base::Bytes | Base::Fixed(_)) => {
             let precision = count(json, "precision").filter(|&precision| precision > 0)?;
@@ -211,7 +225,7 @@ fn same_definition(types: &[Type], first: TypeId, second: TypeId) -> bool {
         (Base::Enum { symbols: a, .. }, Base::Enum { symbols: b, .. }) => a == b,
         (Base::Array(a), Base::Array(b)) | (Base::Map(a), Base::Map(b)) => same(a, b),
         (Base::Union(a), Base::Union(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-        (Base::Record(a), Base::Record(b)) => {
+        (Base::Record(Record { fields: a, .. }), Base::Record(Record { fields: b, .. })) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.name == b.name && same(&a.type_id, &b.type_id))
         }
         (a, b) => a.name() == b.name(),

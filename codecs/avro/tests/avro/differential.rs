@@ -133,6 +133,13 @@ fn what_apache_avro_writes_prints_as_specified_and_encodes_back() {
 }
 
 #[test]
+fn a_printed_schema_is_the_same_schema() {
+    for Case { shape, schema, .. } in cases().take(500) {
+        assert_eq!(serde_json::from_str::<Json>(&schema.to_json(&Limits::default()).unwrap()).unwrap(), shape.schema());
+    }
+}
+
+#[test]
 fn decoding_and_encoding_keeps_every_branch() {
     let mut ambiguous = 0;
     for Case { shape, datum, schema, .. } in cases() {

@@ -1,6 +1,7 @@
 //! The Avro codec through its public interface. Every conversion here runs on both the JSON and the tree path.
 
 mod differential;
+mod inference;
 mod limits;
 mod random;
 mod resolution;

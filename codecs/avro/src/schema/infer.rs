@@ -1,0 +1,395 @@
+//! Schemas from data: the least change to a schema that lets it hold one more value exactly.
+//!
+//! Every change adds a branch to a union or a field with a default, so the new schema reads all data of the old one.
+
+use std::borrow::Cow;
+
+use schemaduct_value::{
+    Error, JsonSink, JsonSource, Kind, Limits, Object, Result, Sink, Source, TemporalKind, Value, accept, excerpt,
+};
+
+use super::parse::logical;
+use super::{Base, Field, KEY_ATTRIBUTE, Logical, Name, Record, Schema, Type, TypeId};
+
+/// Infers and widens schemas. It keeps its scratch space, so a value that fits costs no allocation.
+#[derive(Debug, Default)]
+pub struct Inference {
+    limits: Limits,
+    /// For each open record, which of its fields the value has given.
+    seen: Vec<bool>,
+    digits: Vec<u8>,
+    unescaped: Vec<u8>,
+}
+
+impl Inference {
+    /// An inference that refuses values nested deeper than `limits` allow.
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, ..Self::default() }
+    }
+
+    /// A schema that holds a JSON document and all that `previous` holds, or `None` if `previous` will do.
+    pub fn widen_for_json(&mut self, previous: Option<&Schema>, json: &[u8]) -> Result<Option<Schema>> {
+        let mut source = JsonSource::with_scratch(json, std::mem::take(&mut self.unescaped));
+        let result = self.widen(previous, &mut source);
+        self.unescaped = source.into_scratch();
+        result
+    }
+
+    /// Like [`Self::widen_for_json`], for any source. Bytes, decimals and times in a tree keep their types.
+    pub fn widen(&mut self, previous: Option<&Schema>, source: &mut impl Source) -> Result<Option<Schema>> {
+        self.seen.clear();
+        let schema = previous.map_or(Cow::Owned(Schema { types: Vec::new(), root: 0 }), Cow::Borrowed);
+        let mut widener = Widener { schema, scratch: self };
+        let root = widener.value(previous.map(|schema| schema.root), Place::Root, source, 0)?;
+        source.finish()?;
+        Ok(match widener.schema {
+            Cow::Borrowed(_) => None,
+            Cow::Owned(schema) => Some(Schema { root, ..schema }),
+        })
+    }
+}
+
+struct Widener<'a> {
+    /// Borrowed until the first change.
+    schema: Cow<'a, Schema>,
+    scratch: &'a mut Inference,
+}
+
+/// Where a value lies, from which a new record takes its name.
+#[derive(Clone, Copy)]
+enum Place {
+    Root,
+    Field { record: TypeId, index: usize },
+}
+
+/// What a value that is no container asks of a schema.
+#[derive(Clone, Copy)]
+enum Scalar {
+    Null,
+    Boolean,
+    Integer(i64),
+    /// An integer beyond 64 signed bits.
+    Huge,
+    Float,
+    Double,
+    Text(Text),
+}
+
+#[derive(Clone, Copy)]
+enum Text {
+    Plain,
+    Bytes,
+    Decimal { digits: usize, scale: usize },
+    Uuid,
+    Temporal { kind: TemporalKind, needs_nanos: bool },
+}
+
+impl Widener<'_> {
+    /// The type that holds the source's value and all that `known` holds.
+    fn value(&mut self, known: Option<TypeId>, place: Place, source: &mut impl Source, depth: usize) -> Result<TypeId> {
+        let kind = source.kind()?;
+        let (found, branch) = if let Kind::List | Kind::Object = kind {
+            self.scratch.limits.check_nesting(depth + 1)?;
+            let is_candidate = |branch: &Type| match branch.base {
+                Base::Array(_) => kind == Kind::List,
+                Base::Record(_) | Base::Map(_) => kind == Kind::Object,
+                _ => kind == Kind::Object && branch.logical == Some(Logical::Duration),
+            };
+            let mut candidates = self.branches(&known).filter(|&id| is_candidate(&self.schema.types[id]));
+            let (found, rival) = (candidates.next(), candidates.next());
+            drop(candidates);
+            let branch = match found.map(|id| (id, &self.schema.types[id].base)) {
+                // Which of several branches is meant, and what a duration takes, is for the encoder to say.
+                Some((id, base)) if rival.is_some() || matches!(base, Base::Fixed(_)) => {
+                    source.skip(depth, &self.scratch.limits).map(|()| id)?
+                }
+                Some((id, &Base::Map(values))) => self.map(id, values, place, source, depth + 1)?,
+                _ if kind == Kind::List => self.list(found, place, source, depth + 1)?,
+                _ => self.record(found, place, source, depth + 1)?,
+            };
+            (found, branch)
+        } else {
+            let scalar = self.scalar(kind, source)?;
+            let found = self.branches(&known).find(|&id| scalar.fits(&self.schema.types[id]));
+            (found, found.unwrap_or_else(|| self.add(scalar.own_type())))
+        };
+        Ok(match known {
+            Some(known) if found.is_some() => known,
+            Some(known) => self.with_branch(known, branch),
+            None => branch,
+        })
+    }
+
+    fn list(&mut self, known: Option<TypeId>, place: Place, source: &mut impl Source, depth: usize) -> Result<TypeId> {
+        let before =
+            known.and_then(|id| if let Base::Array(items) = self.schema.types[id].base { Some(items) } else { None });
+        let (mut list, mut items, mut index) = (source.begin_list()?, before, 0);
+        while source.next_item(&mut list)? {
+            items = Some(self.value(items, place, source, depth).map_err(|error| error.in_item(index))?);
+            index += 1;
+        }
+        let items = items.unwrap_or_else(|| self.add(Scalar::Null.own_type()));
+        let id = known.unwrap_or_else(|| self.add(Type::new(Base::Array(items))));
+        if before != Some(items) {
+            self.schema.to_mut().types[id].base = Base::Array(items);
+        }
+        Ok(id)
+    }
+
+    fn map(
+        &mut self,
+        id: TypeId,
+        mut values: TypeId,
+        place: Place,
+        source: &mut impl Source,
+        depth: usize,
+    ) -> Result<TypeId> {
+        let mut object = source.begin_object()?;
+        while source.next_key(&mut object)?.is_some() {
+            let widened = self.value(Some(values), place, source, depth)?;
+            if std::mem::replace(&mut values, widened) != widened {
+                self.schema.to_mut().types[id].base = Base::Map(widened);
+            }
+        }
+        Ok(id)
+    }
+
+    fn record(
+        &mut self,
+        known: Option<TypeId>,
+        place: Place,
+        source: &mut impl Source,
+        depth: usize,
+    ) -> Result<TypeId> {
+        let id = known.unwrap_or_else(|| self.new_record(place));
+        let (first_seen, known_count) = (self.scratch.seen.len(), self.fields(id).fields.len());
+        self.scratch.seen.resize(first_seen + known_count, false);
+        let (mut object, mut next) = (source.begin_object()?, 0);
+        while let Some(key) = source.next_key(&mut object)? {
+            let record = self.fields(id);
+            let is_next = record.fields.get(next).is_some_and(|field| field.key().as_bytes() == key.bytes());
+            let found = if is_next { Some(next) } else { record.keys.get(key.bytes()) };
+            let before = found.map(|index| record.fields[index].type_id);
+            let index = found.unwrap_or_else(|| self.new_field(id, &String::from_utf8_lossy(key.bytes())));
+            let after = self.value(before, Place::Field { record: id, index }, source, depth);
+            let after = after.map_err(|error| error.in_field(self.fields(id).fields[index].key()))?;
+            if before != Some(after) {
+                self.fields_mut(id).fields[index].type_id = after;
+                // Data of the old schema lacks a new field, so it needs a default. So does any that can be null.
+                if (before.is_none() && known.is_some()) || self.null_branch(after).is_some() {
+                    self.make_optional(id, index);
+                }
+            }
+            if index < known_count {
+                self.scratch.seen[first_seen + index] = true;
+            }
+            next = index + 1;
+        }
+        for index in 0..known_count {
+            let field = &self.fields(id).fields[index];
+            if !self.scratch.seen[first_seen + index]
+                && field.default.is_none()
+                && self.null_branch(field.type_id).is_none()
+            {
+                self.make_optional(id, index);
+            }
+        }
+        self.scratch.seen.truncate(first_seen);
+        Ok(id)
+    }
+
+    /// A record named by its path, as Conduit names it, so that a subject which Conduit began stays compatible.
+    fn new_record(&mut self, place: Place) -> TypeId {
+        let path = match place {
+            Place::Root => "record".into(),
+            Place::Field { record, index } => {
+                let name = &self.fields(record).fields[index].name;
+                let suffix = if Base::primitive(name).is_some() { "_" } else { "" };
+                format!("{}.{name}{suffix}", self.schema.types[record].branch_name())
+            }
+        };
+        let is_taken = |full: &str| {
+            self.schema.types.iter().any(|other| other.name.as_ref().is_some_and(|name| name.full == full))
+        };
+        let name = Name { full: unique(path, is_taken), aliases: Vec::new() };
+        self.add(Type { name: Some(name), ..Type::new(Base::Record(Record::default())) })
+    }
+
+    /// Adds a field, whose type the caller sets. A key that is no Avro name is kept in an attribute.
+    fn new_field(&mut self, id: TypeId, key: &str) -> usize {
+        let record = self.fields_mut(id);
+        let mut name: String = key.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        if !name.starts_with(|c: char| c == '_' || c.is_ascii_alphabetic()) {
+            name.insert(0, '_');
+        }
+        let name = unique(name, |name| record.fields.iter().any(|field| field.name == name));
+        let attributes = (name != key).then(|| (KEY_ATTRIBUTE, key.into())).into_iter().collect();
+        record.keys.insert(key, record.fields.len());
+        record.fields.push(Field { name, aliases: Vec::new(), type_id: id, default: None, attributes });
+        record.fields.len() - 1
+    }
+
+    /// Gives a field null as its default, unless it has one. Older libraries want a default's branch to come first.
+    fn make_optional(&mut self, id: TypeId, index: usize) {
+        let Field { mut type_id, default: None, .. } = self.fields(id).fields[index] else { return };
+        let null = self.null_branch(type_id).unwrap_or_else(|| {
+            let null = self.add(Scalar::Null.own_type());
+            type_id = self.with_branch(type_id, null);
+            null
+        });
+        if let Base::Union(branches) = &mut self.schema.to_mut().types[type_id].base {
+            branches.sort_by_key(|&branch| branch != null);
+        }
+        let field = &mut self.fields_mut(id).fields[index];
+        (field.type_id, field.default) = (type_id, Some(Value::Null));
+    }
+
+    fn scalar(&mut self, kind: Kind, source: &mut impl Source) -> Result<Scalar> {
+        if let Some(typed) = source.typed(Scalar::typed) {
+            return Ok(typed);
+        }
+        if let Some(value) = source.int() {
+            return Ok(Scalar::Integer(value));
+        }
+        let other = match kind {
+            Kind::Number => return self.number(source.number()?),
+            Kind::Null => Scalar::Null,
+            Kind::Bool => Scalar::Boolean,
+            _ => Scalar::Text(Text::Plain),
+        };
+        source.skip(0, &self.scratch.limits).map(|()| other)
+    }
+
+    /// Nobody chose a float field here, so digits that a double would lose are refused rather than rounded.
+    fn number(&mut self, text: &[u8]) -> Result<Scalar> {
+        let is_exponent = |byte: &u8| matches!(byte, b'e' | b'E');
+        let mut source = JsonSource::new(text);
+        if !text.contains(&b'.') && !text.iter().any(is_exponent) {
+            return Ok(accept::integer(&mut source).map_or(Scalar::Huge, Scalar::Integer));
+        }
+        if text.len() <= f64::DIGITS as usize && !text.iter().any(is_exponent) {
+            return Ok(Scalar::Double);
+        }
+        let value = accept::double(&mut source)?;
+        self.scratch.digits.clear();
+        JsonSink::new(&mut self.scratch.digits).double(value);
+        let significant = |text: &[u8]| {
+            let digits = text.iter().take_while(|byte| !is_exponent(byte)).filter(|byte| byte.is_ascii_digit());
+            digits.map(|&digit| char::from(digit)).collect::<String>().trim_matches('0').to_owned()
+        };
+        let reads_back = self.scratch.digits == text || {
+            let given = significant(text);
+            let places = given.len().saturating_sub(1).min(800);
+            given == significant(&self.scratch.digits) || given == significant(format!("{value:.places$e}").as_bytes())
+        };
+        if reads_back {
+            return Ok(Scalar::Double);
+        }
+        let why = "has more digits than a double keeps: send it as a string, or use a schema with a decimal";
+        Err(Error::mismatch(format_args!("{} {why}", excerpt(text))))
+    }
+
+    /// The branches of a union, or else the type itself.
+    fn branches<'s>(&'s self, id: &'s Option<TypeId>) -> impl Iterator<Item = TypeId> + 's {
+        match id.map(|id| &self.schema.types[id].base) {
+            Some(Base::Union(branches)) => branches.iter().copied(),
+            _ => id.as_slice().iter().copied(),
+        }
+    }
+
+    fn null_branch(&self, id: TypeId) -> Option<TypeId> {
+        self.branches(&Some(id)).find(|&id| matches!(self.schema.types[id].base, Base::Null))
+    }
+
+    fn with_branch(&mut self, known: TypeId, branch: TypeId) -> TypeId {
+        let branches = self.branches(&Some(known)).chain([branch]).collect();
+        self.add(Type::new(Base::Union(branches)))
+    }
+
+    fn add(&mut self, new: Type) -> TypeId {
+        self.schema.to_mut().types.push(new);
+        self.schema.types.len() - 1
+    }
+
+    fn fields(&self, id: TypeId) -> &Record {
+        let Base::Record(record) = &self.schema.types[id].base else { unreachable!("only records have fields") };
+        record
+    }
+
+    fn fields_mut(&mut self, id: TypeId) -> &mut Record {
+        let Base::Record(record) = &mut self.schema.to_mut().types[id].base else {
+            unreachable!("only records have fields")
+        };
+        record
+    }
+}
+
+impl Scalar {
+    fn typed(value: &Value) -> Option<Self> {
+        Some(Self::Text(match value {
+            Value::Float(_) => return Some(Self::Float),
+            Value::Double(_) => return Some(Self::Double),
+            Value::Bytes(_) => Text::Bytes,
+            Value::Uuid(_) => Text::Uuid,
+            Value::Decimal(digits) => Text::Decimal {
+                digits: digits.len(),
+                scale: digits.split_once('.').map_or(0, |(_, fraction)| fraction.len()),
+            },
+            Value::Temporal(time) => Text::Temporal { kind: time.kind(), needs_nanos: time.nanos() % 1_000 != 0 },
+            _ => return None,
+        }))
+    }
+
+    /// Whether the value is of this type's sort, so that the encoder keeps it as it is or refuses it.
+    fn fits(self, known: &Type) -> bool {
+        match (self, &known.base, known.logical) {
+            (Self::Integer(_) | Self::Huge | Self::Float | Self::Double, _, Some(Logical::Decimal { .. })) => true,
+            (Self::Null, Base::Null, _) | (Self::Boolean, Base::Boolean, _) | (Self::Integer(_), Base::Long, _) => true,
+            (Self::Integer(value), Base::Int, _) => i32::try_from(value).is_ok(),
+            (Self::Integer(value), Base::Double, _) => value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS,
+            (Self::Float, Base::Float, _) | (Self::Float | Self::Double, Base::Double, _) => true,
+            (Self::Text(_), _, Some(logical)) => logical != Logical::Duration,
+            (Self::Text(_), Base::String | Base::Bytes | Base::Fixed(_) | Base::Enum { .. }, _) => true,
+            _ => false,
+        }
+    }
+
+    fn own_type(self) -> Type {
+        let annotated = |base, name: &str, more: &[(&str, usize)]| {
+            let more = more.iter().map(|&(key, count)| (key, Value::UInt(count as u64)));
+            let attributes: Object = [("logicalType", name.into())].into_iter().chain(more).collect();
+            Type { logical: logical(&Value::Object(attributes.clone()), &base), attributes, ..Type::new(base) }
+        };
+        let decimal = |digits: usize, scale| {
+            annotated(Base::Bytes, "decimal", &[("precision", digits.next_multiple_of(38)), ("scale", scale)])
+        };
+        match self {
+            Self::Null => Type::new(Base::Null),
+            Self::Boolean => Type::new(Base::Boolean),
+            Self::Integer(_) => Type::new(Base::Long),
+            Self::Huge => decimal(38, 0),
+            Self::Float => Type::new(Base::Float),
+            Self::Double => Type::new(Base::Double),
+            Self::Text(Text::Plain) => Type::new(Base::String),
+            Self::Text(Text::Bytes) => Type::new(Base::Bytes),
+            Self::Text(Text::Decimal { digits, scale }) => decimal(digits, scale),
+            Self::Text(Text::Uuid) => annotated(Base::String, "uuid", &[]),
+            Self::Text(Text::Temporal { kind, needs_nanos }) => match (kind, needs_nanos) {
+                (TemporalKind::Date, _) => annotated(Base::Int, "date", &[]),
+                (TemporalKind::Time, _) => annotated(Base::Long, "time-micros", &[]),
+                (TemporalKind::Timestamp, false) => annotated(Base::Long, "timestamp-micros", &[]),
+                (TemporalKind::Timestamp, true) => annotated(Base::Long, "timestamp-nanos", &[]),
+                (TemporalKind::LocalTimestamp, false) => annotated(Base::Long, "local-timestamp-micros", &[]),
+                (TemporalKind::LocalTimestamp, true) => annotated(Base::Long, "local-timestamp-nanos", &[]),
+            },
+        }
+    }
+}
+
+/// `name`, with a number after it if it is taken.
+fn unique(name: String, is_taken: impl Fn(&str) -> bool) -> String {
+    if !is_taken(&name) {
+        return name;
+    }
+    (2_u64..).map(|number| format!("{name}_{number}")).find(|name| !is_taken(name)).expect("the numbers do not end")
+}
