@@ -79,8 +79,10 @@ impl Parsed {
         on_deep_stack(&self.limits, || {
             Ok(match (&self.language, &writer.language) {
                 (Language::Protobuf(reader), Language::Protobuf(writer)) => reader.cannot_read(writer),
-                _ if self.format == writer.format => {
-                    vec![format!("{} schemas are not compared; set the subject's compatibility to NONE", self.format)]
+                (Language::Avro(reader), Language::Avro(writer)) => reader.cannot_read(writer),
+                (Language::Json(reader), Language::Json(writer)) if sorted(reader) == sorted(writer) => Vec::new(),
+                (Language::Json(_), Language::Json(_)) => {
+                    vec!["JSON Schemas are not compared; set the subject's compatibility to NONE".into()]
                 }
                 _ => vec![format!("the writer is {} and the reader is {}", writer.format, self.format)],
             })
@@ -117,8 +119,11 @@ fn json_depth(limits: &Limits) -> usize {
 }
 
 fn parse_json(text: &str, limits: &Limits) -> Result<Value> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    Value::from_json(text.as_bytes(), &Limits { nesting: json_depth(limits), ..*limits }).map_err(invalid)
+    Value::from_json(without_bom(text).as_bytes(), &Limits { nesting: json_depth(limits), ..*limits }).map_err(invalid)
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 fn invalid(cause: impl Display) -> Refusal {

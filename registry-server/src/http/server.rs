@@ -11,7 +11,7 @@ use axum_server::Handle;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use rustls::ServerConfig;
-use rustls_pki_types::pem::{self, PemObject};
+use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::{Credentials, auth, router};
@@ -153,18 +153,10 @@ impl ServerOptions {
 
 impl Identity {
     fn load(&self) -> Result<RustlsConfig, ServeError> {
-        // The other errors quote the line at fault, which may be part of a key.
-        let unreadable = |path: &Path, wanted: &str, error| {
-            let cause =
-                if let pem::Error::Io(error) = error { error.to_string() } else { format!("it holds no {wanted}") };
-            ServeError::Options(format!("{}: {cause}", path.display()))
-        };
-        let chain = CertificateDer::pem_file_iter(&self.certificate)
-            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
-            .map_err(|error| unreadable(&self.certificate, "PEM certificate", error))?;
-        let key = PrivateKeyDer::from_pem_file(&self.key)
-            .map_err(|error| unreadable(&self.key, "unencrypted PEM private key", error))?;
+        let chain = read_pem(&self.certificate, "PEM certificate", |pem| {
+            CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok().filter(|chain| !chain.is_empty())
+        })?;
+        let key = read_pem(&self.key, "unencrypted PEM private key", |pem| PrivateKeyDer::from_pem_slice(pem).ok())?;
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
         let provider = rustls::crypto::ring::default_provider();
         let config = ServerConfig::builder_with_provider(provider.into())
@@ -178,6 +170,14 @@ impl Identity {
             })?;
         Ok(RustlsConfig::from_config(config.into()))
     }
+}
+
+/// The parser's own errors are left out, since they quote the line at fault, which may be part of a key.
+fn read_pem<T>(path: &Path, wanted: &str, parse: impl FnOnce(&[u8]) -> Option<T>) -> Result<T, ServeError> {
+    let unusable = |cause: String| ServeError::Options(format!("{}: {cause}", path.display()));
+    let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
+    parse(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem))
+        .ok_or_else(|| unusable(format!("it holds no {wanted}")))
 }
 
 #[cfg(unix)]

@@ -70,6 +70,12 @@ fn schemas_that_java_accepts_are_accepted() {
             "Top",
             json!([{"name": "f", "type": record("a.Inner", json!([{"name": "up", "type": ["null", "Top"]}]))}]),
         ),
+        with_field(
+            json!({"type": "fixed", "name": "F", "size": 8, "logicalType": "decimal", "precision": 9}),
+            json!("0"),
+        ),
+        with_field(json!({"type": "map", "values": "R"}), json!({"a": {"f": {}}, "b": {}})),
+        json!([record("Early", json!([{"name": "f", "type": "Late"}])), record("Late", json!([]))]),
         json!([]),
     ];
     for (n, schema) in schemas.iter().enumerate() {
@@ -83,7 +89,7 @@ fn invalid_schemas_are_refused_with_the_cause() {
     let field = |name: &str| json!({"name": name, "type": "int"});
     for (schema, cause) in [
         (json!("Absent"), "Absent"),
-        (json!(7), ""),
+        (json!(7), "not a type"),
         (json!({"type": "record", "name": "R"}), "fields"),
         (json!({"type": "array"}), "items"),
         (json!({"type": "fixed", "name": "F", "size": -1}), "size"),
@@ -94,6 +100,11 @@ fn invalid_schemas_are_refused_with_the_cause() {
         (json!({"type": "enum", "name": "E", "symbols": ["A"], "default": "Other"}), "Other"),
         (json!(["int", {"type": "int", "logicalType": "date"}]), "nion"),
         (json!(["int", ["long"]]), "nion"),
+        (with_field(json!("string"), Value::Null), "R.f: the default"),
+        (with_field(json!("int"), json!(1_u64 << 31)), "R.f: the default"),
+        (with_field(json!(["null", "long"]), json!("null")), "R.f: the default"),
+        (with_field(json!({"type": "map", "values": "R"}), json!({"a": {"f": []}})), "R.f: the default"),
+        (with_field(record("Inner", json!([field("needed")])), json!({})), "R.f: the default"),
     ] {
         let (code, message) = registry.refusal("POST /subjects/a/versions", &avro(&schema));
         assert!(code == 42201 && message.contains(cause), "{schema}: {message}");
@@ -109,7 +120,7 @@ fn nesting_is_accepted_up_to_its_limit() {
         avro(open.collect::<String>() + "\"int\"" + &"]}]}".repeat(depth))
     };
     registry.register("a", &nested(100));
-    for too_deep in [nested(102), avro("[".repeat(1_000_000))] {
+    for too_deep in [nested(101), avro("[".repeat(1_000_000))] {
         let (code, message) = registry.refusal("POST /subjects/b/versions", &too_deep);
         assert!(code == 42201 && message.contains("nesting"), "{message}");
     }
@@ -140,4 +151,49 @@ fn references_are_written_in_place_on_request() {
     registry.register("p", &proto("message Left {}"));
     let (code, message) = registry.refusal("POST /subjects/b/versions", &referring(root, &[("Left", "p", 1)]));
     assert!(code == 42201 && message.contains("is PROTOBUF, not AVRO"), "{message}");
+}
+
+#[test]
+fn a_default_among_nested_unions_is_checked_without_trying_every_path() {
+    let next = json!([{"name": "next", "type": ["A", "B"]}]);
+    let default = (0..60).fold(json!(0), |inner, _| json!({"next": inner}));
+    let schema = with_field(json!([record("A", next.clone()), record("B", next)]), default);
+    assert!(Registry::start().refusal("POST /subjects/a/versions", &avro(schema)).1.contains("R.f: the default"));
+}
+
+#[test]
+fn compatibility_is_the_verdict_of_resolution_in_each_direction() {
+    let registry = Registry::start();
+    let fields = |fields: Value| avro(record("R", fields));
+    let old = json!({"name": "n", "type": "int"});
+    registry.register("a", &fields(json!([old])));
+    for (new, backward, forward) in [
+        (json!([old, {"name": "added", "type": "string", "default": ""}]), true, true),
+        (json!([old, {"name": "added", "type": "string"}]), false, true),
+        (json!([]), true, false),
+        (json!([{"name": "n", "type": "long"}]), true, false),
+        (json!([{"name": "renamed", "aliases": ["n"], "type": "int"}]), true, false),
+        (json!([{"name": "n", "type": "string"}]), false, false),
+    ] {
+        for (level, expected) in [("BACKWARD", backward), ("FORWARD", forward), ("FULL", backward && forward)] {
+            registry.set_level("a", level);
+            let verdict = registry.ok("POST /compatibility/subjects/a/versions/latest", &fields(new.clone()));
+            assert_eq!(verdict["is_compatible"], expected, "{level} {new}");
+        }
+    }
+    let (code, message) =
+        registry.refusal("POST /subjects/a/versions", &fields(json!([old, {"name": "added", "type": "int"}])));
+    assert!(code == 409 && message.contains("cannot read version 1") && message.contains("added"), "{message}");
+}
+
+#[test]
+fn a_change_within_a_reference_counts() {
+    let registry = Registry::start();
+    registry.set_level("inner", "NONE");
+    for kind in ["int", "long", "string"] {
+        registry.register("inner", &avro(record("Inner", json!([{"name": "n", "type": kind}]))));
+    }
+    let outer = |version| referring(avro(json!(["null", "Inner"])), &[("Inner", "inner", version)]);
+    assert_ne!(registry.register("outer", &outer(1)), registry.register("outer", &outer(2)));
+    assert_eq!(registry.refusal("POST /subjects/outer/versions", &outer(3)).0, 409);
 }

@@ -2,7 +2,58 @@
 
 use serde_json::json;
 
-use crate::harness::{Registry, avro, nth, record, referring, with};
+use crate::harness::{Registry, avro, nth, numbered, record, referring, with};
+
+#[test]
+fn a_version_is_deleted_softly_and_then_for_good() {
+    let registry = Registry::start();
+    registry.register("a", &nth(1));
+    registry.register("a", &nth(2));
+    assert_eq!(registry.code("DELETE /subjects/a/versions/2?permanent=true"), 40407);
+    assert_eq!(registry.call("DELETE /subjects/a/versions/latest"), 2);
+    assert_eq!(registry.code("DELETE /subjects/a/versions/2"), 40406);
+
+    assert_eq!(registry.code("GET /subjects/a/versions/2"), 40402);
+    assert_eq!(registry.call("GET /subjects/a/versions/latest")["version"], 1);
+    assert_eq!(registry.call("GET /subjects/a/versions/2?deleted=true")["deleted"], true);
+    assert_eq!(registry.call("GET /subjects/a/versions"), json!([1]));
+    assert_eq!(registry.call("GET /subjects/a/versions?deleted=true"), json!([1, 2]));
+    assert_eq!(registry.call("GET /subjects/a/versions?deletedOnly=true"), json!([2]));
+    assert_eq!(registry.call("GET /schemas/ids/2")["schema"], numbered(2).text);
+    assert_eq!(registry.call("GET /schemas/ids/2/subjects"), json!([]));
+    assert_eq!(registry.call("GET /schemas/ids/2/subjects?deleted=true"), json!(["a"]));
+    assert_eq!(registry.refusal("POST /subjects/a", &nth(2)).0, 40403);
+    assert_eq!(registry.ok("POST /subjects/a?deleted=true", &nth(2))["version"], 2);
+
+    assert_eq!(registry.call("DELETE /subjects/a/versions/2?permanent=true"), 2);
+    assert_eq!(registry.code("GET /schemas/ids/2"), 40403);
+    assert_eq!(registry.register("a", &nth(3)), 3, "an ID is never given twice");
+}
+
+#[test]
+fn a_subject_is_deleted_softly_and_then_for_good() {
+    let registry = Registry::start();
+    for (subject, n) in [("a", 1), ("a", 2), ("b", 2)] {
+        registry.register(subject, &nth(n));
+    }
+    assert_eq!(registry.code("DELETE /subjects/c"), 40401);
+    assert_eq!(registry.code("DELETE /subjects/a?permanent=true"), 40405);
+    assert_eq!(registry.call("DELETE /subjects/a"), json!([1, 2]));
+    assert_eq!(registry.code("DELETE /subjects/a"), 40404);
+    assert_eq!(registry.code("GET /subjects/a/versions"), 40401);
+    assert_eq!(registry.call("GET /subjects"), json!(["b"]));
+    assert_eq!(registry.call("GET /subjects?deleted=true"), json!(["a", "b"]));
+    assert_eq!(registry.call("GET /subjects?deletedOnly=true"), json!(["a"]));
+
+    let again = registry.ok("POST /subjects/a/versions", &nth(1));
+    assert_eq!([&again["id"], &again["version"]], [1, 3]);
+    registry.set_level("a", "FULL");
+    assert_eq!(registry.call("DELETE /subjects/a"), json!([3]));
+    assert_eq!(registry.call("DELETE /subjects/a?permanent=true"), json!([1, 2, 3]));
+    assert_eq!(registry.code("GET /schemas/ids/1"), 40403);
+    assert_eq!(registry.code("GET /config/a"), 40408);
+    assert_eq!(registry.call("GET /schemas/ids/2/subjects"), json!(["b"]));
+}
 
 #[test]
 fn a_referenced_version_outlives_its_users() {

@@ -1,5 +1,6 @@
 //! The registry through its public interfaces: in process, and over HTTP on loopback.
 
+mod api;
 mod avro;
 mod file;
 mod harness;
@@ -7,3 +8,4 @@ mod lifecycle;
 mod protobuf;
 mod protobuf_compatibility;
 mod server;
+mod sharing;

@@ -68,7 +68,7 @@ fn credentials_are_required_of_every_call() {
 fn tls_is_served_from_pem_files() {
     let folder = TempDir::new().unwrap();
     let write = |name: &str, pem: String| {
-        fs::write(folder.path().join(name), pem.replace('\n', "\r\n")).unwrap();
+        fs::write(folder.path().join(name), format!("\u{feff}{}", pem.replace('\n', "\r\n"))).unwrap();
         folder.path().join(name)
     };
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();

@@ -1,18 +1,21 @@
 //! Avro, whose schemas are JSON.
 
+mod defaults;
 mod normal;
 mod validate;
 
+use schemaduct_avro::{Schema, incompatibilities};
 use schemaduct_registry_client::Resolved;
 use schemaduct_value::{Limits, Value};
 
-use super::{json_depth, parse_json};
+use super::{invalid, json_depth, parse_json, without_bom};
 use crate::error::Result;
 use normal::Library;
 
 const PRIMITIVES: [&str; 8] = ["null", "boolean", "int", "long", "float", "double", "bytes", "string"];
 
 pub(super) struct Avro {
+    schema: Schema,
     json: Value,
     references: Vec<Value>,
     limits: Limits,
@@ -20,10 +23,12 @@ pub(super) struct Avro {
 
 impl Avro {
     pub(super) fn new(source: &Resolved, limits: &Limits) -> Result<Self> {
-        let references = source.dependencies.iter().map(|other| parse_json(&other.schema.text, limits));
+        let root = without_bom(&source.root.text);
+        let references = source.dependencies.iter().map(|other| other.schema.text.as_str());
         Ok(Self {
-            json: parse_json(&source.root.text, limits)?,
-            references: references.collect::<Result<_>>()?,
+            schema: Schema::parse(root, references.clone(), limits).map_err(invalid)?,
+            json: parse_json(root, limits)?,
+            references: references.map(|text| parse_json(text, limits)).collect::<Result<_>>()?,
             limits: *limits,
         })
     }
@@ -43,7 +48,12 @@ impl Avro {
     }
 
     pub(super) fn validate(&self) -> Result<()> {
-        validate::validate(&self.normal()?, &Library::new(&self.references))
+        validate::validate(&self.normal()?)?;
+        defaults::check(&Library::new(self.references.iter().chain([&self.json])))
+    }
+
+    pub(super) fn cannot_read(&self, writer: &Self) -> Vec<String> {
+        incompatibilities(&writer.schema, &self.schema, &self.limits).iter().map(ToString::to_string).collect()
     }
 }
 

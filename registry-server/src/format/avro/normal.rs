@@ -2,7 +2,7 @@
 //!
 //! Unlike Parsing Canonical Form, this keeps docs, defaults, aliases and custom properties.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use schemaduct_value::Value;
 
@@ -13,13 +13,13 @@ use crate::format::{invalid, sorted};
 /// The attributes that come first. The others follow by name.
 const ORDER: [&str; 9] = ["type", "name", "namespace", "doc", "fields", "symbols", "items", "values", "size"];
 
-/// The types that a schema's references define: by full name, each with the namespace that it stands in.
-pub(super) struct Library<'a>(HashMap<String, (&'a Value, &'a str)>);
+/// The types that some schemas define: by full name, each with the namespace that it stands in.
+pub(super) struct Library<'a>(BTreeMap<String, (&'a Value, &'a str)>);
 
 impl<'a> Library<'a> {
-    pub(super) fn new(references: &'a [Value]) -> Self {
-        let mut types = HashMap::new();
-        let mut pending: Vec<_> = references.iter().rev().map(|json| (json, "")).collect();
+    pub(super) fn new(schemas: impl IntoIterator<Item = &'a Value, IntoIter: DoubleEndedIterator>) -> Self {
+        let mut types = BTreeMap::new();
+        let mut pending: Vec<_> = schemas.into_iter().rev().map(|json| (json, "")).collect();
         while let Some((json, mut namespace)) = pending.pop() {
             if let Some((own, name)) = defined_name(json, namespace) {
                 types.entry(full_name(own, name)).or_insert((json, namespace));
@@ -33,8 +33,13 @@ impl<'a> Library<'a> {
         Self(types)
     }
 
-    pub(super) fn contains(&self, full_name: &str) -> bool {
-        self.0.contains_key(full_name)
+    pub(super) fn get(&self, full_name: &str) -> Option<(&'a Value, &'a str)> {
+        self.0.get(full_name).copied()
+    }
+
+    /// Each type's full name, its definition, and its own namespace.
+    pub(super) fn definitions(&self) -> impl Iterator<Item = (&str, &Value, &str)> {
+        self.0.iter().map(|(name, &(json, _))| (&**name, json, name.rsplit_once('.').map_or("", |(own, _)| own)))
     }
 
     pub(super) fn normal(&self, json: &Value, max_depth: usize) -> Result<Value> {
@@ -109,11 +114,11 @@ impl Rewriter<'_> {
             return Ok(name.into());
         }
         // As in Java, a name that its namespace lacks may mean a type that has no namespace.
-        let is_known = |name: &String| self.defined.contains(name) || self.library.contains(name);
+        let is_known = |name: &String| self.defined.contains(name) || self.library.get(name).is_some();
         let found = [full_name(namespace, name), name.to_owned()].into_iter().find(is_known);
         let name = found.unwrap_or_else(|| full_name(namespace, name));
-        match self.library.0.get(&name) {
-            Some(&(definition, from)) if self.inline => self.moved(definition, from, namespace, room),
+        match self.library.get(&name) {
+            Some((definition, from)) if self.inline => self.moved(definition, from, namespace, room),
             _ => Ok(name.as_str().into()),
         }
     }

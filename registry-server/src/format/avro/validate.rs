@@ -4,70 +4,48 @@
 //! defaults of logical types. Its validators can be relaxed only for the whole process. So it is shown the schema's
 //! skeleton, in which those do not occur.
 
-use std::collections::HashSet;
-
 use schemaduct_value::Value;
 use serde_json::{Value as Json, json};
 
-use super::{Library, PRIMITIVES, defined_name, text};
+use super::{PRIMITIVES, defined_name, text};
 use crate::error::Result;
 use crate::format::invalid;
 
 /// `normal` is in normal form, so every name in it is a full name.
-pub(super) fn validate(normal: &Value, library: &Library) -> Result<()> {
-    let skeleton = Skeleton { library, declared: HashSet::new() }.schema(normal);
-    apache_avro::Schema::parse(skeleton).map(drop).map_err(invalid)
+pub(super) fn validate(normal: &Value) -> Result<()> {
+    apache_avro::Schema::parse(skeleton(normal)).map(drop).map_err(invalid)
 }
 
-struct Skeleton<'a> {
-    library: &'a Library<'a>,
-    declared: HashSet<&'a str>,
-}
-
-impl<'a> Skeleton<'a> {
-    fn schema(&mut self, schema: &'a Value) -> Json {
-        match schema {
-            Value::String(name) if PRIMITIVES.contains(&&**name) => json!(**name),
-            Value::String(full) => {
-                let (namespace, name) = full.rsplit_once('.').unwrap_or(("", full));
-                let name = ascii_full_name(namespace, name);
-                // A referenced type was checked when it was registered, so any type of its name will do.
-                let is_new = self.library.contains(full) && self.declared.insert(full);
-                if is_new { json!({"type": "fixed", "name": name, "size": 1}) } else { json!(name) }
-            }
-            Value::List(branches) => branches.iter().map(|branch| self.schema(branch)).collect(),
-            Value::Object(_) => self.object(schema),
-            _ => Json::Null,
+fn skeleton(schema: &Value) -> Json {
+    let (kind, keys): (_, &[_]) = match (schema, text(schema, "type")) {
+        (Value::String(name), _) if PRIMITIVES.contains(&&**name) => return json!(**name),
+        // Parsing has found the type, here or in a reference, and it is checked where it is defined.
+        (Value::String(full), _) => {
+            let (namespace, name) = full.rsplit_once('.').unwrap_or(("", full));
+            return json!({"type": "fixed", "name": ascii_full_name(namespace, name), "size": 1});
         }
+        (Value::List(branches), _) => return branches.iter().map(skeleton).collect(),
+        (_, Some("record" | "error")) => ("record", &["fields"]),
+        (_, Some("enum")) => ("enum", &["symbols", "default"]),
+        (_, Some("fixed")) => ("fixed", &["size"]),
+        (_, Some("array")) => ("array", &["items"]),
+        (_, Some("map")) => ("map", &["values"]),
+        _ => return schema.get("type").map_or(Json::Null, skeleton),
+    };
+    let mut object = json!({"type": kind});
+    if let Some((namespace, name)) = defined_name(schema, "") {
+        object["name"] = ascii_full_name(namespace, name).into();
     }
-
-    fn object(&mut self, schema: &'a Value) -> Json {
-        let (kind, keys): (_, &[_]) = match text(schema, "type") {
-            Some("record" | "error") => ("record", &["fields"]),
-            Some("enum") => ("enum", &["symbols", "default"]),
-            Some("fixed") => ("fixed", &["size"]),
-            Some("array") => ("array", &["items"]),
-            Some("map") => ("map", &["values"]),
-            _ => return schema.get("type").map_or(json!({}), |inner| self.schema(inner)),
+    let field = |field: &Value| json!({"name": field.get("name").map(plain), "type": field.get("type").map(skeleton)});
+    for (key, value) in keys.iter().filter_map(|&key| Some((key, schema.get(key)?))) {
+        object[key] = match (key, value) {
+            ("default", Value::Null) => continue,
+            ("fields", Value::List(fields)) => fields.iter().map(field).collect(),
+            ("items" | "values", _) => skeleton(value),
+            _ => plain(value),
         };
-        let mut skeleton = json!({"type": kind});
-        if let Some((namespace, name)) = defined_name(schema, "") {
-            skeleton["name"] = ascii_full_name(namespace, name).into();
-        }
-        for (key, value) in keys.iter().filter_map(|&key| Some((key, schema.get(key)?))) {
-            skeleton[key] = match (key, value) {
-                ("fields", Value::List(fields)) => fields.iter().map(|field| self.field(field)).collect(),
-                ("items" | "values", _) => self.schema(value),
-                _ => plain(value),
-            };
-        }
-        skeleton
     }
-
-    fn field(&mut self, field: &'a Value) -> Json {
-        let name = field.get("name").map(|name| ("name", plain(name)));
-        name.into_iter().chain(field.get("type").map(|schema| ("type", self.schema(schema)))).collect()
-    }
+    object
 }
 
 /// A name, a list of names, or a size.
