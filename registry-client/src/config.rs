@@ -46,7 +46,7 @@ pub struct Config {
     pub timeout: Option<Duration>,
     /// `registry.requestTimeout`: how long one request to one URL may take. By default, 30 seconds.
     pub request_timeout: Duration,
-    /// `registry.maxSchemaSize`: the longest schema text, in bytes. By default, 8 MiB.
+    /// `limits.schema`: the longest schema text, in bytes. By default, 8 MiB.
     pub max_schema_size: usize,
 }
 
@@ -180,7 +180,7 @@ impl Config {
         faults.add_if(odd, "registry.context", "must be a context's name, such as .dev");
         faults.add_if(self.timeout == Some(Duration::ZERO), "registry.timeout", "must be more than zero");
         faults.add_if(self.request_timeout.is_zero(), "registry.requestTimeout", "must be more than zero");
-        faults.add_if(self.max_schema_size == 0, "registry.maxSchemaSize", "must be more than zero");
+        faults.add_if(self.max_schema_size == 0, "limits.schema", "must be more than zero");
     }
 }
 

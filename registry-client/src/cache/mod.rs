@@ -63,7 +63,7 @@ impl CachedSource {
     fn check_size(&self, schema: &Schema, kind: ErrorKind) -> Result<()> {
         let (size, limit) = (schema.text.len(), self.max_schema_size);
         if size > limit {
-            let message = format!("the schema has {size} bytes, over the limit of {limit} (registry.maxSchemaSize)");
+            let message = format!("the schema has {size} bytes, over the limit of {limit} (limits.schema)");
             return Err(Error::new(kind, message));
         }
         Ok(())

@@ -152,9 +152,7 @@ async fn exchange(request: RequestBuilder, max_body: usize) -> Result<Reply> {
     }
     while let Some(chunk) = response.chunk().await.map_err(classify)? {
         if chunk.len() > max_body - reply.body.len() {
-            return Err(setup(format!(
-                "the reply is over the limit of {max_body} bytes set by registry.maxSchemaSize"
-            )));
+            return Err(setup(format!("the reply is over the limit of {max_body} bytes set by limits.schema")));
         }
         reply.body.extend_from_slice(&chunk);
     }

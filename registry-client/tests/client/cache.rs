@@ -101,7 +101,7 @@ fn a_registration_is_seen_at_once_by_the_same_source() {
     source.register("s", &Schema::new(Format::Avro, "\"long\"")).unwrap();
     assert_eq!(source.latest("s", HOUR).unwrap().version, 2);
     let too_long = Schema::new(Format::Avro, "[\"null\",\"long\"]");
-    assert_fails(source.register("s", &too_long), ErrorKind::Rejected, &["registry.maxSchemaSize"]);
+    assert_fails(source.register("s", &too_long), ErrorKind::Rejected, &["limits.schema"]);
     assert_eq!((source.subjects().unwrap(), source.versions("s").unwrap()), (vec!["s".to_owned()], vec![1, 2]));
 }
 

@@ -177,7 +177,7 @@ fn replies_and_schemas_are_capped() {
     });
     let source = cached(&Config { max_schema_size: 1000, ..mock.config() });
     assert_eq!(source.schema(SchemaId::Id(1)).unwrap().text.len(), 1000);
-    assert_fails(source.schema(SchemaId::Id(2)), ErrorKind::Setup, &["ID 2", "1001 bytes", "registry.maxSchemaSize"]);
-    assert_fails(source.schema(SchemaId::Id(3)), ErrorKind::Setup, &["reply is over", "registry.maxSchemaSize"]);
+    assert_fails(source.schema(SchemaId::Id(2)), ErrorKind::Setup, &["ID 2", "1001 bytes", "limits.schema"]);
+    assert_fails(source.schema(SchemaId::Id(3)), ErrorKind::Setup, &["reply is over", "limits.schema"]);
     assert!(assert_fails(source.schema(SchemaId::Id(4)), ErrorKind::NotFound, &["x..."]).to_string().len() < 3000);
 }

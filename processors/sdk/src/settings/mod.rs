@@ -5,12 +5,14 @@
 //! default, and an unknown key is a fault. `tls.ca.cert: x` and `tls: {ca: {cert: x}}` say the same.
 
 mod fault;
+mod limits;
 mod macros;
 mod node;
 mod reader;
 mod types;
 
 pub use fault::{Fault, Faults, unknown_name};
+pub use limits::LimitSettings;
 pub use node::{Entry, Node, NodeKind, Span};
 pub use reader::{Check, Reader};
 pub use schemaduct_registry_client::Secret;
