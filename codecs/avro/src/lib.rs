@@ -1,7 +1,8 @@
 //! Avro to and from JSON text or the structured value, exactly.
 //!
 //! A [`Schema`] is compiled once into a [`Decoder`] or an [`Encoder`]. Both work on one bare datum: the registry's
-//! wire header is not part of it. Protocols and IDL files are not supported.
+//! wire header is not part of it. The feature `container` adds object container files. Protocols and IDL files are
+//! not supported.
 //!
 //! ```
 //! use schemaduct_avro::{DecodeOptions, Decoder, EncodeOptions, Encoder, Schema};
@@ -17,6 +18,8 @@
 //! # Ok::<(), schemaduct_value::Error>(())
 //! ```
 
+#[cfg(feature = "container")]
+pub mod container;
 mod decode;
 mod encode;
 mod schema;

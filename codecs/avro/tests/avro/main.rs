@@ -1,5 +1,7 @@
 //! The Avro codec through its public interface. Every conversion here runs on both the JSON and the tree path.
 
+#[cfg(feature = "container")]
+mod container;
 mod differential;
 mod inference;
 mod limits;
