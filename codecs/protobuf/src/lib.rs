@@ -1,21 +1,39 @@
 //! Protobuf for schemas that are known only at run time.
+//!
+//! A [`Schema`] is compiled from `.proto` text or descriptors, and one of its messages into a [`Plan`]. A [`Decoder`]
+//! and an [`Encoder`] follow the plan, and hold the scratch space that spares them an allocation per record.
+//!
+//! ```
+//! use schemaduct_protobuf::{Decoder, Encoder, Limits, Options, Plan, Schema};
+//!
+//! let text = "syntax = 'proto3'; message Reading { string id = 1; int64 count = 2; }";
+//! let schema = Schema::compile("reading.proto", text, &[], &Limits::default())?;
+//! let plan = Plan::new(&schema, &schema.default_message()?, Options::default())?;
+//!
+//! let (mut message, mut json) = (Vec::new(), Vec::new());
+//! Encoder::default().encode_json(&plan, br#"{"id":"a"}"#, &mut message)?;
+//! Decoder::default().decode_json(&plan, &message, &mut json)?;
+//! assert_eq!(json, br#"{"id":"a","count":0}"#);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Messages are bare: a registry's wire header is the caller's. The text format is not supported.
 
+// Inlining is forced only in optimised builds. Elsewhere it would swell the frames of the recursive functions until
+// the nesting limit no longer fits a thread's stack.
+
+mod keys;
+mod options;
+mod plan;
+mod read;
 mod schema;
+mod text_forms;
+mod wire;
+mod write;
 
+pub use options::{Dialect, Enums, Names, Options};
+pub use plan::Plan;
+pub use read::Decoder;
 pub use schema::{Position, Schema, SchemaError, imports, is_built_in};
-
-/// The bounds past which a schema is refused.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Limits {
-    /// How deep declarations may nest.
-    pub nesting: usize,
-    /// The size of one file of a schema.
-    pub schema_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { nesting: 100, schema_bytes: 8 << 20 }
-    }
-}
+pub use schemaduct_value::Limits;
+pub use write::Encoder;

@@ -4,7 +4,7 @@ use prost_reflect::DescriptorPool;
 
 use super::SchemaError;
 use super::file::File;
-use crate::Limits;
+use schemaduct_value::Limits;
 
 /// Whether an import needs no reference, because every registry client brings the file itself.
 pub fn is_built_in(import: &str) -> bool {

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
-use crate::Limits;
 use prost::Message;
 use prost_reflect::prost_types::{FileDescriptorProto, SourceCodeInfo};
 use prost_reflect::{DescriptorError, DescriptorPool, DynamicMessage, FileDescriptor, ReflectMessage, Value};
+use schemaduct_value::Limits;
 
 use super::SchemaError;
 use super::edition::{Edition, Rewritten};
@@ -151,15 +151,11 @@ pub(super) fn serialize(file: &FileDescriptor, edition: Edition) -> Vec<u8> {
 }
 
 pub(super) fn check_size(name: &str, size: usize, limits: &Limits) -> Result<(), SchemaError> {
-    if size <= limits.schema_bytes {
-        return Ok(());
-    }
-    let message = format_args!("its {size} bytes pass the schema size limit of {}", limits.schema_bytes);
-    Err(SchemaError::in_file(name, message))
+    limits.check_schema(size).map_err(|error| SchemaError::in_file(name, error))
 }
 
 fn nesting_fault(limits: &Limits) -> String {
-    format!("the schema passes the nesting limit of {}", limits.nesting)
+    format!("the schema passes the nesting limit of {} (limits.nesting)", limits.nesting)
 }
 
 /// Unlike `FileDescriptorProto`, a dynamic message keeps `edition`, features and custom options.

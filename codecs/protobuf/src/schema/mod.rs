@@ -9,9 +9,9 @@ mod tokens;
 
 use std::collections::HashMap;
 
-use crate::Limits;
 use prost::Message;
 use prost_reflect::{DescriptorPool, FileDescriptor};
+use schemaduct_value::Limits;
 
 pub use built_in::is_built_in;
 pub(crate) use edition::Edition;
@@ -81,6 +81,10 @@ impl Schema {
     pub fn serialized(&self, file: &FileDescriptor) -> Vec<u8> {
         let origin = &self.origins[file.index()];
         origin.descriptor.clone().unwrap_or_else(|| file::serialize(file, origin.edition))
+    }
+
+    pub(crate) fn edition(&self, file: &FileDescriptor) -> Edition {
+        self.origins[file.index()].edition
     }
 
     /// Adds every file to a pool after its imports. The stack is explicit because a chain of imports may be long.

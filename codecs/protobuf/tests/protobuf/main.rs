@@ -1,3 +1,10 @@
 //! Tests of the Protobuf codec through its public interface.
 
+mod codec;
+mod differential;
+mod features;
+mod json_form;
+mod limits;
+mod random;
 mod schema;
+mod well_known;

@@ -129,9 +129,9 @@ fn deep_and_large_schemas_are_refused_by_the_limits_name() {
         base64(&FileDescriptorProto { options, ..Default::default() }.encode_to_vec()),
         base64(&FileDescriptorProto { message_type: vec![nested], ..Default::default() }.encode_to_vec()),
     ] {
-        assert!(fault(&text).contains("nesting limit"), "{}", fault(&text));
+        assert!(fault(&text).contains("limits.nesting"), "{}", fault(&text));
     }
-    assert!(fault(&" ".repeat(9 << 20)).contains("schema size limit"));
+    assert!(fault(&" ".repeat(9 << 20)).contains("limits.schema"));
 }
 
 #[test]

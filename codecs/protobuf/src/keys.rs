@@ -1,0 +1,82 @@
+//! Finds repeated map keys in linear time.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+use crate::wire::Raw;
+
+/// The keys of the maps that are open, innermost last.
+#[derive(Debug, Default)]
+pub(crate) struct Keys {
+    keys: Vec<Key>,
+    /// An open-addressed table of positions in a map, counted from 1.
+    slots: Vec<u32>,
+    hasher: RandomState,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Key {
+    /// An integer key itself, or the hash of a string.
+    number: u64,
+    /// Where a string lies; empty for an integer.
+    at: u32,
+    len: u32,
+}
+
+impl Keys {
+    /// Up to this many keys, comparing all pairs is quicker than a table.
+    const FEW: usize = 8;
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    #[inline]
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.keys.truncate(len);
+    }
+
+    #[inline]
+    pub(crate) fn push_number(&mut self, number: u64) {
+        self.keys.push(Key { number, at: 0, len: 0 });
+    }
+
+    #[inline]
+    pub(crate) fn push_text(&mut self, text: Raw, bytes: &[u8]) {
+        let number = self.hasher.hash_one(text.span(bytes).bytes());
+        self.keys.push(Key { number, at: text.at as u32, len: text.bits as u32 });
+    }
+
+    /// Ends the map whose keys start at `from`. Reports each position in it whose key comes again later.
+    #[inline]
+    pub(crate) fn close(&mut self, from: usize, bytes: &[u8], superseded: impl FnMut(usize)) {
+        let keys = &self.keys[from..];
+        let is_new = |at: usize| keys[..at].iter().all(|earlier| earlier.number != keys[at].number);
+        if keys.len() > Self::FEW || !(1..keys.len()).all(is_new) {
+            self.search(from, bytes, superseded);
+        }
+        self.keys.truncate(from);
+    }
+
+    #[inline(never)]
+    fn search(&mut self, from: usize, bytes: &[u8], mut superseded: impl FnMut(usize)) {
+        let keys = &self.keys[from..];
+        let text = |key: &Key| &bytes[key.at as usize..][..key.len as usize];
+        let mask = (2 * keys.len()).next_power_of_two() - 1;
+        self.slots.clear();
+        self.slots.resize(mask + 1, 0);
+        for (position, key) in keys.iter().enumerate() {
+            let mut slot = self.hasher.hash_one(key.number) as usize & mask;
+            while let Some(earlier) = (self.slots[slot] as usize).checked_sub(1) {
+                if keys[earlier].number == key.number && text(&keys[earlier]) == text(key) {
+                    superseded(earlier);
+                    break;
+                }
+                slot = (slot + 1) & mask;
+            }
+            self.slots[slot] = position as u32 + 1;
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! Makes a [`Plan`] from descriptors.
+
+use foldhash::HashMap;
+use prost_reflect::prost_types::FieldDescriptorProto;
+use prost_reflect::prost_types::field_descriptor_proto::Label as Cardinality;
+use prost_reflect::{DescriptorPool, EnumDescriptor, Kind as Type, MessageDescriptor};
+use schemaduct_value::{Label, NameIndex};
+
+use super::features::Features;
+use super::{Enum, Field, Form, Kind, Labels, Message, Plan, Presence, Shape};
+use crate::wire::{self, DELIMITED, START_GROUP};
+use crate::{Names, Options, Schema, SchemaError};
+
+impl Plan {
+    /// Prepares `message`, which is one of the messages of `schema`.
+    pub fn new(schema: &Schema, message: &MessageDescriptor, options: Options) -> Result<Self, SchemaError> {
+        let mut builder = Builder { schema, options, met: Vec::new(), indexes: HashMap::default(), enums: Vec::new() };
+        builder.message_index(&schema.message(message.full_name())?, None);
+        let (mut messages, mut any_types) = (Vec::new(), NameIndex::default());
+        while let Some((descriptor, map)) = builder.met.get(messages.len()).cloned() {
+            let message = builder.message(&descriptor, map)?;
+            if message.form == Form::Any {
+                for packable in descriptor.parent_pool().all_messages().filter(|message| !message.is_map_entry()) {
+                    any_types.insert(packable.full_name(), builder.message_index(&packable, None) as usize);
+                }
+            }
+            messages.push(message);
+        }
+        let label = |name| Label::new(name, usize::MAX);
+        let labels = Labels {
+            unknown: label("@unknown"),
+            bytes: label("@bytes"),
+            any_type: label("@type"),
+            any_bytes: label("@value"),
+            any_value: label("value"),
+        };
+        Ok(Self { options, messages, enums: builder.enums, any_types, labels })
+    }
+}
+
+struct Builder<'a> {
+    schema: &'a Schema,
+    options: Options,
+    /// The messages met so far. They are built in this order, without recursion. An entry message comes with the
+    /// features of its map field.
+    met: Vec<(MessageDescriptor, Option<Features>)>,
+    /// The index of each message and enum by its full name.
+    indexes: HashMap<String, u32>,
+    enums: Vec<Enum>,
+}
+
+/// What fields and extensions have in common.
+struct Declaration {
+    proto: FieldDescriptorProto,
+    declared_type: Type,
+    is_group: bool,
+    features: Features,
+    /// The declared name and the JSON name.
+    names: [String; 2],
+    /// The position in the message's text. Extensions follow its own fields.
+    index: usize,
+}
+
+impl Builder<'_> {
+    fn message(&mut self, descriptor: &MessageDescriptor, map: Option<Features>) -> Result<Message, SchemaError> {
+        let form = form(descriptor);
+        let declarations = self.declarations(descriptor, map);
+        let preferred = usize::from(self.options.names == Names::Json);
+        let mut by_name = NameIndex::default();
+        for choice in [preferred, 1 - preferred] {
+            for (position, declaration) in declarations.iter().enumerate() {
+                by_name.insert(&declaration.names[choice], position);
+            }
+        }
+
+        let (mut fields, mut expected) = (Vec::new(), Vec::new());
+        for (position, declaration) in declarations.iter().enumerate() {
+            // A name that is the preferred one of another field belongs to that field.
+            let is_own = by_name.get(declaration.names[1 - preferred].as_bytes()) == Some(position);
+            let names = [preferred, if is_own { 1 - preferred } else { preferred }];
+            let labels = names.map(|choice| Label::new(&declaration.names[choice], declaration.index));
+            let mut field = self.field(declaration, form, descriptor.is_map_entry(), labels);
+            field.expected_before = expected.len() as u32;
+            if field.presence != Presence::Explicit && !field.omits_zero {
+                expected.push(position as u32);
+            }
+            field.expected_through = expected.len() as u32;
+            fields.push(field);
+        }
+        if descriptor.is_map_entry() && !is_entry(&fields) {
+            let fault = format_args!("{} is marked as a map entry, but is not a key and a value", descriptor.name());
+            return Err(SchemaError::in_file(descriptor.parent_file().name(), fault));
+        }
+
+        let options = descriptor.descriptor_proto().options.as_ref();
+        let holds_message = |field: &Field| field.shape == Shape::Single && matches!(field.kind, Kind::Message(_));
+        Ok(Message {
+            name: descriptor.full_name().into(),
+            form,
+            by_number: by_number(&fields),
+            by_name,
+            expected,
+            required: fields.iter().filter(|field| field.presence == Presence::Required).count(),
+            oneofs: descriptor.oneofs().map(|oneof| oneof.name().into()).collect(),
+            is_set: options.is_some_and(|set| set.message_set_wire_format()) && fields.iter().all(holds_message),
+            fields,
+        })
+    }
+
+    /// The fields and extensions of a message, in the order of their numbers.
+    fn declarations(&self, message: &MessageDescriptor, map: Option<Features>) -> Vec<Declaration> {
+        let inherited = map.unwrap_or_else(|| Features::within(self.schema, &message.parent_file(), Some(message)));
+        let fields = message.fields().map(|field| {
+            let oneof = field.containing_oneof();
+            Declaration {
+                proto: field.field_descriptor_proto().clone(),
+                declared_type: field.kind(),
+                is_group: field.is_group(),
+                features: oneof.map_or(inherited, |oneof| inherited.with(|| oneof.options())).with(|| field.options()),
+                names: [field.name().into(), field.json_name().into()],
+                index: field.path().last().map_or(0, |&index| index as usize),
+            }
+        });
+        let extensions = message.extensions().zip(fields.len()..).map(|(extension, index)| {
+            let scope = Features::within(self.schema, &extension.parent_file(), extension.parent_message().as_ref());
+            Declaration {
+                proto: FieldDescriptorProto { oneof_index: None, ..extension.field_descriptor_proto().clone() },
+                declared_type: extension.kind(),
+                is_group: extension.is_group(),
+                features: scope.with(|| extension.options()),
+                names: [extension.json_name().into(), extension.json_name().into()],
+                index,
+            }
+        });
+        let mut declarations: Vec<_> = fields.chain(extensions).collect();
+        declarations.sort_by_key(|declaration| declaration.proto.number());
+        // Files that know nothing of each other may extend a message under one number.
+        declarations.dedup_by_key(|declaration| declaration.proto.number());
+        declarations
+    }
+
+    fn field(&mut self, declaration: &Declaration, form: Form, in_entry: bool, labels: [Label; 2]) -> Field {
+        let Declaration { proto, declared_type, features, .. } = declaration;
+        let kind = match self.kind(declared_type, features) {
+            Kind::Double if form == Form::Value => Kind::JsonNumber,
+            Kind::Enum(_) if form == Form::Value => Kind::JsonNull,
+            kind => kind,
+        };
+        let message = declared_type.as_message();
+        let is_map = message.is_some_and(MessageDescriptor::is_map_entry);
+        let is_group = declaration.is_group || message.is_some() && features.delimited && !is_map && !in_entry;
+        let wire_type = if is_group { START_GROUP } else { declared_type.wire_type() as u32 };
+        let is_packed = proto.options.as_ref().and_then(|options| options.packed).unwrap_or(features.packed);
+        let shape = match proto.label() {
+            Cardinality::Repeated if is_map => Shape::Map,
+            Cardinality::Repeated if is_packed && !matches!(wire_type, DELIMITED | START_GROUP) => Shape::PackedList,
+            Cardinality::Repeated => Shape::List,
+            _ => Shape::Single,
+        };
+        let is_extension = proto.extendee.is_some();
+        let presence = match (proto.label(), features.presence) {
+            // An extension that is not there is never printed, not even as an empty list.
+            _ if is_extension || in_entry || proto.oneof_index.is_some() => Presence::Explicit,
+            (Cardinality::Repeated, _) => Presence::Implicit,
+            (Cardinality::Required, _) => Presence::Required,
+            (_, Presence::Implicit) if message.is_some() => Presence::Explicit,
+            (_, presence) => presence,
+        };
+        let oneof = proto.oneof_index.filter(|_| !proto.proto3_optional()).map(|index| index as u32);
+        Field {
+            tag: wire::tag(proto.number() as u32, wire_type),
+            kind,
+            shape,
+            presence,
+            omits_zero: presence == Presence::Implicit && !self.options.emit_defaults && form.has_members(),
+            oneof,
+            oneof_bit: oneof.map_or(0, |index| 1 << (index % u64::BITS)),
+            expected_before: 0,
+            expected_through: 0,
+            labels,
+        }
+    }
+
+    fn kind(&mut self, declared_type: &Type, features: &Features) -> Kind {
+        match declared_type {
+            Type::Double => Kind::Double,
+            Type::Float => Kind::Float,
+            Type::Int32 | Type::Sfixed32 => Kind::Int32,
+            Type::Int64 | Type::Sfixed64 => Kind::Int64,
+            Type::Uint32 | Type::Fixed32 => Kind::Uint32,
+            Type::Uint64 | Type::Fixed64 => Kind::Uint64,
+            Type::Sint32 => Kind::Sint32,
+            Type::Sint64 => Kind::Sint64,
+            Type::Bool => Kind::Bool,
+            Type::String if features.checks_utf8 => Kind::String,
+            Type::String => Kind::UncheckedString,
+            Type::Bytes => Kind::Bytes,
+            Type::Message(message) => {
+                Kind::Message(self.message_index(message, message.is_map_entry().then_some(*features)))
+            }
+            Type::Enum(descriptor) => Kind::Enum(self.enum_index(descriptor)),
+        }
+    }
+
+    fn message_index(&mut self, message: &MessageDescriptor, map: Option<Features>) -> u32 {
+        *self.indexes.entry(message.full_name().into()).or_insert_with(|| {
+            self.met.push((message.clone(), map));
+            self.met.len() as u32 - 1
+        })
+    }
+
+    fn enum_index(&mut self, descriptor: &EnumDescriptor) -> u32 {
+        *self.indexes.entry(descriptor.full_name().into()).or_insert_with(|| {
+            self.enums.push(enumeration(self.schema, descriptor));
+            self.enums.len() as u32 - 1
+        })
+    }
+}
+
+fn enumeration(schema: &Schema, descriptor: &EnumDescriptor) -> Enum {
+    let mut declared: Vec<_> = descriptor.enum_descriptor_proto().value.iter().enumerate().collect();
+    declared.sort_by_key(|(_, value)| value.number());
+    let (mut values, mut by_name) = (Vec::<(i32, Label)>::new(), NameIndex::default());
+    for (index, value) in declared {
+        if values.last().is_none_or(|&(number, _)| number != value.number()) {
+            values.push((value.number(), Label::new(value.name(), index)));
+        }
+        by_name.insert(value.name(), values.len() - 1);
+    }
+    let scope = Features::within(schema, &descriptor.parent_file(), descriptor.parent_message().as_ref());
+    Enum {
+        name: descriptor.full_name().into(),
+        values,
+        by_name,
+        is_closed: scope.with(|| descriptor.options()).closed_enums,
+        is_null: descriptor.full_name() == "google.protobuf.NullValue",
+    }
+}
+
+/// A special form needs the usual fields as well as the name, since a reference may define the name differently.
+fn form(message: &MessageDescriptor) -> Form {
+    let name = message.full_name();
+    let form = match name.strip_prefix("google.protobuf.") {
+        Some("Any") => Form::Any,
+        Some("Duration") => Form::Duration,
+        Some("Empty") => Form::Empty,
+        Some("FieldMask") => Form::FieldMask,
+        Some("Timestamp") => Form::Timestamp,
+        Some("Value") => Form::Value,
+        Some(
+            "Struct" | "ListValue" | "BoolValue" | "BytesValue" | "DoubleValue" | "FloatValue" | "Int32Value"
+            | "Int64Value" | "StringValue" | "UInt32Value" | "UInt64Value",
+        ) => Form::Bare,
+        _ => {
+            let has = |number, kind| message.get_field(number).is_some_and(|field| field.kind() == kind);
+            let is_decimal = name == "confluent.type.Decimal" && has(1, Type::Bytes) && has(3, Type::Int32);
+            return if is_decimal { Form::Decimal } else { Form::Object };
+        }
+    };
+    let outline = |message: &MessageDescriptor| {
+        let fields = message.fields().map(|field| field.field_descriptor_proto().clone());
+        let fields =
+            fields.map(|field| (field.number, field.label(), field.r#type, field.type_name, field.oneof_index));
+        (fields.collect::<Vec<_>>(), message.extensions().len(), message.parent_file().syntax())
+    };
+    let usual = DescriptorPool::global().get_message_by_name(name);
+    if usual.is_some_and(|usual| outline(&usual) == outline(message)) { form } else { Form::Object }
+}
+
+fn is_entry(fields: &[Field]) -> bool {
+    let [key, value] = fields else { return false };
+    let is_key = !matches!(key.kind, Kind::Double | Kind::Float | Kind::Bytes | Kind::Enum(_) | Kind::Message(_));
+    let is_plain = |field: &Field| field.shape == Shape::Single && field.oneof.is_none();
+    is_key && is_plain(key) && is_plain(value)
+}
+
+/// A table that reaches as far as the numbers are dense enough to be worth one.
+fn by_number(fields: &[Field]) -> Vec<u32> {
+    let highest = fields.last().map_or(0, |field| wire::number(field.tag) as usize);
+    let mut table = vec![fields.len() as u32; highest.min(128 + 8 * fields.len()) + 1];
+    for (position, field) in fields.iter().enumerate() {
+        if let Some(slot) = table.get_mut(wire::number(field.tag) as usize) {
+            *slot = position as u32;
+        }
+    }
+    table
+}

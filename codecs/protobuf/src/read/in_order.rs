@@ -1,0 +1,62 @@
+//! Takes values straight from the wire.
+
+use super::{Body, Context, Occurrence, Occurrences, Step, Stop};
+use crate::plan::{Field, Message};
+use crate::wire::{Raw, Wire};
+
+pub(super) struct InOrder<'a>(Wire<'a>);
+
+impl<'a> Occurrences<'a> for InOrder<'a> {
+    const UNCHECKED: bool = true;
+
+    #[inline]
+    fn open(context: &mut Context<'a, '_>, _: &'a Message, body: Body) -> Step<Self> {
+        Ok(Self(Wire::new(context.input, body.first)))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn next(&mut self, context: &mut Context<'a, '_>, message: &'a Message) -> Step<Option<Occurrence<'a>>> {
+        while !self.0.is_empty() {
+            let start = self.0.offset();
+            let tag = self.0.tag()?;
+            if let Some((position, field)) = message.field(tag) {
+                let value = self.0.value(tag, &mut context.scratch.groups)?;
+                return Ok(Some(Occurrence { position, field, value, is_packed: tag != field.tag }));
+            }
+            self.0 = after_unknown(self.0, context, message, tag, start)?;
+        }
+        Ok(None)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn next_of(&mut self, context: &mut Context<'a, '_>, _: usize, field: &Field) -> Step<Option<(Raw, bool)>> {
+        if !self.0.take_tag(field.tag) {
+            return Ok(None);
+        }
+        Ok(Some((self.0.value(field.tag, &mut context.scratch.groups)?, false)))
+    }
+
+    #[inline]
+    fn rest_of(&mut self, _: &Context<'a, '_>, _: usize, first: Raw) -> Body {
+        Body::whole(first)
+    }
+
+    #[inline]
+    fn close(self, _: &mut Context<'a, '_>) {}
+}
+
+#[inline(never)]
+fn after_unknown<'a>(
+    mut wire: Wire<'a>,
+    context: &mut Context<'a, '_>,
+    message: &Message,
+    tag: u32,
+    start: usize,
+) -> Step<Wire<'a>> {
+    if message.is_set {
+        return Err(Stop::DISORDER);
+    }
+    wire.skip(tag, &mut context.scratch.groups)?;
+    context.keep_unknown(start..wire.offset());
+    Ok(wire)
+}

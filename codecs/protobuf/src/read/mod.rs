@@ -1,0 +1,175 @@
+//! The reader: from the wire to a [`Sink`].
+//!
+//! Writers nearly always put fields in the order of their numbers, so a message is first read straight from the wire
+//! (`in_order`). At anything else, be it disorder, a value that a later one replaces, or a fault, the sink is rolled
+//! back and the whole message is read once more through an index (`indexed`), whose verdict is final.
+
+mod in_order;
+mod indexed;
+mod reader;
+mod well_known;
+
+use std::ops::Range;
+
+use schemaduct_value::{Error, JsonSink, Result, Sink, TreeSink, Value};
+
+use crate::Plan;
+use crate::keys::Keys;
+use crate::plan::{Field, Message};
+use crate::wire::{self, Groups, Raw};
+use in_order::InOrder;
+use indexed::{Entry, Indexed};
+use reader::Reader;
+
+/// Decodes messages. It holds only scratch space, so one serves any number of plans.
+///
+/// An error names the field and the offset in `message`, and leaves the output as it was.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    scratch: Scratch,
+    tree: TreeSink,
+}
+
+impl Decoder {
+    /// Appends the JSON form of `message` to `json`.
+    pub fn decode_json(&mut self, plan: &Plan, message: &[u8], json: &mut Vec<u8>) -> Result<()> {
+        self.scratch.decode(plan, message, &mut JsonSink::new(json))
+    }
+
+    /// The structured value of `message`.
+    pub fn decode_value(&mut self, plan: &Plan, message: &[u8]) -> Result<Value> {
+        self.scratch.decode(plan, message, &mut self.tree).map(|()| self.tree.take())
+    }
+
+    /// Puts the value of `message` into any sink. Fields arrive in the order of their numbers.
+    pub fn decode(&mut self, plan: &Plan, message: &[u8], sink: &mut impl Sink) -> Result<()> {
+        self.scratch.decode(plan, message, sink)
+    }
+}
+
+/// Stacks that the open messages share, innermost last.
+#[derive(Debug, Default)]
+struct Scratch {
+    entries: Vec<Entry>,
+    unknown: Vec<u8>,
+    keys: Keys,
+    groups: Groups,
+    /// For each oneof of the message being indexed, the member whose values still count.
+    oneofs: Vec<Option<usize>>,
+    text: Vec<u8>,
+}
+
+impl Scratch {
+    #[inline]
+    fn decode(&mut self, plan: &Plan, input: &[u8], sink: &mut impl Sink) -> Result<()> {
+        wire::check_size(&plan.options.limits, input.len())?;
+        self.groups.reset(&plan.options.limits);
+        self.attempt::<InOrder<'_>>(plan, input, sink)
+            .or_else(|_| self.attempt::<Indexed>(plan, input, sink))
+            .map_err(|stop| stop.0.expect("the index leaves nothing out of order"))
+    }
+
+    #[inline]
+    fn attempt<'a, O: Occurrences<'a>>(&mut self, plan: &'a Plan, input: &'a [u8], sink: &mut impl Sink) -> Step {
+        self.entries.clear();
+        self.unknown.clear();
+        self.keys.truncate(0);
+        let mark = sink.mark();
+        let context = Context { plan, input, scratch: self, depth: 0 };
+        let root = Body::whole(Raw { bits: input.len() as u64, at: 0 });
+        let result = Reader::<_, O>::new(context, sink).root(root);
+        if result.is_err() {
+            sink.roll_back(mark);
+        }
+        result
+    }
+}
+
+/// The values of one message's fields, in the order of the fields' numbers.
+trait Occurrences<'a>: Sized {
+    /// Whether the order is only hoped for, so that the reader has to check it.
+    const UNCHECKED: bool;
+
+    /// Starts on a message. Its unknown fields are in `scratch.unknown` by the time that `next` returns `None`.
+    fn open(context: &mut Context<'a, '_>, message: &'a Message, body: Body) -> Step<Self>;
+    fn next(&mut self, context: &mut Context<'a, '_>, message: &'a Message) -> Step<Option<Occurrence<'a>>>;
+    /// The next value, if it belongs to `field`, which is at `position`.
+    fn next_of(&mut self, context: &mut Context<'a, '_>, position: usize, field: &Field) -> Step<Option<(Raw, bool)>>;
+    /// Completes the value of a singular field with the parts that follow it.
+    fn rest_of(&mut self, context: &Context<'a, '_>, position: usize, first: Raw) -> Body;
+    fn close(self, context: &mut Context<'a, '_>);
+}
+
+struct Occurrence<'a> {
+    position: usize,
+    field: &'a Field,
+    value: Raw,
+    is_packed: bool,
+}
+
+/// A value. Only a message can have further parts, which merge with the first.
+struct Body {
+    first: Raw,
+    /// Positions in `Scratch::entries`.
+    rest: Range<usize>,
+}
+
+impl Body {
+    #[inline]
+    fn whole(first: Raw) -> Self {
+        Self { first, rest: 0..0 }
+    }
+}
+
+struct Context<'a, 's> {
+    plan: &'a Plan,
+    input: &'a [u8],
+    scratch: &'s mut Scratch,
+    depth: usize,
+}
+
+impl Context<'_, '_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn keep_unknown(&mut self, field: Range<usize>) {
+        if self.plan.options.keeps_unknown_fields() {
+            self.scratch.unknown.extend_from_slice(&self.input[field]);
+        }
+    }
+
+    /// Notes the key of a map entry.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn push_key(&mut self, field: &Field, key: Raw) {
+        if field.kind.is_string() {
+            self.scratch.keys.push_text(key, self.input);
+        } else {
+            self.scratch.keys.push_number(field.kind.normalize(key.bits));
+        }
+    }
+}
+
+type Step<T = ()> = Result<T, Stop>;
+
+/// Why reading stopped: a fault, or else input that needs the index. The latter is common, so it allocates nothing.
+struct Stop(Option<Error>);
+
+impl Stop {
+    const DISORDER: Self = Self(None);
+
+    #[cold]
+    fn map(self, place: impl FnOnce(Error) -> Error) -> Self {
+        Self(self.0.map(place))
+    }
+
+    /// Records the field in which the fault lies, if the JSON form shows it, and the offset.
+    #[cold]
+    fn within(self, message: &Message, field: &Field, at: usize) -> Self {
+        self.map(|error| if message.form.has_members() { error.in_field(field.label().text()) } else { error }.at(at))
+    }
+}
+
+impl From<Error> for Stop {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self(Some(error))
+    }
+}

@@ -1,0 +1,339 @@
+//! Turns the values of a message's fields into events, wherever the values come from.
+
+use std::marker::PhantomData;
+
+use schemaduct_value::{Error, Sink};
+
+use super::{Body, Context, Occurrence, Occurrences, Step, Stop};
+use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
+use crate::wire::{Raw, Wire};
+use crate::{Dialect, Enums};
+
+pub(super) struct Reader<'a, 's, S, O> {
+    pub(super) context: Context<'a, 's>,
+    pub(super) sink: &'s mut S,
+    occurrences: PhantomData<O>,
+}
+
+impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
+    #[inline]
+    pub(super) fn new(context: Context<'a, 's>, sink: &'s mut S) -> Self {
+        Self { context, sink, occurrences: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn root(&mut self, body: Body) -> Step {
+        self.message(&self.context.plan.messages[0], body)?;
+        self.check_size()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn message(&mut self, message: &'a Message, body: Body) -> Step {
+        if !message.form.has_members() {
+            return self.well_known(message, body);
+        }
+        self.enter()?;
+        // Few members take less than four bytes, and a small message must not reserve room for a large schema.
+        self.sink.begin_object(message.fields.len().min(message.expected.len() + body.first.bits as usize / 4));
+        self.members(message, body)?;
+        self.sink.end_object();
+        self.leave()
+    }
+
+    /// Puts out the fields of a message: with their names if its form has members, and else bare.
+    #[inline(never)]
+    pub(super) fn members(&mut self, message: &'a Message, body: Body) -> Step {
+        let (offset, unknown_from) = (body.first.at, self.context.scratch.unknown.len());
+        let mut values = O::open(&mut self.context, message, body)?;
+        let (mut unread, mut oneofs, mut expected) = (0, 0, 0);
+        while let Some(next) = values.next(&mut self.context, message)? {
+            let Occurrence { position, field, value, is_packed } = next;
+            if O::UNCHECKED && (position < unread || oneofs & field.oneof_bit != 0) {
+                return Err(Stop::DISORDER);
+            }
+            if expected < field.expected_before {
+                self.absent(message, &message.expected[expected as usize..field.expected_before as usize], offset)?;
+            }
+            (unread, oneofs, expected) = (position + 1, oneofs | field.oneof_bit, field.expected_through);
+            if field.omits_zero && field.shape == Shape::Single && field.kind.normalize(value.bits) == 0 {
+                continue;
+            }
+            self.announce(message, field);
+            let result = if field.shape == Shape::Single {
+                self.value(field.kind, value, |context| values.rest_of(context, position, value))
+            } else {
+                let result;
+                (values, result) = self.repeated(values, position, field, value, is_packed);
+                result
+            };
+            result.map_err(|stop| stop.within(message, field, value.at))?;
+        }
+        values.close(&mut self.context);
+        if (expected as usize) < message.expected.len() {
+            self.absent(message, &message.expected[expected as usize..], offset)?;
+        }
+        if unread == 0 && message.form == Form::Value {
+            return Err(Error::mismatch("a Value with nothing set has no JSON form").at(offset).into());
+        }
+        self.unknown(message, unknown_from, offset)
+    }
+
+    /// The values of a message that has just two singular fields. One that is absent is zero.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn pair<T>(
+        &mut self,
+        message: &'a Message,
+        body: Body,
+        then: impl FnOnce(&mut Self, Raw, Body) -> Step<T>,
+    ) -> Step<T> {
+        let (at, unknown_from) = (body.first.at, self.context.scratch.unknown.len());
+        let mut values = O::open(&mut self.context, message, body)?;
+        let zero = Raw { bits: 0, at };
+        let first = values.next_of(&mut self.context, 0, &message.fields[0])?.map_or(zero, |(value, _)| value);
+        let second = values.next_of(&mut self.context, 1, &message.fields[1])?.map_or(zero, |(value, _)| value);
+        let second = values.rest_of(&self.context, 1, second);
+        self.expect_end(&mut values, message, unknown_from, at)?;
+        let result = then(self, first, second);
+        values.close(&mut self.context);
+        result
+    }
+
+    /// Checks that a message whose JSON form has no room for unknown fields holds nothing more.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn expect_end(&mut self, values: &mut O, message: &'a Message, unknown_from: usize, at: usize) -> Step {
+        if values.next(&mut self.context, message)?.is_some() {
+            return Err(Stop::DISORDER);
+        }
+        if self.context.scratch.unknown.len() > unknown_from { Err(no_room(message, at)) } else { Ok(()) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn enter(&mut self) -> Step {
+        self.context.depth += 1;
+        Ok(self.context.plan.options.limits.check_nesting(self.context.depth)?)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn leave(&mut self) -> Step {
+        self.context.depth -= 1;
+        self.check_size()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn check_size(&self) -> Step {
+        Ok(self.context.plan.options.limits.check_decoded(self.sink.size())?)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn announce(&mut self, message: &Message, field: &Field) {
+        if message.form.has_members() {
+            self.sink.field(field.label());
+        }
+    }
+
+    /// Puts out the defaults of fields that are not on the wire.
+    #[inline(never)]
+    fn absent(&mut self, message: &'a Message, positions: &[u32], offset: usize) -> Step {
+        for &position in positions {
+            let field = &message.fields[position as usize];
+            self.announce(message, field);
+            let zero = Raw { bits: 0, at: offset };
+            let result = match field.shape {
+                _ if field.presence == Presence::Required && O::UNCHECKED => Err(Stop::DISORDER),
+                _ if field.presence == Presence::Required => Err(Error::mismatch("a required field is missing").into()),
+                Shape::Single => self.value(field.kind, zero, |_| Body::whole(zero)),
+                _ => self.begin(field, 0).and_then(|()| self.end(field)),
+            };
+            result.map_err(|stop| stop.within(message, field, offset))?;
+        }
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn unknown(&mut self, message: &Message, from: usize, offset: usize) -> Step {
+        let unknown = &mut self.context.scratch.unknown;
+        if unknown.len() > from {
+            if !message.form.has_members() {
+                return Err(no_room(message, offset));
+            }
+            self.sink.field(&self.context.plan.labels.unknown);
+            self.sink.bytes(&unknown[from..]);
+            unknown.truncate(from);
+        }
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn begin(&mut self, repeated: &Field, expected: usize) -> Step {
+        if repeated.shape == Shape::Map {
+            self.sink.begin_object(expected)
+        } else {
+            self.sink.begin_list(expected)
+        }
+        self.enter()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn end(&mut self, repeated: &Field) -> Step {
+        if repeated.shape == Shape::Map {
+            self.sink.end_object()
+        } else {
+            self.sink.end_list()
+        }
+        self.leave()
+    }
+
+    /// Puts out a list or a map. `values` is passed through by value, so that the caller can keep it in registers.
+    #[inline(never)]
+    fn repeated(&mut self, mut values: O, position: usize, field: &'a Field, first: Raw, is_packed: bool) -> (O, Step) {
+        let result = self.begin(field, 0).and_then(|()| match field.shape {
+            Shape::Map => self.entries(&mut values, position, field, first),
+            _ => self.items(&mut values, position, field, (first, is_packed)),
+        });
+        (values, result.and_then(|()| self.end(field)))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn items(&mut self, values: &mut O, position: usize, field: &'a Field, first: (Raw, bool)) -> Step {
+        let (mut next, mut count) = (Some(first), 0);
+        while let Some((value, is_packed)) = next {
+            if is_packed {
+                count = self.packed(field, value, count)?;
+            } else {
+                self.item(field, value).map_err(|stop| stop.map(|error| error.in_item(count).at(value.at)))?;
+                count += 1;
+            }
+            next = values.next_of(&mut self.context, position, field)?;
+        }
+        // An empty packed list counts as absent, which the index sees to.
+        if count == 0 { Err(Stop::DISORDER) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn packed(&mut self, field: &'a Field, list: Raw, mut count: usize) -> Step<usize> {
+        let mut wire = Wire::new(self.context.input, list);
+        while !wire.is_empty() {
+            let value =
+                wire.value(field.tag, &mut self.context.scratch.groups).map_err(|error| error.in_item(count))?;
+            self.item(field, value)?;
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn item(&mut self, field: &Field, value: Raw) -> Step {
+        self.sink.item();
+        self.value(field.kind, value, |_| Body::whole(value))?;
+        self.check_size()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn entries(&mut self, values: &mut O, position: usize, map: &'a Field, first: Raw) -> Step {
+        let (entry, [key_field, value_field]) = self.context.plan.entry_of(map);
+        let (mut next, first_key) = (Some((first, false)), self.context.scratch.keys.len());
+        while let Some((content, _)) = next {
+            self.pair(entry, Body::whole(content), |this, key, value| this.entry(key_field, key, value_field, value))?;
+            next = values.next_of(&mut self.context, position, map)?;
+        }
+        let mut repeats = false;
+        self.context.scratch.keys.close(first_key, self.context.input, |_| repeats = true);
+        if repeats { Err(Stop::DISORDER) } else { Ok(()) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn entry(&mut self, key_field: &Field, key: Raw, value_field: &Field, value: Body) -> Step {
+        if O::UNCHECKED {
+            self.context.push_key(key_field, key);
+        }
+        let mut digits = itoa::Buffer::new();
+        let text = match key_field.kind {
+            kind if kind.is_string() => key.span(self.context.input),
+            kind => kind.key_text(key.bits, &mut digits).into(),
+        };
+        self.sink.key(text).map_err(|error| error.at(key.at))?;
+        let at = value.first.at;
+        let result = self.value(value_field.kind, value.first, |_| value);
+        result.map_err(|stop| stop.map(|error| error.in_field(text.bytes()).at(at)))?;
+        self.check_size()
+    }
+
+    /// Puts out one value. `body` is asked for the whole of a message.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn value(&mut self, kind: Kind, value: Raw, body: impl FnOnce(&Context<'a, 's>) -> Body) -> Step {
+        match self.context.plan.message_of(kind) {
+            Some(message) => self.message(message, body(&self.context)),
+            None => self.scalar(kind, value),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn scalar(&mut self, kind: Kind, value: Raw) -> Step {
+        let Context { plan, input, .. } = self.context;
+        let as_numbers = plan.options.dialect != Dialect::Canonical;
+        match kind {
+            Kind::String => self.sink.string(value.span(input))?,
+            Kind::Double => self.sink.double(f64::from_bits(value.bits)),
+            Kind::Int32 => self.sink.int((value.bits as i32).into()),
+            Kind::Int64 if as_numbers => self.sink.int(value.bits as i64),
+            Kind::Bool => self.sink.bool(value.bits != 0),
+            Kind::Enum(index) => self.enumeration(&plan.enums[index as usize], value.bits as i32)?,
+            _ => self.other_scalar(kind, value)?,
+        }
+        Ok(())
+    }
+
+    /// The less common kinds, kept apart so that the loops which inline [`Self::value`] stay small.
+    #[inline(never)]
+    fn other_scalar(&mut self, kind: Kind, value: Raw) -> Step {
+        let Context { plan, input, .. } = self.context;
+        let bits = kind.normalize(value.bits);
+        match kind {
+            Kind::Int64 | Kind::Sint64 | Kind::Uint64 if plan.options.dialect == Dialect::Canonical => {
+                self.sink.str(kind.key_text(value.bits, &mut itoa::Buffer::new()));
+            }
+            Kind::Uint64 => self.sink.uint(bits),
+            Kind::Float => self.sink.float(f32::from_bits(bits as u32)),
+            Kind::Bytes => self.sink.bytes(value.span(input).bytes()),
+            Kind::UncheckedString => self.unchecked_string(value)?,
+            Kind::JsonNull if bits == 0 => self.sink.null(),
+            Kind::JsonNumber if f64::from_bits(bits).is_finite() => self.sink.double(f64::from_bits(bits)),
+            Kind::JsonNull => return Err(Error::mismatch("a Value with an undeclared null has no JSON form").into()),
+            Kind::JsonNumber => return Err(Error::mismatch("a Value that is NaN or infinite has no JSON form").into()),
+            _ => self.sink.int(bits as i64),
+        }
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn enumeration(&mut self, enumeration: &Enum, number: i32) -> Step {
+        match enumeration.label(number) {
+            Some(_) if enumeration.is_null && number == 0 => self.sink.null(),
+            Some(label) if self.context.plan.options.enums == Enums::Name => self.sink.symbol(label),
+            None if enumeration.is_closed && O::UNCHECKED => return Err(Stop::DISORDER),
+            _ => self.sink.int(number.into()),
+        }
+        Ok(())
+    }
+
+    fn unchecked_string(&mut self, value: Raw) -> Step {
+        let text = value.span(self.context.input);
+        if text.bytes().is_ascii() || str::from_utf8(text.bytes()).is_ok() || !self.context.plan.options.is_lossless() {
+            return Ok(self.sink.string(text)?);
+        }
+        self.enter()?;
+        self.sink.begin_object(1);
+        self.sink.field(&self.context.plan.labels.bytes);
+        self.sink.bytes(text.bytes());
+        self.sink.end_object();
+        self.leave()
+    }
+}
+
+#[cold]
+fn no_room(message: &Message, at: usize) -> Stop {
+    let name = &message.name;
+    Error::mismatch(format_args!("{name} holds unknown fields, which its JSON form cannot keep (unknownFields: drop)"))
+        .at(at)
+        .into()
+}

@@ -1,0 +1,91 @@
+//! The messages whose JSON form is not an object of their fields.
+
+use schemaduct_value::{Error, Sink, Temporal, TemporalKind, excerpt};
+
+use super::reader::Reader;
+use super::{Body, Occurrences, Step};
+use crate::plan::{Form, Message};
+use crate::text_forms::{print_duration, print_path};
+use crate::wire::Raw;
+
+impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
+    #[inline(never)]
+    pub(super) fn well_known(&mut self, message: &'a Message, body: Body) -> Step {
+        let at = body.first.at;
+        let result = match message.form {
+            Form::FieldMask => self.field_mask(message, body),
+            Form::Timestamp | Form::Duration | Form::Any => {
+                self.pair(message, body, |this, first, second| match message.form {
+                    Form::Timestamp => this.timestamp(first.bits as i64, second.first.bits as i32),
+                    Form::Duration => this.duration(first.bits as i64, second.first.bits as i32),
+                    _ => this.any(first, second.first),
+                })
+            }
+            _ => self.members(message, body),
+        };
+        result.map_err(|stop| stop.map(|error| error.at(at)))
+    }
+
+    #[inline]
+    fn timestamp(&mut self, seconds: i64, nanos: i32) -> Step {
+        let value = Temporal::new(TemporalKind::Timestamp, seconds, nanos as u32).ok_or_else(|| {
+            Error::mismatch(format_args!(
+                "{seconds} seconds and {nanos} nanoseconds are not a Timestamp within the years 1 to 9999"
+            ))
+        })?;
+        self.sink.temporal(value);
+        Ok(())
+    }
+
+    fn duration(&mut self, seconds: i64, nanos: i32) -> Step {
+        let text = &mut self.context.scratch.text;
+        text.clear();
+        print_duration(text, seconds, nanos)?;
+        Ok(self.sink.string((&*text).into())?)
+    }
+
+    #[inline(never)]
+    fn field_mask(&mut self, message: &'a Message, body: Body) -> Step {
+        let (at, unknown_from) = (body.first.at, self.context.scratch.unknown.len());
+        let mut paths = O::open(&mut self.context, message, body)?;
+        self.context.scratch.text.clear();
+        while let Some((path, _)) = paths.next_of(&mut self.context, 0, &message.fields[0])? {
+            let text = &mut self.context.scratch.text;
+            text.extend(text.first().map(|_| b','));
+            print_path(text, path.span(self.context.input).bytes())?;
+        }
+        self.expect_end(&mut paths, message, unknown_from, at)?;
+        paths.close(&mut self.context);
+        Ok(self.sink.string((&self.context.scratch.text).into())?)
+    }
+
+    #[inline(never)]
+    fn any(&mut self, url: Raw, content: Raw) -> Step {
+        let (plan, input) = (self.context.plan, self.context.input);
+        self.enter()?;
+        self.sink.begin_object(2);
+        if url.bits != 0 || content.bits != 0 {
+            let url = url.span(input);
+            self.sink.field(&plan.labels.any_type);
+            self.sink.string(url).map_err(|error| error.in_field(plan.labels.any_type.text()))?;
+            match plan.any_type(url.bytes()) {
+                Some(packed) if packed.form.has_members() => self.members(packed, Body::whole(content))?,
+                Some(packed) => {
+                    self.sink.field(&plan.labels.any_value);
+                    let result = self.well_known(packed, Body::whole(content));
+                    result.map_err(|stop| stop.map(|error| error.in_field(plan.labels.any_value.text())))?;
+                }
+                None if plan.options.is_lossless() => {
+                    self.sink.field(&plan.labels.any_bytes);
+                    self.sink.bytes(content.span(input).bytes());
+                }
+                None => {
+                    let url = excerpt(url.bytes());
+                    return Err(Error::mismatch(format_args!("the schema has no message for the type {url}")).into());
+                }
+            }
+        }
+        self.sink.end_object();
+        self.leave()
+    }
+}

@@ -1,0 +1,320 @@
+//! Encodes the value of one field: a scalar, a message, a list or a map.
+
+use schemaduct_value::{Error, Kind as Json, Result, Source, Span, accept, excerpt, varint};
+
+use super::Writer;
+use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
+use crate::wire::{
+    self, DELIMITED, END_GROUP, FIXED64, Raw, SET_ITEM, SET_MESSAGE, SET_NUMBER, START_GROUP, VARINT, Wire,
+};
+
+/// What was written for a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Written {
+    Zero,
+    Other,
+    /// Nothing, for an unknown enum name that is dropped.
+    Nothing,
+}
+
+impl Written {
+    #[inline]
+    fn of(bits_or_len: u64) -> Self {
+        if bits_or_len == 0 { Self::Zero } else { Self::Other }
+    }
+}
+
+impl<'a, S: Source> Writer<'a, S> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn message(&mut self, message: &'a Message) -> Result<()> {
+        if message.form == Form::Object { self.members(message, false) } else { self.well_known(message) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn field(&mut self, field: &'a Field) -> Result<()> {
+        match field.shape {
+            Shape::Single => {
+                let start = self.out.len();
+                self.tag(field.tag);
+                let written = self.value(field)?;
+                if written == Written::Nothing || (written == Written::Zero) & (field.presence == Presence::Implicit) {
+                    self.out.truncate(start);
+                }
+                Ok(())
+            }
+            Shape::List | Shape::PackedList => self.list(field),
+            Shape::Map => self.map(field),
+        }
+    }
+
+    /// Writes an extension of a `MessageSet`.
+    #[inline(never)]
+    pub(super) fn set_item(&mut self, extension: &'a Field) -> Result<()> {
+        self.tag(SET_ITEM);
+        self.number_field(SET_NUMBER, wire::number(extension.tag).into());
+        self.tag(SET_MESSAGE);
+        self.embedded(self.plan.message_of(extension.kind).expect("a MessageSet holds messages"), SET_MESSAGE)?;
+        self.tag(wire::tag(wire::number(SET_ITEM), END_GROUP));
+        Ok(())
+    }
+
+    /// Writes a varint field, unless it is zero.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn number_field(&mut self, tag: u32, bits: u64) {
+        if bits != 0 {
+            self.tag(tag);
+            varint::write_any(self.out, bits);
+        }
+    }
+
+    #[inline(never)]
+    fn list(&mut self, field: &'a Field) -> Result<()> {
+        let mut list = self.source.begin_list()?;
+        self.enter()?;
+        let start = self.out.len();
+        let packed = (field.shape == Shape::PackedList).then(|| {
+            self.tag(wire::tag(wire::number(field.tag), DELIMITED));
+            self.open_length()
+        });
+        let mut count = 0;
+        while self.source.next_item(&mut list)? {
+            let item = self.out.len();
+            if packed.is_none() {
+                self.tag(field.tag);
+            }
+            if self.value(field).map_err(|error| error.in_item(count))? == Written::Nothing {
+                self.out.truncate(item);
+            }
+            self.check_size()?;
+            count += 1;
+        }
+        if packed.is_some_and(|content| self.close_length(content) == 0) {
+            self.out.truncate(start);
+        }
+        self.leave();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn map(&mut self, map: &'a Field) -> Result<()> {
+        let (_, [key_field, value_field]) = self.plan.entry_of(map);
+        let mut object = self.source.begin_object()?;
+        self.enter()?;
+        let (first_entry, first_key) = (self.out.len(), self.scratch.keys.len());
+        while let Some(text) = self.source.next_key(&mut object)? {
+            let start = self.out.len();
+            varint::write(self.out, map.tag.into());
+            self.out.push(0);
+            let content = self.out.len();
+            let mut key = write_key(self.out, key_field, text).map_err(|error| error.in_field(text.bytes()))?;
+            self.tag(value_field.tag);
+            if self.value(value_field).map_err(|error| self.in_entry(error, key_field, key))? == Written::Nothing {
+                self.out.truncate(start);
+                continue;
+            }
+            let len = self.close_length(content);
+            self.check_size()?;
+            if key_field.kind.is_string() {
+                key.at += self.out.len() - len - content;
+                self.scratch.keys.push_text(Raw { at: key.at - self.start, ..key }, &self.out[self.start..]);
+            } else {
+                self.scratch.keys.push_number(key.bits);
+            }
+        }
+        let mut repeated = None;
+        self.scratch.keys.close(first_key, &self.out[self.start..], |earlier| _ = repeated.get_or_insert(earlier));
+        self.leave();
+        match repeated {
+            Some(position) => self.refuse_key(map, first_entry, position),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails with the key at `position` in the map that has been written from `first_entry` on.
+    #[cold]
+    fn refuse_key(&mut self, map: &Field, first_entry: usize, position: usize) -> Result<()> {
+        let ([key_field, _], groups) = (self.plan.entry_of(map).1, &mut self.scratch.groups);
+        groups.reset(&self.plan.options.limits);
+        let mut entries = Wire::new(self.out, Raw { bits: (self.out.len() - first_entry) as u64, at: first_entry });
+        let mut entry = Raw::default();
+        for _ in 0..=position {
+            entry = entries.tag().and_then(|tag| entries.value(tag, groups))?;
+        }
+        let [key, _] = Wire::new(self.out, entry).last_of([key_field.tag, 0], groups)?;
+        Err(self.in_entry(Error::mismatch("the key is given twice"), key_field, key.unwrap_or_default()))
+    }
+
+    #[cold]
+    fn in_entry(&self, error: Error, key_field: &Field, key: Raw) -> Error {
+        match key_field.kind {
+            kind if kind.is_string() => error.in_field(key.span(self.out).bytes()),
+            kind => error.in_field(kind.key_text(key.bits, &mut itoa::Buffer::new())),
+        }
+    }
+
+    /// Writes one value, without its tag.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn value(&mut self, field: &'a Field) -> Result<Written> {
+        match self.plan.message_of(field.kind) {
+            Some(message) => self.embedded(message, field.tag).map(|()| Written::Other),
+            None => self.scalar(field),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn scalar(&mut self, field: &'a Field) -> Result<Written> {
+        let bits = match field.kind {
+            Kind::String => return Ok(Written::of(write_text(self.out, self.source.text()?).bits)),
+            Kind::Double => {
+                let bits = accept::double(self.source)?.to_bits();
+                self.out.extend_from_slice(&bits.to_le_bytes());
+                return Ok(Written::of(bits));
+            }
+            Kind::Bool => {
+                let value = accept::boolean(self.source)?;
+                self.out.push(value.into());
+                return Ok(Written::of(value.into()));
+            }
+            Kind::Int32 => accept::integer::<i32>(self.source)? as u64,
+            Kind::Int64 => accept::integer::<i64>(self.source)? as u64,
+            _ => return self.other_scalar(field),
+        };
+        write_number(self.out, field.tag, bits);
+        Ok(Written::of(bits))
+    }
+
+    /// The less common kinds, kept apart so that the loops which inline [`Self::value`] stay small.
+    #[inline(never)]
+    fn other_scalar(&mut self, field: &'a Field) -> Result<Written> {
+        let bits = match field.kind {
+            Kind::Float => accept::float(self.source)?.to_bits().into(),
+            Kind::JsonNumber => accept::double(self.source)?.to_bits(),
+            Kind::JsonNull => u64::from(!self.source.null()),
+            Kind::Uint32 => accept::integer::<u32>(self.source)?.into(),
+            Kind::Uint64 => accept::integer::<u64>(self.source)?,
+            Kind::Sint32 => varint::zigzag(accept::integer::<i32>(self.source)?.into()),
+            Kind::Sint64 => varint::zigzag(accept::integer::<i64>(self.source)?),
+            Kind::Enum(index) => match self.enumeration(&self.plan.enums[index as usize])? {
+                Some(number) => number as u64,
+                None => return Ok(Written::Nothing),
+            },
+            Kind::UncheckedString => return self.unchecked_string(),
+            _ => return self.bytes(),
+        };
+        write_number(self.out, field.tag, bits);
+        Ok(Written::of(bits))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn embedded(&mut self, message: &'a Message, tag: u32) -> Result<()> {
+        if wire::wire_type(tag) == START_GROUP {
+            self.message(message)?;
+            self.tag(wire::tag(wire::number(tag), END_GROUP));
+        } else {
+            let content = self.open_length();
+            self.message(message)?;
+            self.close_length(content);
+        }
+        Ok(())
+    }
+
+    fn bytes(&mut self) -> Result<Written> {
+        let (value, content) = (self.source.mark(), self.open_length());
+        if let Err(error) = accept::bytes(self.source, self.out) {
+            self.source.rewind(value);
+            self.loose_base64().ok_or(error)?;
+        }
+        Ok(Written::of(self.close_length(content) as u64))
+    }
+
+    /// Canonical JSON also allows base64 whose last digit has bits to spare that are not zero.
+    #[cold]
+    fn loose_base64(&mut self) -> Option<()> {
+        let text = self.source.text().ok().filter(|_| !self.plan.options.is_lossless())?;
+        let standard = text.bytes().iter().map(|&digit| match digit {
+            b'-' => b'+',
+            b'_' => b'/',
+            _ => digit,
+        });
+        self.scratch.moved.clear();
+        self.scratch.moved.extend(standard);
+        self.out.extend_from_slice(base64_simd::forgiving_decode_inplace(&mut self.scratch.moved).ok()?);
+        Some(())
+    }
+
+    fn unchecked_string(&mut self) -> Result<Written> {
+        if self.source.kind()? != Json::Object || !self.plan.options.is_lossless() {
+            return Ok(Written::of(write_text(self.out, self.source.text()?).bits));
+        }
+        let refuse = || Error::mismatch("expected a string, found an object");
+        let mut object = self.source.begin_object()?;
+        let wanted = self.plan.labels.bytes.text().as_bytes();
+        self.source.next_key(&mut object)?.filter(|key| key.bytes() == wanted).ok_or_else(refuse)?;
+        let written = self.bytes()?;
+        self.source.next_key(&mut object)?.map_or(Ok(written), |_| Err(refuse()))
+    }
+
+    /// The number of an enum value, or `None` for an unknown one that is dropped.
+    #[inline]
+    fn enumeration(&mut self, enumeration: &Enum) -> Result<Option<i32>> {
+        let drops_unknown = self.plan.options.drop_unknown;
+        let refuse = |value: String| Error::mismatch(format_args!("{value} is not a value of {}", enumeration.name));
+        let number = match self.source.kind()? {
+            Json::Text => {
+                let name = self.source.text()?.bytes();
+                match enumeration.by_name.get(name) {
+                    Some(position) => return Ok(Some(enumeration.values[position].0)),
+                    None if matches!(name, [b'-' | b'0'..=b'9', ..]) => accept::integer_text(name)?,
+                    None if drops_unknown => return Ok(None),
+                    None => return Err(refuse(excerpt(name))),
+                }
+            }
+            Json::Number => accept::integer(self.source)?,
+            Json::Null if enumeration.is_null && self.source.null() => 0,
+            _ => return Err(self.source.unexpected(format_args!("a value of {}", enumeration.name))),
+        };
+        match enumeration.label(number) {
+            None if enumeration.is_closed && drops_unknown => Ok(None),
+            None if enumeration.is_closed => Err(refuse(number.to_string())),
+            _ => Ok(Some(number)),
+        }
+    }
+}
+
+/// Writes a length and the text, and returns where the text lies.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn write_text(out: &mut Vec<u8>, text: Span<'_>) -> Raw {
+    varint::write(out, text.len() as u64);
+    let written = Raw { bits: text.len() as u64, at: out.len() };
+    text.append_to(out);
+    written
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn write_number(out: &mut Vec<u8>, tag: u32, bits: u64) {
+    match wire::wire_type(tag) {
+        VARINT => varint::write_any(out, bits),
+        FIXED64 => out.extend_from_slice(&bits.to_le_bytes()),
+        _ => out.extend_from_slice(&(bits as u32).to_le_bytes()),
+    }
+}
+
+/// Writes the key of a map entry with its tag, and returns it as it would be read.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn write_key(out: &mut Vec<u8>, field: &Field, text: Span<'_>) -> Result<Raw> {
+    varint::write(out, field.tag.into());
+    let bits = match (field.kind, text.bytes()) {
+        (Kind::String | Kind::UncheckedString, _) => return Ok(write_text(out, text)),
+        (Kind::Bool, b"false") => 0,
+        (Kind::Bool, b"true") => 1,
+        (Kind::Bool, _) => return Err(Error::mismatch("the key must be \"true\" or \"false\"")),
+        (Kind::Int32, text) => accept::integer_text::<i32>(text)? as u64,
+        (Kind::Uint32, text) => accept::integer_text::<u32>(text)?.into(),
+        (Kind::Uint64, text) => accept::integer_text::<u64>(text)?,
+        (Kind::Sint32, text) => varint::zigzag(accept::integer_text::<i32>(text)?.into()),
+        (Kind::Sint64, text) => varint::zigzag(accept::integer_text::<i64>(text)?),
+        (_, text) => accept::integer_text::<i64>(text)? as u64,
+    };
+    write_number(out, field.tag, bits);
+    Ok(Raw { bits, at: 0 })
+}
