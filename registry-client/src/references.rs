@@ -56,6 +56,11 @@ impl Resolved {
         Self::new(source, "", root).map_err(|error| error.context(id))
     }
 
+    /// The name and text of each dependency, as codecs take them.
+    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.dependencies.iter().map(|dependency| (&*dependency.name, &*dependency.schema.text))
+    }
+
     /// Fetches the dependencies of `root`, which belongs to `subject` and so to that subject's context.
     pub fn new(source: &dyn SchemaSource, subject: &str, root: Arc<Schema>) -> Result<Self> {
         let mut dependencies = Vec::new();

@@ -12,7 +12,7 @@ use super::parse::logical;
 use super::{Base, Field, KEY_ATTRIBUTE, Logical, Name, Record, Schema, Type, TypeId};
 
 /// Infers and widens schemas. It keeps its scratch space, so a value that fits costs no allocation.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Inference {
     limits: Limits,
     /// For each open record, which of its fields the value has given.

@@ -39,6 +39,13 @@ impl Schema {
         limits.check_schema(json.len()).map(|()| json)
     }
 
+    /// Whether a whole datum can be binary data, which its JSON form does not tell from a string.
+    pub fn can_be_bytes(&self) -> bool {
+        let is_bytes =
+            |&id: &TypeId| matches!(self.types[id], Type { base: Base::Bytes | Base::Fixed(_), logical: None, .. });
+        matches!(&self.root().base, Base::Union(branches) if branches.iter().any(is_bytes)) || is_bytes(&self.root)
+    }
+
     pub(crate) fn root(&self) -> Node<'_> {
         Node { schema: self, id: self.root }
     }

@@ -111,6 +111,16 @@ macro_rules! choice {
             $($(#[$variant_attribute])* $variant,)+
         }
 
+        impl $name {
+            /// The value as a user writes it.
+            #[allow(dead_code, reason = "most settings are only read")]
+            $visibility fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)+
+                }
+            }
+        }
+
         impl $crate::settings::Scalar for $name {
             const RULE: Option<$crate::settings::Validation> =
                 Some($crate::settings::Validation::Inclusion(&[$($text),+]));

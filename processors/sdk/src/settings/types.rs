@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use schemaduct_registry_client::Secret;
+use schemaduct_registry_client::{Secret, Version};
 
 use super::{Node, NodeKind, Parameter, Reader, Setting, Type, Validation};
 use crate::{Field, Reference};
@@ -171,6 +171,12 @@ impl Scalar for ByteSize {
     fn parse(text: &str) -> Result<Self, String> {
         let bytes = text.parse::<bytesize::ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
         bytes.map(Self).ok_or_else(|| expected("a size such as 4096, 512KiB or 64MiB", text))
+    }
+}
+
+impl Scalar for Version {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse::<Self>().map_err(|error| error.to_string())
     }
 }
 

@@ -1,0 +1,122 @@
+//! The `avro.decode` processor: registry-framed Avro in a record's field becomes structured data.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use schemaduct_avro_decode::{AvroDecode, AvroDecodeSettings};
+//! use schemaduct_registry_client::{Format, MemorySource, Schema, SchemaId};
+//! use schemaduct_sdk::{Context, Data, OwnedData, Processor, Record, Settings};
+//! use schemaduct_value::Value;
+//!
+//! let schemas = MemorySource::new();
+//! schemas.insert(SchemaId::Id(1), Schema::new(Format::Avro, r#""long""#));
+//! let settings = AvroDecodeSettings::from_pairs([("field", ".Key")])?;
+//! let mut decode = AvroDecode::open(&settings, &Context::from_schemas(Arc::new(schemas)))?;
+//!
+//! let records = decode.process_record(Record { key: OwnedData::Raw(vec![0, 0, 0, 0, 1, 84]), ..Record::default() })?;
+//! assert_eq!(records[0].key.as_data(), Data::Tree(&Value::Int(42)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemaduct_avro::{DecodeOptions, Decoder, Schema, Unions};
+use schemaduct_framed::{CommonSettings, Decode, Decoding, UnionForm, read_schema_text};
+use schemaduct_registry_client::wire::Frame;
+use schemaduct_registry_client::{Format, Resolved};
+use schemaduct_sdk::{Batch, Context, Error, Form, Output, Processor, Usage, choice, settings};
+
+/// Decodes Avro by the schema ID in each message.
+#[derive(Clone)]
+pub struct AvroDecode(Decoding<Avro>);
+
+settings! {
+    /// The settings of [`AvroDecode`].
+    #[derive(Clone, Debug)]
+    pub struct AvroDecodeSettings {
+        /// The field and the registry.
+        pub common: CommonSettings => "",
+        /// How the values of unions are given: `auto` leaves them bare unless the branch would be lost, and `wrapped`
+        /// gives every branch but null as `{"<name>": value}`.
+        pub unions: UnionForm => "unions" = "auto",
+        /// What to do with bytes after the value, which usually mean the wrong schema.
+        pub trailing_bytes: TrailingBytes => "trailingBytes" = "error",
+        /// An `.avsc` file. Every message is given this schema's shape, by Avro's rules of resolution.
+        pub reader_path: Option<PathBuf> => "schema.reader.path",
+    }
+}
+
+choice! {
+    /// What to do with bytes after the value.
+    pub enum TrailingBytes {
+        /// Fail the record.
+        Error = "error",
+        /// Leave them unread.
+        Ignore = "ignore",
+    }
+}
+
+impl Processor for AvroDecode {
+    type Settings = AvroDecodeSettings;
+    const NAME: &str = "avro.decode";
+    const SUMMARY: &str = "Turns registry-framed Avro into structured data.";
+    const DESCRIPTION: &str = "Each message names its schema, which is fetched from the registry once. No value is changed: \
+        `avro.encode` gives the same values back.";
+
+    fn usage(settings: &Self::Settings) -> Usage {
+        Decoding::<Avro>::usage(&settings.common)
+    }
+
+    fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
+        let options = DecodeOptions {
+            unions: if settings.unions == UnionForm::Wrapped { Unions::Wrapped } else { Unions::Auto },
+            ignore_trailing_bytes: settings.trailing_bytes == TrailingBytes::Ignore,
+            bare_root_bytes: true,
+            limits: settings.common.registry.limits.into(),
+        };
+        let reader = settings.reader_path.as_ref().map(|path| {
+            let schema = Schema::parse(&read_schema_text(path, &options.limits)?, [], &options.limits);
+            schema.map(Arc::new).map_err(|why| Error::config(format_args!("the schema file {}: {why}", path.display())))
+        });
+        Decoding::open(Avro { options, reader: reader.transpose()? }, &settings.common, context).map(Self)
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        self.0.process(batch)
+    }
+}
+
+#[derive(Clone)]
+struct Avro {
+    options: DecodeOptions,
+    reader: Option<Arc<Schema>>,
+}
+
+struct Plan {
+    decoder: Decoder,
+    /// JSON text could not tell bytes at the root from a string.
+    needs_tree: bool,
+}
+
+impl Decode for Avro {
+    const FORMAT: Format = Format::Avro;
+    type Plan = Plan;
+
+    fn compile(&self, schema: &Resolved) -> Result<Plan, String> {
+        let references = schema.references().map(|(_, text)| text);
+        let writer =
+            Schema::parse(&schema.root.text, references, &self.options.limits).map_err(|why| why.to_string())?;
+        let reader = self.reader.as_deref().unwrap_or(&writer);
+        Ok(Plan { decoder: Decoder::resolving(&writer, reader, self.options), needs_tree: reader.can_be_bytes() })
+    }
+
+    #[inline]
+    fn decode(&mut self, plan: &mut Plan, frame: Frame<'_>, form: Form, json: &mut Vec<u8>) -> Result<Output, String> {
+        let output = match form {
+            Form::Json if !plan.needs_tree => plan.decoder.decode_json(frame.avro(), json).map(|()| Output::Json),
+            _ => plan.decoder.decode_value(frame.avro()).map(Output::Tree),
+        };
+        output.map_err(|why| why.to_string())
+    }
+}

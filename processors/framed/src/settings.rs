@@ -1,0 +1,166 @@
+//! The groups of settings that the four processors embed.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemaduct_registry_client::{Config, Version};
+use schemaduct_sdk::settings::{Check, LimitSettings, RegistryUrl, Secret};
+use schemaduct_sdk::{Field, Template, choice, settings};
+
+settings! {
+    /// The settings of all four processors.
+    #[derive(Clone, Debug)]
+    pub struct CommonSettings {
+        /// The field to convert, which is replaced in place. A tombstone or null passes through.
+        pub field: Field => "field" = ".Payload.After",
+        /// Where the schemas are.
+        pub registry: RegistrySettings => "",
+    }
+}
+
+settings! {
+    /// How to reach a schema registry, and the limits on what it and its messages may hold.
+    #[derive(Clone, Debug)]
+    pub struct RegistrySettings {
+        /// The registry: `http(s)://...`, comma-separated for failover, or `embedded:FILE` for a durable local one.
+        /// By default the `--registry` flag, then the variable `SCHEMADUCT_REGISTRY`.
+        pub url: RegistryUrl => "url",
+        /// The user or API key for basic authentication.
+        pub basic_username: Option<String> => "auth.basic.username",
+        /// That user's password.
+        pub basic_password: Option<Secret> => "auth.basic.password",
+        /// A fixed bearer token.
+        pub bearer_token: Option<Secret> => "auth.bearer.token",
+        /// Where OAuth client credentials are exchanged for a token.
+        pub oauth_token_url: Option<Secret> => "auth.oauth.tokenUrl",
+        /// The OAuth client.
+        pub oauth_client_id: Option<String> => "auth.oauth.clientId",
+        /// That client's secret.
+        pub oauth_client_secret: Option<Secret> => "auth.oauth.clientSecret",
+        /// The OAuth scopes to ask for, separated by spaces.
+        pub oauth_scope: Option<String> => "auth.oauth.scope",
+        /// Confluent Cloud's `lsrc-` ID of the registry.
+        pub confluent_cluster: Option<String> => "auth.confluent.cluster",
+        /// Confluent Cloud's identity pool.
+        pub confluent_identity_pool: Option<String> => "auth.confluent.identityPool",
+        /// A PEM file of the certificates to trust, instead of the host's roots.
+        pub tls_ca_cert: Option<PathBuf> => "tls.ca.cert",
+        /// A PEM file with a client certificate, then any intermediates.
+        pub tls_client_cert: Option<PathBuf> => "tls.client.cert",
+        /// A PEM file with the certificate's private key: PKCS#1, SEC1 or PKCS#8.
+        pub tls_client_key: Option<PathBuf> => "tls.client.key",
+        /// The password of an encrypted PKCS#8 key.
+        pub tls_client_key_password: Option<Secret> => "tls.client.keyPassword",
+        /// The context of schema IDs, and of subjects that name none, such as `.dev`.
+        pub context: Option<String> => "registry.context",
+        /// How long to wait out an outage of the registry. By default a pipeline waits for ever.
+        pub timeout: Option<Duration> => "registry.timeout",
+        /// How long one request may take.
+        pub request_timeout: Duration => "registry.requestTimeout" = "30s",
+        /// Bounds on size and nesting.
+        pub limits: LimitSettings => "limits",
+    }
+
+    fn check(&self, check: &mut Check) {
+        // Without a URL the program brings its own schemas, and nothing here is used.
+        for fault in self.url.0.iter().flat_map(|_| self.config().validate()) {
+            check.fault(fault.key, fault.message);
+        }
+    }
+}
+
+settings! {
+    /// Which schema an encoder writes with. Each strategy has its own keys.
+    #[derive(Clone, Debug)]
+    pub struct SchemaSettings {
+        /// For `preRegistered`: the subject. It may be a template, such as
+        /// `{{ index .Metadata "opencdc.collection" }}-value`.
+        pub registered_subject: Option<Template> => "schema.preRegistered.subject",
+        /// For `preRegistered`: a version number, or `latest`.
+        pub version: Version => "schema.preRegistered.version" = "latest",
+        /// How often to ask the registry which version is the latest.
+        pub refresh: Duration => "schema.refresh" = "5m",
+        /// For `file`: the schema file to register.
+        pub path: Option<PathBuf> => "schema.file.path",
+        /// For `file`: the subject to register it under. It may be a template.
+        pub file_subject: Option<Template> => "schema.file.subject",
+        /// What to do with a schema that has a `ruleSet`, such as field encryption, which is never applied.
+        pub rules: Rules => "rules" = "error",
+    }
+}
+
+choice! {
+    /// What an encoder does with a schema that has rules.
+    pub enum Rules {
+        /// Refuses it, since fields that are meant to be encrypted would be written in the clear.
+        Error = "error",
+        /// Writes with it all the same.
+        Ignore = "ignore",
+    }
+}
+
+choice! {
+    /// What an encoder does with a key that the schema lacks.
+    pub enum UnknownKeys {
+        /// Fails the record.
+        Error = "error",
+        /// Leaves the key out.
+        Drop = "drop",
+    }
+}
+
+choice! {
+    /// The JSON form of the values of Avro unions.
+    pub enum UnionForm {
+        /// Bare, unless the branch would be lost.
+        Auto = "auto",
+        /// Every branch but null as `{"<name>": value}`.
+        Wrapped = "wrapped",
+    }
+}
+
+impl RegistrySettings {
+    /// The registry client's configuration.
+    pub fn config(&self) -> Config {
+        let settings = self.clone();
+        Config {
+            url: settings.url.0.unwrap_or_default(),
+            basic_username: settings.basic_username,
+            basic_password: settings.basic_password,
+            bearer_token: settings.bearer_token,
+            oauth_token_url: settings.oauth_token_url,
+            oauth_client_id: settings.oauth_client_id,
+            oauth_client_secret: settings.oauth_client_secret,
+            oauth_scope: settings.oauth_scope,
+            confluent_cluster: settings.confluent_cluster,
+            confluent_identity_pool: settings.confluent_identity_pool,
+            tls_ca_cert: settings.tls_ca_cert,
+            tls_client_cert: settings.tls_client_cert,
+            tls_client_key: settings.tls_client_key,
+            tls_client_key_password: settings.tls_client_key_password,
+            context: settings.context,
+            timeout: settings.timeout,
+            request_timeout: settings.request_timeout,
+            max_schema_size: settings.limits.schema.0,
+        }
+    }
+}
+
+impl SchemaSettings {
+    /// Checks that the keys of the chosen strategy are set, and that no other strategy's are, which would be ignored.
+    /// `more` adds the keys of a format's own strategies, each with whether it is set.
+    pub fn check_for(&self, strategy: &str, more: &[(&str, bool)], check: &mut Check) {
+        let keys = [
+            ("schema.preRegistered.subject", self.registered_subject.is_some()),
+            ("schema.file.path", self.path.is_some()),
+            ("schema.file.subject", self.file_subject.is_some()),
+        ];
+        for &(key, is_set) in keys.iter().chain(more) {
+            match (key.split('.').nth(1) == Some(strategy), is_set) {
+                (true, false) => check.fault(key, format_args!("is required with `schema.strategy: {strategy}`")),
+                (false, true) => check.fault(key, format_args!("is not used with `schema.strategy: {strategy}`")),
+                _ => {}
+            }
+        }
+    }
+}

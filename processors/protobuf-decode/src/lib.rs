@@ -1,0 +1,183 @@
+//! The `protobuf.decode` processor: registry-framed Protobuf in a record's field becomes structured data.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use schemaduct_protobuf_decode::{ProtobufDecode, ProtobufDecodeSettings};
+//! use schemaduct_registry_client::{Format, MemorySource, Schema, SchemaId};
+//! use schemaduct_sdk::{Context, OwnedData, Processor, Record, Settings};
+//!
+//! let schemas = MemorySource::new();
+//! schemas.insert(SchemaId::Id(1), Schema::new(Format::Protobuf, "syntax = 'proto3'; message Id { int64 n = 1; }"));
+//! let settings = ProtobufDecodeSettings::from_pairs([("field", ".Key")])?;
+//! let mut decode = ProtobufDecode::open(&settings, &Context::from_schemas(Arc::new(schemas)))?;
+//!
+//! let key = OwnedData::Raw(vec![0, 0, 0, 0, 1, 0, 8, 42]);
+//! let records = decode.process_record(Record { key, ..Record::default() })?;
+//! assert!(matches!(&records[0].key, OwnedData::Tree(id) if id.to_string() == r#"{"n":42}"#));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use foldhash::HashMap;
+use schemaduct_framed::{CommonSettings, Decode, Decoding};
+use schemaduct_protobuf::{Decoder, Enums, Names, Options, Plan, Schema};
+use schemaduct_registry_client::wire::{Frame, Indexes};
+use schemaduct_registry_client::{Format, Resolved};
+use schemaduct_sdk::{Batch, Context, Error, Form, Output, Processor, Usage, choice, settings};
+
+/// Decodes Protobuf by the schema ID and message indexes in each message.
+#[derive(Clone)]
+pub struct ProtobufDecode(Decoding<Protobuf>);
+
+settings! {
+    /// The settings of [`ProtobufDecode`].
+    #[derive(Clone, Debug)]
+    pub struct ProtobufDecodeSettings {
+        /// The field and the registry.
+        pub common: CommonSettings => "",
+        /// The keys of fields: their `declared` names, or their `json` names, which are usually lowerCamelCase.
+        pub names: FieldNames => "names" = "declared",
+        /// Whether an enum is given by its `name` or its `number`.
+        pub enums: EnumForm => "enums" = "name",
+        /// Whether fields without presence appear when they hold zero or nothing.
+        pub emit_defaults: bool => "emitDefaults" = "true",
+        /// What to do with fields that the schema lacks. `keep` puts their bytes under `@unknown`, from where
+        /// `protobuf.encode` writes them back.
+        pub unknown_fields: UnknownFields => "unknownFields" = "keep",
+    }
+}
+
+choice! {
+    /// The keys of fields.
+    pub enum FieldNames {
+        /// As the schema declares them.
+        Declared = "declared",
+        /// As canonical Protobuf JSON has them.
+        Json = "json",
+    }
+}
+
+choice! {
+    /// How enums are given.
+    pub enum EnumForm {
+        /// By name, unless the number has none.
+        Name = "name",
+        /// By number.
+        Number = "number",
+    }
+}
+
+choice! {
+    /// What to do with fields that the schema lacks.
+    pub enum UnknownFields {
+        /// Keep their bytes.
+        Keep = "keep",
+        /// Leave them out.
+        Drop = "drop",
+    }
+}
+
+impl Processor for ProtobufDecode {
+    type Settings = ProtobufDecodeSettings;
+    const NAME: &str = "protobuf.decode";
+    const SUMMARY: &str = "Turns registry-framed Protobuf into structured data.";
+    const DESCRIPTION: &str = "Each message names its schema, which is fetched from the registry once, and its type within \
+        that schema. No value is changed: `protobuf.encode` gives the same values back.";
+
+    fn usage(settings: &Self::Settings) -> Usage {
+        Decoding::<Protobuf>::usage(&settings.common)
+    }
+
+    fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
+        let options = Options {
+            names: if settings.names == FieldNames::Json { Names::Json } else { Names::Declared },
+            enums: if settings.enums == EnumForm::Number { Enums::Number } else { Enums::Name },
+            emit_defaults: settings.emit_defaults,
+            drop_unknown: settings.unknown_fields == UnknownFields::Drop,
+            limits: settings.common.registry.limits.into(),
+            ..Options::default()
+        };
+        Decoding::open(Protobuf { options, decoder: Decoder::default() }, &settings.common, context).map(Self)
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        self.0.process(batch)
+    }
+}
+
+struct Protobuf {
+    options: Options,
+    decoder: Decoder,
+}
+
+/// A schema, and the plans of those of its messages that frames have named.
+struct Messages {
+    schema: Schema,
+    first: Option<Message>,
+    others: HashMap<Box<[u8]>, Message>,
+}
+
+struct Message {
+    plan: Plan,
+    /// JSON text could not tell bytes at the root from a string.
+    needs_tree: bool,
+}
+
+impl Clone for Protobuf {
+    fn clone(&self) -> Self {
+        Self { options: self.options, decoder: Decoder::default() }
+    }
+}
+
+impl Decode for Protobuf {
+    const FORMAT: Format = Format::Protobuf;
+    type Plan = Messages;
+
+    fn compile(&self, schema: &Resolved) -> Result<Messages, String> {
+        let references: Vec<_> = schema.references().collect();
+        let schema = Schema::compile("schema", &schema.root.text, &references, &self.options.limits);
+        Ok(Messages { schema: schema.map_err(|why| why.to_string())?, first: None, others: HashMap::default() })
+    }
+
+    #[inline]
+    fn decode(
+        &mut self,
+        messages: &mut Messages,
+        frame: Frame<'_>,
+        form: Form,
+        json: &mut Vec<u8>,
+    ) -> Result<Output, String> {
+        let (indexes, body) = frame.protobuf().map_err(|why| why.to_string())?;
+        let Message { plan, needs_tree } = match (indexes.as_bytes(), &messages.first) {
+            ([0], Some(first)) => first,
+            _ => messages.find(indexes, self.options)?,
+        };
+        let output = match form {
+            Form::Json if !needs_tree => self.decoder.decode_json(plan, body, json).map(|()| Output::Json),
+            _ => self.decoder.decode_value(plan, body).map(Output::Tree),
+        };
+        output.map_err(|why| why.to_string())
+    }
+}
+
+impl Messages {
+    #[inline(never)]
+    fn find(&mut self, indexes: Indexes<'_>, options: Options) -> Result<&Message, String> {
+        // Varints can be padded, so one message has any number of spellings.
+        const MOST_SPELLINGS: usize = 4096;
+        let key = indexes.as_bytes();
+        if !self.others.contains_key(key) {
+            let descriptor = self.schema.message_at(&indexes.path()).map_err(|why| why.to_string())?;
+            let plan = Plan::new(&self.schema, &descriptor, options).map_err(|why| why.to_string())?;
+            let message = Message { plan, needs_tree: descriptor.full_name() == "google.protobuf.BytesValue" };
+            if key == [0] {
+                return Ok(self.first.insert(message));
+            }
+            if self.others.len() == MOST_SPELLINGS {
+                self.others.clear();
+            }
+            self.others.insert(key.into(), message);
+        }
+        Ok(&self.others[key])
+    }
+}

@@ -1,0 +1,148 @@
+//! The `protobuf.encode` processor: structured data or JSON text in a record's field becomes registry-framed Protobuf.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use schemaduct_protobuf_encode::{ProtobufEncode, ProtobufEncodeSettings};
+//! use schemaduct_registry_client::{Format, MemorySource, Schema, SchemaSource};
+//! use schemaduct_sdk::{Context, Data, Processor, Record, Settings};
+//!
+//! let schemas = MemorySource::new();
+//! schemas.register("ids-value", &Schema::new(Format::Protobuf, "syntax = 'proto3'; message Id { int64 n = 1; }"))?;
+//! let settings = [("schema.strategy", "preRegistered"), ("schema.preRegistered.subject", "ids-value")];
+//! let context = Context::from_schemas(Arc::new(schemas));
+//! let mut encode = ProtobufEncode::open(&ProtobufEncodeSettings::from_pairs(settings)?, &context)?;
+//!
+//! let records = encode.process_record(Record { after: r#"{"n": 42}"#.into(), ..Record::default() })?;
+//! assert_eq!(records[0].after.as_data(), Data::Raw(&[0, 0, 0, 0, 1, 0, 8, 42]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod files;
+
+use std::path::PathBuf;
+
+use schemaduct_framed::{CommonSettings, Encode, Encoding, Input, SchemaSettings, Strategy, UnknownKeys};
+use schemaduct_protobuf::{Encoder, Options, Plan, Schema, SchemaError};
+use schemaduct_registry_client::{Format, Resolved, wire};
+use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
+use schemaduct_value as value;
+
+pub use files::read_proto_files;
+
+/// Encodes Protobuf with the schema of a subject.
+#[derive(Clone)]
+pub struct ProtobufEncode(Encoding<Protobuf>);
+
+settings! {
+    /// The settings of [`ProtobufEncode`].
+    #[derive(Clone, Debug)]
+    pub struct ProtobufEncodeSettings {
+        /// The field and the registry.
+        pub common: CommonSettings => "",
+        /// Where the schema comes from: the registry (`preRegistered`), or a `.proto` file (`file`), whose imports
+        /// become references.
+        pub strategy: ProtobufStrategy => "schema.strategy",
+        /// The subject and schema.
+        pub schema: SchemaSettings => "",
+        /// For `file`: the folders in which imports are looked for. By default the file's own folder, and then each
+        /// folder above it.
+        pub import_paths: Vec<PathBuf> => "schema.file.importPaths",
+        /// The full name of the message, which may be a nested one. It is needed unless the schema has just one
+        /// top-level message.
+        pub message: Option<String> => "message",
+        /// What to do with a key or an enum name that the schema lacks.
+        pub unknown_fields: UnknownKeys => "unknownFields" = "error",
+    }
+
+    fn check(&self, check: &mut Check) {
+        self.schema.check_for(self.strategy.name(), &[], check);
+    }
+}
+
+choice! {
+    /// Where the schema comes from.
+    pub enum ProtobufStrategy {
+        /// A version that the registry has.
+        PreRegistered = "preRegistered",
+        /// A file, which is registered.
+        File = "file",
+    }
+}
+
+impl Processor for ProtobufEncode {
+    type Settings = ProtobufEncodeSettings;
+    const NAME: &str = "protobuf.encode";
+    const SUMMARY: &str = "Turns structured data or JSON text into registry-framed Protobuf.";
+    const DESCRIPTION: &str = "Keys may be declared names or JSON names. A value that does not fit the schema fails its \
+        record, with the field's path. Nothing is rounded, cut or dropped.";
+
+    fn usage(settings: &Self::Settings) -> Usage {
+        Encoding::<Protobuf>::usage(&settings.common, &settings.schema)
+    }
+
+    fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
+        let options = Options {
+            drop_unknown: settings.unknown_fields == UnknownKeys::Drop,
+            limits: settings.common.registry.limits.into(),
+            ..Options::default()
+        };
+        let strategy = Strategy::from_settings(&settings.schema, |path| {
+            read_proto_files(path, &settings.import_paths, &options.limits)
+        })?;
+        let format = Protobuf { options, message: settings.message.clone(), encoder: Encoder::default() };
+        Encoding::open(format, &settings.common, strategy, settings.schema.rules, context).map(Self)
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        self.0.process(batch)
+    }
+}
+
+struct Protobuf {
+    options: Options,
+    message: Option<String>,
+    encoder: Encoder,
+}
+
+struct Message {
+    plan: Plan,
+    /// The message's indexes as they stand in a frame.
+    indexes: Vec<u8>,
+}
+
+impl Clone for Protobuf {
+    fn clone(&self) -> Self {
+        Self { options: self.options, message: self.message.clone(), encoder: Encoder::default() }
+    }
+}
+
+impl Protobuf {
+    fn message(&self, schema: &Resolved) -> Result<Message, SchemaError> {
+        let references: Vec<_> = schema.references().collect();
+        let schema = Schema::compile("schema", &schema.root.text, &references, &self.options.limits)?;
+        let descriptor = self.message.as_ref().map_or_else(|| schema.default_message(), |name| schema.message(name))?;
+        let mut indexes = Vec::new();
+        wire::write_indexes(&schema.indexes(&descriptor)?, &mut indexes);
+        Ok(Message { plan: Plan::new(&schema, &descriptor, self.options)?, indexes })
+    }
+}
+
+impl Encode for Protobuf {
+    const FORMAT: Format = Format::Protobuf;
+    type Plan = Message;
+
+    fn compile(&self, schema: &Resolved) -> Result<Message, String> {
+        self.message(schema).map_err(|why| why.to_string())
+    }
+
+    #[inline]
+    fn encode(&mut self, message: &mut Message, input: Input<'_>, out: &mut Vec<u8>) -> value::Result<()> {
+        message.indexes.iter().for_each(|&byte| out.push(byte));
+        match input {
+            Input::Json(json) => self.encoder.encode_json(&message.plan, json, out),
+            Input::Tree(tree) => self.encoder.encode_value(&message.plan, tree, out),
+        }
+    }
+}
