@@ -97,6 +97,13 @@ impl Stream {
         Self { position_prefix: prefix.into(), position_suffix: Some(suffix.into()), ..self }
     }
 
+    /// Writes positions as `other` does, with `lead` in front.
+    #[must_use]
+    pub fn with_position_of(self, lead: &str, other: &Self) -> Self {
+        let position_prefix = [lead.as_bytes(), &other.position_prefix].concat();
+        Self { position_prefix, position_suffix: other.position_suffix.clone(), ..self }
+    }
+
     /// Shows each header as a metadata entry with this prefix, such as `kafka.header.`.
     #[must_use]
     pub fn with_header_prefix(self, header_prefix: &'static str) -> Self {

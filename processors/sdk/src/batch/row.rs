@@ -1,6 +1,7 @@
 //! A view of one record in a batch.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -104,6 +105,12 @@ impl<'a> Row<'a> {
         self.stream().partition
     }
 
+    /// What the record has in common with others of its file or partition.
+    #[inline]
+    pub fn stream(self) -> &'a Arc<Stream> {
+        &self.store.streams[self.source().stream as usize]
+    }
+
     /// Which of the records that were loaded into the batch this row comes from, counted from 0.
     #[inline]
     pub fn origin(self) -> usize {
@@ -137,10 +144,5 @@ impl<'a> Row<'a> {
     #[inline]
     pub(super) fn source(self) -> &'a Origin {
         &self.store.origins[self.origin()]
-    }
-
-    #[inline]
-    pub(super) fn stream(self) -> &'a Stream {
-        &self.store.streams[self.source().stream as usize]
     }
 }

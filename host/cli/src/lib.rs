@@ -1,0 +1,71 @@
+//! The `schemaduct` command line, as a library.
+//!
+//! A program with plugins of its own adds them to the [`catalogue`] and calls [`main`]:
+//!
+//! ```no_run
+//! # use schemaduct_sdk::{Batch, Context, Error, Processor, settings};
+//! # settings! { struct NoSettings {} }
+//! # #[derive(Clone)]
+//! # struct Redact;
+//! # impl Processor for Redact {
+//! #     type Settings = NoSettings;
+//! #     const NAME: &str = "redact";
+//! #     const SUMMARY: &str = "";
+//! #     fn open(_: &NoSettings, _: &Context) -> Result<Self, Error> { Ok(Self) }
+//! #     fn process(&mut self, _: &mut Batch) -> Result<(), Error> { Ok(()) }
+//! # }
+//! fn main() -> std::process::ExitCode {
+//!     schemaduct::main(&schemaduct::catalogue().with_processor::<Redact>())
+//! }
+//! ```
+
+mod log;
+mod registries;
+mod run;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use schemaduct_connectors::{FileDestination, FileSource};
+pub use schemaduct_pipeline::Catalogue;
+use schemaduct_sdk::{Error, ErrorKind};
+
+/// The plugins that come with schemaduct.
+pub fn catalogue() -> Catalogue {
+    Catalogue::default().with_source::<FileSource>().with_destination::<FileDestination>()
+}
+
+/// Does what the process's arguments say, with the plugins of `catalogue`.
+///
+/// The status is 0 when done, 1 after a failure while running, and 2 for bad usage or a bad configuration.
+pub fn main(catalogue: &Catalogue) -> ExitCode {
+    let command = Command::parse();
+    log::to_stderr();
+    let outcome = match command {
+        Command::Run(run) => run.execute(catalogue),
+    };
+    outcome.map_or_else(|Failed(status)| status.into(), |()| ExitCode::SUCCESS)
+}
+
+/// Decodes and encodes schema-registry Avro and Protobuf in Conduit-style pipelines.
+#[derive(Parser)]
+#[command(name = "schemaduct", version)]
+enum Command {
+    Run(run::Run),
+}
+
+/// A failure that has been logged, and its exit status.
+struct Failed(u8);
+
+impl Failed {
+    const RUNNING: Self = Self(1);
+    const CONFIG: Self = Self(2);
+}
+
+impl From<Error> for Failed {
+    fn from(error: Error) -> Self {
+        tracing::error!("{error}");
+        if error.kind() == ErrorKind::Config { Self::CONFIG } else { Self::RUNNING }
+    }
+}

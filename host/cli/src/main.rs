@@ -1,0 +1,5 @@
+//! The `schemaduct` command.
+
+fn main() -> std::process::ExitCode {
+    schemaduct::main(&schemaduct::catalogue())
+}

@@ -1,0 +1,45 @@
+//! `schemaduct run`
+
+use std::path::PathBuf;
+
+use schemaduct_pipeline::{Catalogue, Options, Pipeline};
+use schemaduct_registry_client::{Cancel, Secret};
+use schemaduct_sdk::settings::Defaults;
+
+use crate::{Failed, registries, signals};
+
+/// Run the pipelines in Conduit pipeline files
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  schemaduct run orders.yaml --drain --registry http://localhost:8081")]
+pub(crate) struct Run {
+    /// Pipeline files, or folders of .yaml and .yml files
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// End each source when it has nothing more, instead of waiting
+    #[arg(long)]
+    drain: bool,
+    /// The schema registry of processors that have no `url`: http(s)://... or embedded:FILE
+    #[arg(long, value_name = "URL", env = "SCHEMADUCT_REGISTRY", hide_env_values = true)]
+    registry: Option<String>,
+}
+
+impl Run {
+    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
+        let registry = self.registry.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(Secret::from);
+        let defaults = Defaults { registry, registry_required: true };
+        let pipelines = schemaduct_pipeline::load(&self.paths, catalogue, &defaults).map_err(|diagnostics| {
+            diagnostics.iter().for_each(|diagnostic| tracing::error!("{diagnostic}"));
+            Failed::CONFIG
+        })?;
+        let give_up = Cancel::new();
+        let options = Options { context: registries::context(give_up.clone()), drain: self.drain, stop: Cancel::new() };
+        signals::watch(options.stop.clone(), give_up)?;
+        to_the_end(&pipelines, &options)
+    }
+}
+
+/// Runs `pipelines`. One that fails is reported at once, and the others go on.
+fn to_the_end(pipelines: &[Pipeline], options: &Options) -> Result<(), Failed> {
+    let errors = schemaduct_pipeline::start(pipelines, options)?.filter_map(Result::err);
+    if errors.inspect(|error| tracing::error!("{error}")).count() == 0 { Ok(()) } else { Err(Failed::RUNNING) }
+}

@@ -1,0 +1,69 @@
+//! What a destination writes for a record.
+
+use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::{Data, Part, Row, RowError, Template, Usage, choice, settings};
+
+choice! {
+    /// What a destination writes for a record.
+    pub enum Format {
+        /// The whole record as JSON.
+        OpenCdc = "opencdc/json",
+        /// The bytes or the JSON of `.Payload.After` alone.
+        Payload = "payload",
+        /// The text of a template.
+        Template = "template",
+    }
+}
+
+settings! {
+    /// The settings that every destination has.
+    #[derive(Clone, Debug)]
+    pub struct RecordFormat {
+        /// What to write for a record: all of it as `opencdc/json`, the bytes or JSON of its `payload`
+        /// (`.Payload.After`) alone, or the text of a `template`.
+        pub format: Format => "sdk.record.format" = "opencdc/json",
+        /// The Go template of the `template` format.
+        pub template: Option<Template> => "sdk.record.format.options",
+    }
+
+    fn check(&self, check: &mut Check) {
+        if (self.format == Format::Template) != self.template.is_some() {
+            check.fault("sdk.record.format.options", "is needed with `sdk.record.format: template`, and only then");
+        }
+    }
+}
+
+/// What was written for a record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Written {
+    /// Nothing, since the payload is absent.
+    Tombstone,
+    /// Compact JSON, which is never empty and has no line break.
+    Json,
+    /// Any bytes.
+    Bytes,
+}
+
+impl RecordFormat {
+    pub(crate) fn usage(&self) -> Usage {
+        self.template.as_ref().map_or(Usage::NONE, |template| template.usage(Usage::NONE))
+    }
+
+    #[inline(always)]
+    pub(crate) fn write(&self, row: Row<'_>, out: &mut Vec<u8>) -> Result<Written, RowError> {
+        if self.format == Format::Payload {
+            let data = row.data(Part::After);
+            data.write(out);
+            return Ok(match data {
+                Data::Absent => Written::Tombstone,
+                Data::Raw(_) => Written::Bytes,
+                Data::Json(_) | Data::Tree(_) => Written::Json,
+            });
+        }
+        if let Some(template) = &self.template {
+            return template.render(row, out).map(|()| Written::Bytes);
+        }
+        row.write_json(out);
+        Ok(Written::Json)
+    }
+}

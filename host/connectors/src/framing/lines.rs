@@ -1,0 +1,71 @@
+//! Reads the framings that have a message on each line.
+
+use super::split::{Content, Frame, Frames, too_long};
+
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+#[derive(Default)]
+pub(super) struct Lines {
+    /// How much of an unfinished line is known to have no line break.
+    searched: usize,
+    is_past_first: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Base64(Lines);
+
+impl Frames for Lines {
+    const UNIT: &'static str = "line";
+
+    #[inline(always)]
+    fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String> {
+        let (mut end, len) = match memchr::memchr(b'\n', &bytes[self.searched..]) {
+            Some(at) => (self.searched + at, self.searched + at + 1),
+            None if at_end && !bytes.is_empty() => (bytes.len(), bytes.len()),
+            None if bytes.len() > limit + BOM.len() + 1 => return Err(too_long(limit)),
+            None => {
+                self.searched = bytes.len();
+                return Ok(None);
+            }
+        };
+        self.searched = 0;
+        let start = if self.is_past_first { 0 } else { self.mark_len(&bytes[..end])? };
+        if bytes[..end].ends_with(b"\r") {
+            end -= 1;
+        }
+        if end - start > limit {
+            return Err(too_long(limit));
+        }
+        let is_blank = bytes[start..end].iter().all(u8::is_ascii_whitespace);
+        Ok(Some(Frame { len, content: if is_blank { Content::Nothing } else { Content::Message(start..end) } }))
+    }
+}
+
+impl Lines {
+    /// The length of the byte order mark on the first line.
+    #[cold]
+    fn mark_len(&mut self, line: &[u8]) -> Result<usize, String> {
+        self.is_past_first = true;
+        match line {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("the file is UTF-16; save it as UTF-8".into()),
+            _ => Ok(if line.starts_with(BOM) { BOM.len() } else { 0 }),
+        }
+    }
+}
+
+impl Frames for Base64 {
+    const UNIT: &'static str = Lines::UNIT;
+
+    #[inline]
+    fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String> {
+        let mut frame = self.0.next(bytes, at_end, limit.div_ceil(3) * 4)?;
+        if let Some(Frame { content: Content::Message(range), .. }) = &mut frame {
+            let decoded = base64_simd::forgiving_decode_inplace(&mut bytes[range.clone()]);
+            range.end = range.start + decoded.map_err(|_| "it is not base64")?.len();
+            if range.len() > limit {
+                return Err(too_long(limit));
+            }
+        }
+        Ok(frame)
+    }
+}

@@ -1,0 +1,113 @@
+//! Finds the messages in bytes that have been read into a batch.
+
+use std::ops::Range;
+
+use schemaduct_sdk::{Error, Loader, Message, Stored};
+
+/// The most rows in a batch. Each has a fixed cost in memory, however small its message.
+const MAX_ROWS: usize = 8192;
+
+/// Turns a stream of bytes into records.
+pub(crate) trait Splitter: Send {
+    /// Loads the whole messages at the start of the loader's input. The next call must begin with the bytes that
+    /// this one did not consume. `at_end` says that no bytes will follow.
+    fn split(&mut self, loader: &mut Loader<'_>, at_end: bool) -> Result<Split, Error>;
+
+    /// What the numbers of its records count.
+    fn unit(&self) -> &'static str;
+}
+
+pub(crate) struct Split {
+    pub(crate) consumed: usize,
+    pub(crate) rows: usize,
+    /// Whether it stopped for lack of room rather than of bytes.
+    pub(crate) is_full: bool,
+}
+
+/// A framing in which each message stands alone.
+pub(super) trait Frames: Send + 'static {
+    const UNIT: &'static str = "record";
+
+    /// The frame that `bytes` begin with, or `None` until they hold all of it. It may decode the frame in place.
+    fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String>;
+}
+
+pub(super) struct Frame {
+    /// Its length, with all that surrounds the message.
+    pub(super) len: usize,
+    pub(super) content: Content,
+}
+
+pub(super) enum Content {
+    Message(Range<usize>),
+    Tombstone,
+    /// A blank line, which is counted and skipped.
+    Nothing,
+}
+
+pub(super) fn by(frames: impl Frames, limit: usize) -> Box<dyn Splitter> {
+    Box::new(ByFrames { frames, limit, offset: 0, count: 0 })
+}
+
+#[cold]
+pub(super) fn too_long(limit: usize) -> String {
+    format!("it is over the limit of {limit} bytes (limits.message); is the `framing` right?")
+}
+
+struct ByFrames<F> {
+    frames: F,
+    limit: usize,
+    /// How many bytes and frames have been consumed.
+    offset: u64,
+    count: u64,
+}
+
+impl<F: Frames> Splitter for ByFrames<F> {
+    fn split(&mut self, loader: &mut Loader<'_>, at_end: bool) -> Result<Split, Error> {
+        let (mut at, mut rows, mut number) = (0, 0, self.count);
+        while rows < MAX_ROWS {
+            let frame = match self.frames.next(&mut loader.input()[at..], at_end, self.limit) {
+                Ok(Some(frame)) => frame,
+                Ok(None) => break,
+                Err(reason) => {
+                    let (unit, number, byte) = (F::UNIT, number + 1, self.offset + at as u64);
+                    return Err(Error::failed(format_args!("{unit} {number}, which begins at byte {byte}: {reason}")));
+                }
+            };
+            let start = at;
+            at += frame.len;
+            number += 1;
+            let after = match frame.content {
+                Content::Message(range) => Stored::Raw(start + range.start..start + range.end),
+                Content::Tombstone => Stored::Absent,
+                Content::Nothing => continue,
+            };
+            // As in Conduit, a position is where reading would go on.
+            let offset = self.offset + at as u64;
+            loader.push(Message { offset, number, key: Stored::Number, after, ..Message::default() });
+            rows += 1;
+        }
+        self.offset += at as u64;
+        self.count = number;
+        Ok(Split { consumed: at, rows, is_full: rows == MAX_ROWS })
+    }
+
+    fn unit(&self) -> &'static str {
+        F::UNIT
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Whole {
+    is_done: bool,
+}
+
+impl Frames for Whole {
+    fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String> {
+        if bytes.len() > limit {
+            return Err(too_long(limit));
+        }
+        let is_due = at_end && !std::mem::replace(&mut self.is_done, true);
+        Ok(is_due.then_some(Frame { len: bytes.len(), content: Content::Message(0..bytes.len()) }))
+    }
+}

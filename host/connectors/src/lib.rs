@@ -1,0 +1,11 @@
+//! The sources and destinations of schemaduct's pipelines.
+//!
+//! Each is a settings struct that implements [`Connector`](schemaduct_pipeline::Connector).
+
+mod file;
+mod format;
+mod framing;
+
+pub use file::{FileDestination, FileSource};
+pub use format::{Format, RecordFormat};
+pub use framing::Framing;

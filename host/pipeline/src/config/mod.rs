@@ -1,0 +1,130 @@
+//! Finds pipeline files, reads them, and gathers what is wrong with them.
+
+mod conduit;
+mod environment;
+mod fields;
+mod yaml;
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use schemaduct_sdk::settings::{Defaults, Fault, Span};
+
+use crate::{Catalogue, Pipeline};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Something wrong with a pipeline file. It prints as `file:line:column: message`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Diagnostic {
+    /// The file.
+    pub file: PathBuf,
+    /// The place in it, which is all zeros if the fault is the whole file's.
+    pub span: Span,
+    /// What is wrong.
+    pub message: String,
+}
+
+/// Reads the pipelines in `paths`, each a file or a folder of `.yaml` and `.yml` files, or reports every fault.
+///
+/// A pipeline whose status is `stopped` is checked and left out. Warnings are logged.
+pub fn load(paths: &[PathBuf], catalogue: &Catalogue, defaults: &Defaults) -> Result<Vec<Pipeline>, Vec<Diagnostic>> {
+    let (mut pipelines, mut diagnostics, mut claims) = (Vec::new(), Vec::new(), Claims::default());
+    for path in paths {
+        let files = files_in(path).unwrap_or_else(|error| {
+            diagnostics.push(Diagnostic::new(path, Span::default(), format!("cannot be read: {error}")));
+            Vec::new()
+        });
+        for file in files {
+            let mut report = Report { file: &file, faults: Vec::new() };
+            match read(&file) {
+                Ok(text) => {
+                    for document in yaml::documents(&text, &mut report) {
+                        let mut dialect =
+                            conduit::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
+                        pipelines.extend(dialect.document(&document));
+                    }
+                }
+                Err(message) => report.fault(Span::default(), message),
+            }
+            report.faults.sort_by_key(|fault| fault.span);
+            diagnostics
+                .extend(report.faults.into_iter().map(|fault| Diagnostic::new(&file, fault.span, fault.message)));
+        }
+    }
+    if claims.ids.is_empty() && diagnostics.is_empty() {
+        diagnostics.extend(paths.iter().map(|path| Diagnostic::new(path, Span::default(), "holds no pipeline".into())));
+    }
+    if diagnostics.is_empty() { Ok(pipelines) } else { Err(diagnostics) }
+}
+
+impl Diagnostic {
+    fn new(file: &Path, span: Span, message: String) -> Self {
+        Self { file: file.into(), span, message }
+    }
+}
+
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", place(&self.file, self.span), self.message)
+    }
+}
+
+/// What only one pipeline can have, and the place of the one that has it.
+#[derive(Default)]
+struct Claims {
+    ids: HashMap<String, String>,
+    stdin: Option<String>,
+}
+
+/// The faults of one file.
+struct Report<'a> {
+    file: &'a Path,
+    faults: Vec<Fault>,
+}
+
+impl Report<'_> {
+    fn fault(&mut self, span: Span, message: impl Display) {
+        self.faults.push(Fault { span, message: message.to_string() });
+    }
+
+    fn warn(&self, span: Span, message: impl Display) {
+        tracing::warn!("{}: {message}", self.place(span));
+    }
+
+    fn place(&self, span: Span) -> String {
+        place(self.file, span)
+    }
+}
+
+fn place(file: &Path, span: Span) -> String {
+    match span {
+        Span { line: 0, .. } => file.display().to_string(),
+        Span { line, column } => format!("{}:{line}:{column}", file.display()),
+    }
+}
+
+fn files_in(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !fs::metadata(path)?.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| {
+        let extension = file.extension().unwrap_or_default();
+        (extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")) && !file.is_dir()
+    });
+    files.sort();
+    Ok(files)
+}
+
+fn read(file: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_FILE_BYTES {
+        return Err(format!("is over the limit of {} MiB for a pipeline file", MAX_FILE_BYTES >> 20));
+    }
+    String::from_utf8(bytes).map_err(|error| format!("must be saved as UTF-8: {error}"))
+}

@@ -1,0 +1,200 @@
+//! What a source or a destination implements.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use schemaduct_sdk::settings::{Check, Defaults, Faults, Node};
+use schemaduct_sdk::{Batch, Context, Error, Rendered, Settings, Spec, Usage, settings};
+
+/// The longest that [`Source::read`] waits for a record, and so the longest that a stop goes unnoticed.
+pub const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Where records come from. The workers of a pipeline take turns at it.
+pub trait Source: Send {
+    /// Loads the records that are ready into the empty `batch`: about `room` bytes of them, or a single larger one.
+    ///
+    /// It never waits for a second record, and waits at most [`PATIENCE`] for the first. Records that it has
+    /// loaded are delivered even if it returns an error.
+    fn read(&mut self, batch: &mut Batch, room: usize) -> Result<Progress, Error>;
+
+    /// Whether it has taken in records that it has not loaded yet. A pipeline that is stopping still reads those.
+    fn holds_records(&self) -> bool {
+        false
+    }
+
+    /// What [`Message::number`](schemaduct_sdk::Message::number) counts, for error messages.
+    fn unit(&self) -> &'static str {
+        "record"
+    }
+
+    /// Whether it wants [`Self::acknowledge`] called. If not, destinations are spared making anything durable.
+    fn wants_acknowledgement(&self) -> bool {
+        false
+    }
+
+    /// The first `records` of all that it has loaded are durably delivered, filtered or dead-lettered.
+    fn acknowledge(&mut self, _records: u64) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// Whether a source is worth reading again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// There may be more records.
+    More,
+    /// There will be no more.
+    Ended,
+}
+
+/// Where records go. It gets batches one at a time, in the order in which they were read.
+pub trait Destination: Send {
+    /// A formatter for one worker.
+    fn formatter(&self) -> Box<dyn Formatter>;
+
+    /// Writes the live rows of `batch`, which a formatter has turned into `rendered`.
+    ///
+    /// A [cancelled](Error::cancelled) error says that the reader has gone away, and ends the pipeline quietly.
+    fn write(&mut self, batch: &Batch, rendered: &Rendered) -> Result<(), Error>;
+
+    /// How many of the writes so far would survive a crash. With `all`, it first sees to it that all would.
+    fn durable_writes(&mut self, all: bool) -> Result<u64, Error>;
+
+    /// Finishes whatever is still unwritten.
+    fn close(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// The part of a destination's work that can be done for several batches at once.
+pub trait Formatter: Send {
+    /// Fills `rendered`, usually through [`Batch::render`], and fails the rows that cannot be written.
+    fn format(&mut self, batch: &mut Batch, rendered: &mut Rendered) -> Result<(), Error>;
+}
+
+/// Settings from which a source or a destination can be opened.
+pub trait Connector: Settings {
+    /// `dyn Source` or `dyn Destination`.
+    type Open: ?Sized;
+
+    /// The plugin's name in pipeline files, without `builtin:`.
+    const NAME: &'static str;
+    /// One sentence on what it does.
+    const SUMMARY: &'static str;
+    /// The rest of its reference page.
+    const DESCRIPTION: &'static str = "";
+
+    /// What a destination needs of a record's data.
+    fn usage(&self) -> Usage {
+        Usage::TREES
+    }
+
+    /// The file that it reads or writes, or `-` for a standard stream. No pipeline may write what it reads.
+    fn file(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Does the I/O that the connector needs before its first record.
+    fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<Self::Open>, Error>;
+}
+
+/// What a connector is given when it opens.
+#[non_exhaustive]
+pub struct ConnectorContext<'a> {
+    /// Its full ID, `pipeline:connector`.
+    pub id: &'a str,
+    /// Whether a source should end when it has nothing more, instead of waiting.
+    pub drain: bool,
+    /// Schema registries, and the forms in which a source should load structured data.
+    pub plugin: Context,
+}
+
+/// A kind of source or destination, where `T` is `dyn Source` or `dyn Destination`.
+pub struct ConnectorPlugin<T: ?Sized> {
+    name: &'static str,
+    spec: fn() -> Spec,
+    configure: fn(&Node, &Defaults) -> Result<ConfiguredConnector<T>, Faults>,
+}
+
+/// A connector whose settings are valid, and which has done no I/O yet.
+pub struct ConfiguredConnector<T: ?Sized> {
+    pub(crate) usage: Usage,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) open: Box<Open<T>>,
+}
+
+type Open<T> = dyn Fn(&ConnectorContext<'_>) -> Result<Box<T>, Error> + Send + Sync;
+
+impl<T: ?Sized> ConnectorPlugin<T> {
+    /// The plugin for `C`.
+    pub fn of<C: Connector<Open = T>>() -> Self {
+        Self {
+            name: C::NAME,
+            spec: || Spec {
+                name: C::NAME,
+                summary: C::SUMMARY,
+                description: C::DESCRIPTION,
+                version: env!("CARGO_PKG_VERSION"),
+                author: "",
+                parameters: C::parameters(),
+            },
+            configure: |node, defaults| Ok(ConfiguredConnector::new(<(C, Middleware)>::parse(node, defaults)?.0)),
+        }
+    }
+
+    /// The name in pipeline files.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What the plugin says about itself.
+    pub fn spec(&self) -> Spec {
+        (self.spec)()
+    }
+
+    /// Checks `settings`, without any I/O.
+    pub fn configure(&self, settings: &Node, defaults: &Defaults) -> Result<ConfiguredConnector<T>, Faults> {
+        (self.configure)(settings, defaults)
+    }
+}
+
+impl<T: ?Sized> ConfiguredConnector<T> {
+    /// The connector that `settings` describe.
+    pub fn new(settings: impl Connector<Open = T>) -> Self {
+        Self {
+            usage: settings.usage(),
+            file: settings.file().map(Path::to_owned),
+            open: Box::new(move |context| settings.open(context)),
+        }
+    }
+}
+
+settings! {
+    /// What Conduit adds to every connector. The schema keys concern how it carries structured data between its
+    /// plugins, which makes no difference here.
+    struct Middleware {
+        _extract_key: Option<bool> => "sdk.schema.extract.key.enabled",
+        _extract_payload: Option<bool> => "sdk.schema.extract.payload.enabled",
+        _key_subject: Option<String> => "sdk.schema.extract.key.subject",
+        _payload_subject: Option<String> => "sdk.schema.extract.payload.subject",
+        _extract_type: Option<String> => "sdk.schema.extract.type",
+        _context_enabled: Option<bool> => "sdk.schema.context.enabled",
+        _context_name: Option<String> => "sdk.schema.context.name",
+        batch_size: u64 => "sdk.batch.size" = "0",
+        batch_delay: Duration => "sdk.batch.delay" = "0",
+        rate: f64 => "sdk.rate.perSecond" = "0",
+        burst: u64 => "sdk.rate.burst" = "0",
+    }
+
+    fn check(&self, check: &mut Check) {
+        const BATCHES: &str = "is not supported: batches size themselves, and no record waits for one to fill";
+        const RATES: &str = "is not supported: there is no rate limit";
+        let uses = [
+            ("sdk.batch.size", self.batch_size > 0, BATCHES),
+            ("sdk.batch.delay", !self.batch_delay.is_zero(), BATCHES),
+            ("sdk.rate.perSecond", self.rate != 0.0, RATES),
+            ("sdk.rate.burst", self.burst > 0, RATES),
+        ];
+        uses.into_iter().filter(|(_, used, _)| *used).for_each(|(key, _, message)| check.fault(key, message));
+    }
+}

@@ -1,0 +1,19 @@
+//! The host of schemaduct's plugins.
+//!
+//! [`load`] turns pipeline files into [`Pipeline`]s with the plugins of a [`Catalogue`], and touches nothing else.
+//! [`start`] opens and runs them. A program can also put a pipeline together itself.
+
+mod catalogue;
+mod config;
+mod connector;
+mod pipeline;
+mod runtime;
+
+pub use catalogue::Catalogue;
+pub use config::{Diagnostic, load};
+pub use connector::{
+    ConfiguredConnector, Connector, ConnectorContext, ConnectorPlugin, Destination, Formatter, PATIENCE, Progress,
+    Source,
+};
+pub use pipeline::{Component, DeadLetterQueue, Pipeline, Step};
+pub use runtime::{Options, start};

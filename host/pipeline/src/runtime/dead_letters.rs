@@ -1,0 +1,120 @@
+//! The dead-letter queue, and Conduit's window that decides whether a failure is tolerated.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use schemaduct_sdk::{Batch, Error, Failure, Message, Rendered, Row, Status, Stored, Stream};
+
+use super::outlet::{Names, Sink};
+use crate::{DeadLetterQueue, Formatter};
+
+pub(super) struct DeadLetters {
+    pub(super) sink: Sink,
+    formatter: Box<dyn Formatter>,
+    window: Window,
+    /// What the position of each dead letter begins with.
+    lead: String,
+    /// The stream of the latest failed record, and that of its dead letter.
+    streams: Option<(Arc<Stream>, Arc<Stream>)>,
+    /// The dead letters that are not written yet, and the time at which the first of them was made.
+    batch: Batch,
+    now: Option<i64>,
+    rendered: Rendered,
+    written: usize,
+}
+
+struct Window {
+    size: u64,
+    threshold: u64,
+    /// The numbers of the failed records among the latest `size`.
+    failures: VecDeque<u64>,
+}
+
+impl DeadLetters {
+    pub(super) fn new(queue: &DeadLetterQueue, sink: Sink, source_id: &str) -> Self {
+        Self {
+            formatter: sink.destination.formatter(),
+            sink,
+            window: Window { size: queue.window_size, threshold: queue.threshold, failures: VecDeque::new() },
+            lead: format!("{source_id}/"),
+            streams: None,
+            batch: Batch::default(),
+            now: None,
+            rendered: Rendered::default(),
+            written: 0,
+        }
+    }
+
+    /// Makes a dead letter of `row`, which is the source's record number `record`, if the window tolerates it.
+    pub(super) fn take(&mut self, record: u64, row: Row<'_>, failure: &Failure, names: &Names) -> bool {
+        if !self.window.tolerates(record) {
+            return false;
+        }
+        if self.batch.is_empty() {
+            self.now = SystemTime::now().duration_since(UNIX_EPOCH).ok().and_then(|now| now.as_nanos().try_into().ok());
+            if self.written == 0 {
+                tracing::warn!("{}; it and later failures go to {}", names.describe(row, failure), self.sink.label);
+            }
+        }
+        self.streams.take_if(|(source, _)| !Arc::ptr_eq(source, row.stream()));
+        let (_, stream) = self.streams.get_or_insert_with(|| {
+            (
+                Arc::clone(row.stream()),
+                Arc::new(Stream::new(BTreeMap::new()).with_position_of(&self.lead, row.stream())),
+            )
+        });
+        let mut loader = self.batch.load(stream);
+        loader.header(b"conduit.dlq.nack.error", Some(failure.message.as_bytes()));
+        loader.header(b"conduit.dlq.nack.node.id", Some(names.steps[failure.step].0.as_bytes()));
+        let start = loader.input().len();
+        row.original().write_json(loader.input());
+        let after = Stored::Json(start..loader.input().len());
+        loader.push(Message { offset: row.offset(), timestamp: self.now, after, ..Message::default() });
+        true
+    }
+
+    /// Writes the dead letters that have been made.
+    pub(super) fn flush(&mut self) -> Result<(), Error> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        self.formatter.format(&mut self.batch, &mut self.rendered).map_err(|error| error.at(&self.sink.label))?;
+        for row in self.batch.rows() {
+            if let Status::Failed(failure) = row.status() {
+                return Err(Error::failed(&failure.message).at(&self.sink.label));
+            }
+        }
+        self.sink.write(&self.batch, &self.rendered)?;
+        self.written += self.batch.rows().len();
+        self.batch.clear();
+        Ok(())
+    }
+
+    /// Why a failure was not tolerated, and how it would be.
+    pub(super) fn advice(&self) -> String {
+        let Window { size, threshold, .. } = self.window;
+        format!(
+            "the dead-letter-queue tolerates {threshold} of the latest {size} records failing; \
+             raise its `window-nack-threshold`, or set `window-size: 0` to tolerate all"
+        )
+    }
+
+    pub(super) fn close(&mut self) -> Result<(), Error> {
+        if self.written > 0 {
+            tracing::warn!("failed records written to {}: {}", self.sink.label, self.written);
+        }
+        self.sink.close()
+    }
+}
+
+impl Window {
+    fn tolerates(&mut self, record: u64) -> bool {
+        if self.size == 0 {
+            return true;
+        }
+        while self.failures.pop_front_if(|failed| record - *failed >= self.size).is_some() {}
+        self.failures.push_back(record);
+        self.failures.len() as u64 <= self.threshold
+    }
+}

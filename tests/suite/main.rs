@@ -1,0 +1,9 @@
+//! Tests that cross crates or run the binary.
+
+mod acknowledgements;
+mod config;
+mod failures;
+mod files;
+mod runtime;
+mod signals;
+mod support;
