@@ -194,6 +194,11 @@ impl Object {
         self.0.extract_if(.., |(name, _)| &**name == key).last().map(|(_, value)| value)
     }
 
+    /// Changes the key `old` to `new` where it stands. It does not check that `new` is free.
+    pub fn rename(&mut self, old: &str, new: &Text) {
+        self.0.iter_mut().filter(|(name, _)| &**name == old).for_each(|(name, _)| *name = new.clone());
+    }
+
     /// The members, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Text, &Value)> {
         self.0.iter().map(|(key, value)| (key, value))

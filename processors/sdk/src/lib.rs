@@ -44,6 +44,8 @@
 mod batch;
 mod context;
 mod error;
+mod inspect;
+mod json;
 mod plugin;
 mod processor;
 mod record;
@@ -52,13 +54,16 @@ pub mod settings;
 mod template;
 mod usage;
 
-pub use batch::{Batch, Editor, Failure, Loader, Message, Output, Rendered, Row, Status, Stored, Stream, TreeId};
+pub use batch::{
+    Batch, Editor, Failure, Filling, Loader, Message, Output, Rebuilt, Rendered, Row, Status, Stored, Stream, TreeId,
+};
 pub use context::Context;
 pub use error::{Error, ErrorKind, RowError};
+pub use json::compact_json;
 pub use plugin::{ConfiguredProcessor, Instance, ProcessorPlugin, Spec};
 pub use processor::Processor;
 pub use record::{Data, Operation, OwnedData, Record};
 pub use reference::{Field, Part, Reference, ReferenceError};
 pub use settings::Settings;
-pub use template::Template;
+pub use template::{Condition, Template};
 pub use usage::{Content, Form, Needs, Usage};

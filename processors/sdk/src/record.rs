@@ -1,10 +1,9 @@
 //! The OpenCDC record as an owned value, and the data that a record holds.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
-use schemaduct_value::Value;
-
-use crate::{Field, Part, RowError};
+use schemaduct_value::{Value, excerpt};
 
 /// An owned OpenCDC record. It is a convenience: pipelines keep their records in a [`Batch`](crate::Batch).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,9 +43,9 @@ pub enum Data<'a> {
     Absent,
     /// Bytes of no known structure.
     Raw(&'a [u8]),
-    /// Structured data, printed as compact JSON.
+    /// Structured data, printed as compact JSON with no needless escapes, as [`compact_json`](crate::compact_json) does.
     Json(&'a [u8]),
-    /// Structured data with its real types. Everything in a nested field is given this way.
+    /// Structured data with its real types.
     Tree(&'a Value),
 }
 
@@ -76,6 +75,21 @@ impl Operation {
     }
 }
 
+/// Takes the name, or Conduit's number for it: `3` or `Operation(3)`.
+impl FromStr for Operation {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.strip_prefix("Operation(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(text);
+        [Self::Create, Self::Update, Self::Delete, Self::Snapshot]
+            .into_iter()
+            .find(|&operation| text.eq_ignore_ascii_case(operation.name()) || number.parse() == Ok(operation as u8))
+            .ok_or_else(|| {
+                format!("{} is not an operation; expected create, update, delete or snapshot", excerpt(text))
+            })
+    }
+}
+
 impl<'a> Data<'a> {
     /// The bytes of raw data, or of a string or bytes in a tree.
     #[inline]
@@ -96,29 +110,6 @@ impl<'a> Data<'a> {
             Self::Raw(bytes) | Self::Json(bytes) => out.extend_from_slice(bytes),
             Self::Tree(value) => value.write_json(out),
         }
-    }
-
-    /// Follows `path` down from this data, which is all of `part`.
-    pub(crate) fn descend(self, part: Part, path: &[String]) -> Result<Option<Self>, RowError> {
-        let mut data = self;
-        for (depth, key) in path.iter().enumerate() {
-            let obstacle = match data {
-                Data::Absent => break,
-                Data::Tree(Value::Object(object)) => match object.get(key) {
-                    Some(value) => {
-                        data = Data::of(value);
-                        continue;
-                    }
-                    None => return Ok(None),
-                },
-                Data::Raw(_) => "is raw data; decode it first",
-                Data::Json(_) => "is JSON text, since no step declared that it needs a tree",
-                Data::Tree(_) => "is not an object",
-            };
-            let [field, parent] = [path, &path[..depth]].map(|path| Field::Data(part, path.to_vec()));
-            return Err(RowError::record(format_args!("cannot reach {field}: {parent} {obstacle}")));
-        }
-        Ok(Some(data))
     }
 
     pub(crate) fn of(value: &'a Value) -> Self {

@@ -29,6 +29,8 @@ pub struct Needs([Form; 3]);
 pub struct Usage {
     needs: Needs,
     leaves: [Option<Content>; 3],
+    /// For each part, the parts in which its structured data can be after the step.
+    moves: [[bool; 3]; 3],
 }
 
 impl Needs {
@@ -48,9 +50,13 @@ impl Needs {
 
 impl Usage {
     /// Looks at nothing, or can do with JSON text wherever it looks.
-    pub const NONE: Self = Self { needs: Needs::JSON, leaves: [None; 3] };
+    pub const NONE: Self = Self {
+        needs: Needs::JSON,
+        leaves: [None; 3],
+        moves: [[true, false, false], [false, true, false], [false, false, true]],
+    };
     /// May look anywhere, and needs trees.
-    pub const TREES: Self = Self { needs: Needs::TREES, leaves: [None; 3] };
+    pub const TREES: Self = Self { needs: Needs::TREES, ..Self::NONE };
 
     /// Also reads `field`, and needs it in `form`.
     #[must_use]
@@ -70,8 +76,17 @@ impl Usage {
             && path.is_empty()
         {
             self.leaves[*part as usize] = Some(content);
+            self.moves[*part as usize][*part as usize] = false;
         }
         self.reads(field, Form::Json)
+    }
+
+    /// Also may put structured data from one part into another, in the form in which it came. From a part to itself,
+    /// it says that the step does not always replace it.
+    #[must_use]
+    pub fn moves(mut self, from: Part, to: Part) -> Self {
+        self.moves[from as usize][to as usize] = true;
+        self
     }
 
     /// What the step leaves in `part`, if it replaces all of it.
@@ -81,9 +96,9 @@ impl Usage {
 
     /// What is needed in front of this step, when `after` is needed behind it.
     pub fn needs(self, after: Needs) -> Needs {
-        Needs(std::array::from_fn(|part| match self.leaves[part] {
-            Some(_) => self.needs.0[part],
-            None => self.needs.0[part].max(after.0[part]),
+        Needs(std::array::from_fn(|part| {
+            let later = (0..3).filter(|&to| self.moves[part][to]).map(|to| after.0[to]);
+            later.fold(self.needs.0[part], Form::max)
         }))
     }
 }

@@ -121,9 +121,9 @@ impl<'a> Row<'a> {
 
 impl Edits {
     /// Notes a change to the entry whose name is `name` put together, and returns the row's new `last_edit`.
-    pub(super) fn add(&mut self, previous: u32, name: &[&str], value: Option<&[u8]>) -> u32 {
+    pub(super) fn add(&mut self, previous: u32, name: &[impl AsRef<[u8]>], value: Option<&[u8]>) -> u32 {
         let start = self.text.len();
-        self.text.extend(name.iter().flat_map(|piece| piece.bytes()));
+        name.iter().for_each(|piece| self.text.extend_from_slice(piece.as_ref()));
         let middle = self.text.len();
         self.text.extend_from_slice(value.unwrap_or_default());
         let value = value.map(|_| (middle..self.text.len()).into());

@@ -3,14 +3,21 @@
 //! Nothing that a source loaded is ever overwritten. A change appends to a buffer and points the row at the new
 //! range, so the record as it was read stays available for dead letters.
 
+mod condition;
+mod draft;
 mod load;
+mod members;
 mod metadata;
 mod opencdc;
+mod rebuild;
 mod rewrite;
 mod row;
+mod splice;
+mod split;
 mod store;
 
 pub use load::{Loader, Message, Stored, Stream, TreeId};
+pub use rebuild::{Filling, Rebuilt};
 pub use rewrite::{Editor, Output};
 pub use row::{Failure, Row, Status};
 
@@ -43,6 +50,8 @@ struct Step {
     /// The output after which the remaining rows are postponed. Only a step's first change to the batch has one,
     /// since the step is run again from its start for those rows.
     budget: Option<usize>,
+    /// How many calls of [`Batch::only_where`] are running.
+    conditions: u32,
 }
 
 /// Rows that a step has yet to see.
@@ -137,7 +146,7 @@ impl Batch {
     /// Small messages can decode to large ones. So once the step has produced `budget` bytes, the rows that it has
     /// not reached leave the batch. Finish with the others, then [resume](Self::resume).
     pub fn run_step<T>(&mut self, number: usize, budget: usize, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.step = Step { number, budget: Some(budget) };
+        self.step = Step { number, budget: Some(budget), conditions: 0 };
         let result = work(self);
         self.step = Step::default();
         result

@@ -1,8 +1,10 @@
 //! The loop at the heart of most processors: replace one field in every live row.
 
 use schemaduct_value::{Limits, Object, Value};
+use smallvec::SmallVec;
 
 use super::metadata::Edits;
+use super::splice::Gap;
 use super::store::{Entry, Extent, Slot, Store, weight};
 use super::{Batch, Postponed, Row};
 use crate::{Data, Error, Field, Part, RowError};
@@ -16,6 +18,8 @@ pub enum Output {
     Absent,
     /// It becomes the bytes that were appended to the buffer.
     Raw,
+    /// It becomes the text that was appended to the buffer: raw data, or a string if it is nested and UTF-8.
+    Text,
     /// It becomes the compact JSON that was appended to the buffer.
     ///
     /// A string there is taken for text. So give a root that is bytes as a tree, whatever form was asked for.
@@ -29,10 +33,10 @@ pub struct Editor<'a> {
     store: &'a Store,
     edits: &'a mut Edits,
     entry: &'a Entry,
-    last_edit: u32,
+    pub(super) last_edit: u32,
 }
 
-impl Editor<'_> {
+impl<'a> Editor<'a> {
     /// The row, with the changes so far.
     #[inline]
     pub fn row(&self) -> Row<'_> {
@@ -54,6 +58,20 @@ impl Editor<'_> {
         let prefix = self.row().stream().header_prefix;
         self.last_edit = self.edits.add(self.last_edit, &[prefix, name], None);
     }
+
+    /// Removes every metadata entry, and so every header.
+    pub fn clear_metadata(&mut self) {
+        let names: SmallVec<[SmallVec<[u8; 64]>; 12]> =
+            self.row().with_metadata(|entries| entries.map(|(name, _)| SmallVec::from_slice(name)).collect());
+        for name in names {
+            self.last_edit = self.edits.add(self.last_edit, &[name], None);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn new(store: &'a Store, edits: &'a mut Edits, entry: &'a Entry) -> Self {
+        Self { store, edits, entry, last_edit: entry.last_edit }
+    }
 }
 
 impl Batch {
@@ -66,6 +84,26 @@ impl Batch {
     pub fn rewrite(
         &mut self,
         field: &Field,
+        convert: impl FnMut(Data<'_>, &mut Editor<'_>, &mut Vec<u8>) -> Result<Output, RowError>,
+    ) -> Result<(), Error> {
+        self.replace(field, None, convert)
+    }
+
+    /// Like [`Self::rewrite`], but a field that does not exist is given as absent, and is made if it gets a value.
+    #[inline]
+    pub fn upsert(
+        &mut self,
+        field: &Field,
+        convert: impl FnMut(Data<'_>, &mut Editor<'_>, &mut Vec<u8>) -> Result<Output, RowError>,
+    ) -> Result<(), Error> {
+        self.replace(field, Some(Data::Absent), convert)
+    }
+
+    #[inline]
+    fn replace(
+        &mut self,
+        field: &Field,
+        if_missing: Option<Data<'static>>,
         mut convert: impl FnMut(Data<'_>, &mut Editor<'_>, &mut Vec<u8>) -> Result<Output, RowError>,
     ) -> Result<(), Error> {
         let Self { entries, store, edits, step, postponed } = self;
@@ -76,7 +114,7 @@ impl Batch {
             Field::Data(part, path) if path.is_empty() => Some(*part as usize),
             _ => None,
         };
-        let mut scratch = Vec::new();
+        let (mut scratch, mut appended) = (Vec::new(), Vec::new());
         let mut outcome = Ok(());
         let mut previous_origin = 0;
 
@@ -93,27 +131,41 @@ impl Batch {
 
             let start = out.len();
             let error = 'row: {
+                let mut gap = None;
                 let data = match whole {
                     Some(part) => store.data(entry.slots[part], entry.origin),
-                    None => match find(store, edits, entry, field, &mut scratch) {
-                        Ok(data) => data,
-                        Err(error) => break 'row error,
-                    },
+                    None => {
+                        match find(store, edits, entry, field, &mut scratch, &mut gap).map(|data| data.or(if_missing)) {
+                            Ok(Some(data)) => data,
+                            Ok(None) => break 'row RowError::record(format_args!("the record has no {field}")),
+                            Err(error) => break 'row error,
+                        }
+                    }
                 };
-                let mut editor = Editor { store, edits, entry, last_edit: entry.last_edit };
+                let mut editor = Editor::new(store, edits, entry);
                 let result = convert(data, &mut editor, &mut out);
                 let last_edit = editor.last_edit;
                 match (result, whole) {
                     (Err(error), _) => break 'row error,
-                    (Ok(_), _) if !Extent::reaches(out.len()) => {
-                        break 'row Error::failed("a step's output for one batch is over 4 GiB").into();
-                    }
-                    (Ok(Output::Raw), Some(part)) => {
+                    (Ok(_), _) if !Extent::reaches(out.len()) => break 'row Extent::out_of_reach().into(),
+                    (Ok(Output::Raw | Output::Text), Some(part)) => {
                         entry.slots[part] = Slot::Raw { buffer, extent: (start..out.len()).into() };
                         entry.last_edit = last_edit;
                     }
                     (Ok(Output::Json), Some(part)) => {
                         entry.slots[part] = Slot::Json { buffer, extent: (start..out.len()).into() };
+                        entry.last_edit = last_edit;
+                    }
+                    (Ok(output), _) if let (Some(gap), Field::Data(part, _)) = (&gap, field) => {
+                        appended.clear();
+                        appended.extend_from_slice(&out[start..]);
+                        out.truncate(start);
+                        if gap.fill(&output, &appended, &mut out) {
+                            match Extent::of_output(start..out.len()) {
+                                Ok(extent) => entry.slots[*part as usize] = Slot::Json { buffer, extent },
+                                Err(error) => break 'row error.into(),
+                            }
+                        }
                         entry.last_edit = last_edit;
                     }
                     (Ok(output), _) => {
@@ -142,23 +194,30 @@ impl Batch {
     }
 }
 
-/// A nested field or a metadata entry. The latter is copied, as the editor may change where it lives.
+/// A nested field or a metadata entry. The latter is copied, as the editor may change where it lives. For a field in
+/// JSON text, it also sets `gap`.
+#[inline]
 fn find<'a>(
     store: &'a Store,
     edits: &Edits,
     entry: &Entry,
-    field: &Field,
+    field: &'a Field,
     scratch: &'a mut Vec<u8>,
-) -> Result<Data<'a>, RowError> {
-    let found = match field {
-        Field::Data(part, path) => store.data(entry.slots[*part as usize], entry.origin).descend(*part, path)?,
+    gap: &mut Option<Gap<'a>>,
+) -> Result<Option<Data<'a>>, RowError> {
+    Ok(match field {
+        Field::Data(part, path) => {
+            let whole = store.data(entry.slots[*part as usize], entry.origin);
+            let reach = whole.reach(*part, path)?;
+            *gap = Gap::new(whole, reach, path);
+            reach.found(path)
+        }
         Field::Metadata(name) => Row::new(store, edits, entry).metadata(name).map(|value| {
             scratch.clear();
             scratch.extend_from_slice(&value);
             Data::Raw(scratch)
         }),
-    };
-    found.ok_or_else(|| RowError::record(format_args!("the record has no {field}")))
+    })
 }
 
 /// Stores every result but the common one, bytes for a whole part.
@@ -173,7 +232,11 @@ fn put(
     let value = match output {
         Output::Unchanged => return Ok(entry),
         Output::Absent => Value::Null,
-        Output::Raw => Value::Bytes(appended.into()),
+        Output::Raw | Output::Text if let Field::Metadata(name) = field => {
+            return Ok(Entry { last_edit: edits.add(entry.last_edit, &[name], Some(appended)), ..entry });
+        }
+        Output::Text if let Ok(text) = str::from_utf8(appended) => text.into(),
+        Output::Raw | Output::Text => Value::Bytes(appended.into()),
         Output::Json => Value::from_json(appended, &Limits::default()).map_err(RowError::record)?,
         Output::Tree(value) => value,
     };
@@ -210,13 +273,17 @@ fn put_data(store: &mut Store, entry: &mut Entry, part: Part, path: &[String], v
 /// The path has been walked by [`find`], so each parent is an object or null. Only a value makes parents.
 fn set(target: &mut Value, path: &[String], value: Value) {
     let Some((key, rest)) = path.split_first() else { return *target = value };
-    if let Value::Object(object) = target {
-        if let Some(child) = object.get_mut(key) {
-            set(child, rest, value);
-        }
-    } else if !matches!(value, Value::Null) {
+    if let Value::Object(object) = target
+        && let Some(child) = object.get_mut(key)
+    {
+        return set(child, rest, value);
+    }
+    if !matches!(value, Value::Null) {
         let mut child = Value::Null;
         set(&mut child, rest, value);
-        *target = Value::Object(Object::from_iter([(key.as_str(), child)]));
+        match target {
+            Value::Object(object) => drop(object.insert(key.as_str(), child)),
+            _ => *target = Value::Object(Object::from_iter([(key.as_str(), child)])),
+        }
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Row<'a> {
     pub fn status(self) -> Status<'a> {
         match self.entry.state {
             State::Live => Status::Live,
-            State::Filtered => Status::Filtered,
+            State::Filtered | State::Skipped(_) => Status::Filtered,
             State::Failed(index) => Status::Failed(&self.store.failures[index as usize]),
         }
     }

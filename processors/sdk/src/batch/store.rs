@@ -61,6 +61,8 @@ pub(super) enum State {
     Live,
     Filtered,
     Failed(u32),
+    /// Hidden from the running step by the condition at this depth.
+    Skipped(u32),
 }
 
 /// Where the data of one part is. Buffer 0 is the input, and the outputs follow.
@@ -204,6 +206,17 @@ impl Entry {
 }
 
 impl Extent {
+    /// A range of a step's output, unless it is out of reach.
+    #[inline]
+    pub(super) fn of_output(range: Range<usize>) -> Result<Self, Error> {
+        if Self::reaches(range.end) { Ok(range.into()) } else { Err(Self::out_of_reach()) }
+    }
+
+    #[cold]
+    pub(super) fn out_of_reach() -> Error {
+        Error::failed("a step's output for one batch is over 4 GiB")
+    }
+
     /// Whether a buffer of `len` bytes is within reach.
     #[inline]
     pub(super) fn reaches(len: usize) -> bool {

@@ -1,21 +1,43 @@
 //! The simple forms of template, rendered straight from a row.
 
+use std::cmp::Ordering;
+
 use schemaduct_value::Value;
 
-use crate::{Data, Field, Reference, Row};
+use super::engine::exact_double;
+use crate::{Data, Field, Reference, Row, json};
 
 pub(super) enum Piece {
     Text(String),
     /// `{{ FIELD }}`
-    Print(Field),
+    Print(Subject),
     /// `{{ printf "%s" FIELD }}`, which takes bytes as they are.
-    Bytes(Field),
-    /// `{{ eq FIELD "text" }}`, or with `ne` or `| not`.
-    Compare {
-        field: Field,
-        text: String,
-        equal: bool,
-    },
+    Bytes(Subject),
+    Test(Test),
+}
+
+pub(super) enum Subject {
+    Operation,
+    Field(Field),
+}
+
+pub(super) enum Test {
+    /// `eq FIELD LITERAL`, or with `ne`, `lt`, `le`, `gt` or `ge`. `holds` is for less, equal and greater.
+    Compare { subject: Subject, literal: Plain<String>, holds: [bool; 3] },
+    /// `not (TEST)` or `TEST | not`
+    Not(Box<Test>),
+    /// `and (TEST) (TEST)`, or with `or`, which is over at the first `true`.
+    Chain { tests: Vec<Test>, over_at: bool },
+}
+
+/// A value of one of the usual types.
+pub(super) enum Plain<T> {
+    /// Null, or a key that its object lacks.
+    Nothing,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(T),
 }
 
 /// The pieces of a valid template, unless it has an action of any other form.
@@ -27,78 +49,176 @@ pub(super) fn compile(mut text: &str) -> Option<Vec<Piece>> {
         text = rest;
     }
     pieces.push(Piece::Text(text.into()));
+    pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
     Some(pieces)
 }
 
 impl Piece {
-    pub(super) fn field(&self) -> Option<&Field> {
-        match self {
-            Self::Text(_) => None,
-            Self::Print(field) | Self::Bytes(field) | Self::Compare { field, .. } => Some(field),
-        }
-    }
-
     /// Appends the piece, or gives up on a value of an unusual type or a missing one.
+    #[inline]
     pub(super) fn render(&self, row: Row<'_>, out: &mut Vec<u8>) -> Option<()> {
-        let entry;
-        let data = match self.field() {
-            None => None,
-            Some(Field::Data(part, path)) => row.nested(*part, path).ok()?,
-            Some(Field::Metadata(name)) => {
-                entry = row.metadata(name);
-                entry.as_deref().map(Data::Raw)
-            }
-        };
-        match (self, data) {
-            (Self::Text(text), _) => out.extend_from_slice(text.as_bytes()),
-            (Self::Bytes(_), Some(Data::Raw(bytes))) => out.extend_from_slice(bytes),
-            (Self::Print(_), Some(Data::Tree(value @ (Value::Int(_) | Value::UInt(_) | Value::Bool(_))))) => {
-                value.write_json(out);
-            }
-            (Self::Print(_) | Self::Bytes(_), data) => out.extend_from_slice(string(data?)?.as_bytes()),
-            (Self::Compare { text, equal, .. }, data) => {
-                let same = data.map_or(Some(false), |data| Some(string(data)? == text))?;
-                Value::Bool(same == *equal).write_json(out);
+        match self {
+            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Test(test) => Value::Bool(test.holds(row, out)?).write_json(out),
+            Self::Print(subject) | Self::Bytes(subject) => {
+                let prints = matches!(self, Self::Print(_));
+                subject.read(row, |data| {
+                    match (data, plain(data, out)) {
+                        (Data::Raw(bytes), _) if !prints => out.extend_from_slice(bytes),
+                        (_, Some(Plain::Text(text))) => out.extend_from_slice(text.as_bytes()),
+                        (_, Some(Plain::Bool(_) | Plain::Int(_))) if prints => data.write(out),
+                        (Data::Json([b'"', ..]), _) => data.write_text(out),
+                        (Data::Tree(Value::Decimal(_) | Value::Temporal(_) | Value::Uuid(_)), _) => {
+                            data.write_text(out)
+                        }
+                        _ => return None,
+                    }
+                    Some(())
+                })?;
             }
         }
         Some(())
     }
 }
 
-fn string(data: Data<'_>) -> Option<&str> {
-    match data {
-        Data::Raw(bytes) => str::from_utf8(bytes).ok(),
-        Data::Tree(value) => value.as_str(),
-        Data::Absent | Data::Json(_) => None,
+impl Test {
+    /// Gives up as [`Piece::render`] does. It leaves `scratch` as it was.
+    pub(super) fn holds(&self, row: Row<'_>, scratch: &mut Vec<u8>) -> Option<bool> {
+        match self {
+            Self::Compare { subject, literal, holds } => subject.read(row, |data| {
+                let order = match (plain(data, scratch)?, literal) {
+                    (Plain::Text(text), Plain::Text(literal)) => text.cmp(literal),
+                    (Plain::Bool(value), Plain::Bool(literal)) => value.cmp(literal),
+                    (Plain::Int(value), Plain::Int(literal)) => value.cmp(literal),
+                    // Only `eq` and `ne` take nothing, which equals no literal.
+                    (Plain::Nothing, _) if holds[0] == holds[2] => Ordering::Less,
+                    (value, literal) => value.double()?.partial_cmp(&literal.double()?)?,
+                };
+                Some(holds[(order as isize + 1) as usize])
+            }),
+            Self::Not(test) => test.holds(row, scratch).map(|holds| !holds),
+            Self::Chain { tests, over_at } => {
+                let mut outcomes = tests.iter().map(|test| test.holds(row, scratch));
+                outcomes.find(|outcome| *outcome != Some(!over_at)).unwrap_or(Some(!over_at))
+            }
+        }
+    }
+}
+
+impl Subject {
+    /// Gives `read` the value, which is absent if it is null or its key is missing. Gives up on anything further down.
+    #[inline]
+    fn read<T>(&self, row: Row<'_>, read: impl FnOnce(Data<'_>) -> Option<T>) -> Option<T> {
+        let entry;
+        read(match self {
+            Self::Operation => Data::Raw(row.operation().name().as_bytes()),
+            Self::Field(Field::Metadata(name)) => {
+                entry = row.metadata(name);
+                entry.as_deref().map_or(Data::Absent, Data::Raw)
+            }
+            Self::Field(Field::Data(part, path)) => {
+                let reach = row.data(*part).reach(*part, path).ok()?;
+                match (reach.found(path), path.len() - reach.depth) {
+                    (Some(data), 0) => data,
+                    (None, 1) => Data::Absent,
+                    _ => return None,
+                }
+            }
+        })
+    }
+}
+
+impl<T> Plain<T> {
+    fn double(&self) -> Option<f64> {
+        match *self {
+            Self::Float(value) => Some(value),
+            Self::Int(value) => (value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then_some(value as f64),
+            _ => None,
+        }
+    }
+}
+
+#[inline]
+fn plain<'a>(data: Data<'a>, scratch: &mut Vec<u8>) -> Option<Plain<&'a str>> {
+    Some(match data {
+        Data::Absent => Plain::Nothing,
+        Data::Raw(bytes) => Plain::Text(str::from_utf8(bytes).ok()?),
+        Data::Json(text @ [b'"', ..]) => Plain::Text(str::from_utf8(json::plain_string(text)?).ok()?),
+        Data::Json([b'{' | b'[', ..]) => return None,
+        Data::Json(word) => unquoted_literal(str::from_utf8(word).ok()?, scratch)?,
+        Data::Tree(Value::Number(digits)) => unquoted_literal(digits, scratch)?,
+        Data::Tree(Value::Bool(value)) => Plain::Bool(*value),
+        Data::Tree(Value::Int(value)) => Plain::Int(*value),
+        Data::Tree(Value::UInt(value)) => Plain::Int((*value).try_into().ok()?),
+        Data::Tree(Value::Double(value)) if value.is_finite() => Plain::Float(*value),
+        Data::Tree(value) => Plain::Text(value.as_str()?),
+    })
+}
+
+/// A boolean or a number, where JSON and Go spell it alike.
+fn unquoted_literal<T>(word: &str, scratch: &mut Vec<u8>) -> Option<Plain<T>> {
+    match word.as_bytes() {
+        b"true" | b"false" => Some(Plain::Bool(word == "true")),
+        [b'0', b'0'..=b'9', ..] | [b'-', b'0'] | [b'-', b'0', b'0'..=b'9', ..] => None,
+        [b'-' | b'0'..=b'9', ..] if word.contains(['.', 'e', 'E']) => exact_double(word, scratch).map(Plain::Float),
+        _ => word.parse().ok().map(Plain::Int),
     }
 }
 
 fn piece(words: &[&str]) -> Option<Piece> {
-    let compare =
-        |operand, text, equal| Some(Piece::Compare { field: field(operand)?, text: unquoted(text)?.into(), equal });
     match words {
-        ["printf", r#""%s""#, operand @ ..] => field(operand).map(Piece::Bytes),
-        [test @ ("eq" | "ne"), operand @ .., text, "|", "not"] => compare(operand, text, *test == "ne"),
-        [test @ ("eq" | "ne"), operand @ .., text] => compare(operand, text, *test == "eq"),
+        ["printf", r#""%s""#, operand @ ..] => subject(operand).map(Piece::Bytes),
         ["index", ..] => indexed(words).map(Piece::Print),
-        _ => field(words).map(Piece::Print),
+        _ => subject(words).map(Piece::Print).or_else(|| test(words).map(Piece::Test)),
     }
 }
 
-fn field(words: &[&str]) -> Option<Field> {
+fn test(words: &[&str]) -> Option<Test> {
+    let not = |words| test(words).map(|test| Test::Not(Box::new(test)));
+    let (function, operands) = match words {
+        [inner @ .., "|", "not"] | ["not", "(", inner @ .., ")"] => return not(inner),
+        [function, operands @ ..] => (*function, operands),
+        [] => return None,
+    };
+    let holds = match function {
+        "eq" => [false, true, false],
+        "ne" => [true, false, true],
+        "lt" => [true, false, false],
+        "le" => [true, true, false],
+        "gt" => [false, false, true],
+        "ge" => [false, true, true],
+        "and" | "or" if !operands.is_empty() => {
+            let mut depth = 0;
+            let groups = operands.split_inclusive(|word| {
+                depth += i32::from(*word == "(") - i32::from(*word == ")");
+                depth == 0
+            });
+            let tests = groups.map(|group| test(group.strip_prefix(&["("])?.strip_suffix(&[")"])?));
+            return Some(Test::Chain { tests: tests.collect::<Option<_>>()?, over_at: function == "or" });
+        }
+        _ => return None,
+    };
+    let (literal, operand) = operands.split_last()?;
+    let text = unquoted(literal).map(|text| Plain::Text(text.into()));
+    let literal = text.or_else(|| unquoted_literal(literal, &mut Vec::new()))?;
+    Some(Test::Compare { subject: subject(operand)?, literal, holds })
+}
+
+fn subject(words: &[&str]) -> Option<Subject> {
     match words {
+        [".Operation" | ".Operation.String"] => Some(Subject::Operation),
         ["(", inner @ .., ")"] => indexed(inner),
         [chain] => indexed(&["index", chain]),
         _ => None,
     }
 }
 
-fn indexed(words: &[&str]) -> Option<Field> {
+fn indexed(words: &[&str]) -> Option<Subject> {
     let ["index", chain, keys @ ..] = words else { return None };
     let names = chain.strip_prefix('.')?.split('.').map(Some);
     let segments: Option<Vec<_>> = names.chain(keys.iter().map(|key| unquoted(key))).collect();
     match Reference::from_segments(&segments?) {
-        Ok(Reference::Field(field)) => Some(field),
+        Ok(Reference::Field(field)) => Some(Subject::Field(field)),
         _ => None,
     }
 }
@@ -115,7 +235,7 @@ fn words(action: &str) -> Option<Vec<&str>> {
         let len = match first {
             '"' => rest[1..].find('"').filter(|&end| !rest[..=end].contains('\\'))? + 2,
             '(' | ')' | '|' => 1,
-            _ => rest.find(|c: char| !c.is_alphanumeric() && !"._".contains(c)).unwrap_or(rest.len()),
+            _ => rest.find(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).unwrap_or(rest.len()),
         };
         words.push(Some(&rest[..len]).filter(|word| !word.is_empty())?);
         rest = rest[len..].trim_start();

@@ -10,6 +10,10 @@ const NO_VALUE: &str = "<no value>";
 pub(super) fn parse(text: &str) -> Result<Template, String> {
     // A deadline would read the clock for each record, and WebAssembly has none.
     let mut template = Template::with_limits(Limits::default().with_deadline(None));
+    // In Go, only the operation's `String` method compares with text. Here the operation is text.
+    let text = [' ', '(', '{'].iter().fold(text.to_owned(), |text, before| {
+        text.replace(&format!("{before}.Operation.String"), &format!("{before}.Operation"))
+    });
     template.parse(text).map_err(|error| format!("is not a valid template: {error}"))?;
     Ok(template)
 }
@@ -21,6 +25,19 @@ pub(super) fn render(template: &Template, row: Row<'_>) -> Result<String, String
         return Err("it prints a value that the record does not have".into());
     }
     Ok(text)
+}
+
+/// The double that a printed number is, unless the number has more digits than a double holds.
+pub(super) fn exact_double(printed: &str, scratch: &mut Vec<u8>) -> Option<f64> {
+    let number = printed.parse().ok().filter(|number: &f64| number.is_finite())?;
+    let digits = printed.bytes().take_while(|byte| !b"eE".contains(byte)).filter(u8::is_ascii_digit).count();
+    let start = scratch.len();
+    let is_exact = digits <= f64::DIGITS as usize || {
+        Value::Double(number).write_json(scratch);
+        scratch[start..] == *printed.as_bytes()
+    };
+    scratch.truncate(start);
+    is_exact.then_some(number)
 }
 
 fn record(row: Row<'_>) -> Result<Go, String> {
@@ -57,18 +74,14 @@ fn tree(value: &Value) -> Go {
         Value::Bool(value) => (*value).into(),
         Value::Int(value) => (*value).into(),
         Value::UInt(value) => (*value).into(),
-        Value::Double(value) => (*value).into(),
+        Value::Double(value) if value.is_finite() => (*value).into(),
         Value::String(text) => (&**text).into(),
         Value::List(items) => Go::Array(items.iter().map(tree).collect()),
         Value::Object(object) => Go::Map(object.iter().map(|(key, value)| (key.to_string(), tree(value))).collect()),
         // The rest are what they print as. A number of more digits than a double holds stays text.
         _ => {
             let printed = value.to_string();
-            let digits = printed.bytes().take_while(|byte| !b"eE".contains(byte)).filter(u8::is_ascii_digit).count();
-            match printed.parse::<f64>() {
-                Ok(number) if digits <= f64::DIGITS as usize && number.is_finite() => number.into(),
-                _ => printed.trim_matches('"').into(),
-            }
+            exact_double(&printed, &mut Vec::new()).map_or_else(|| printed.trim_matches('"').into(), Go::from)
         }
     }
 }

@@ -1,18 +1,20 @@
 //! Go templates over a record, such as `{{ index .Metadata "opencdc.collection" }}-value`.
 
 mod compiled;
+mod condition;
 mod engine;
 
 use std::fmt;
 use std::sync::Arc;
 
 use crate::settings::Scalar;
-use crate::{Form, Part, Row, RowError, Usage};
+use crate::{Data, Form, Part, Row, RowError, Usage};
 use compiled::Piece;
+pub use condition::Condition;
 
 /// A Go `text/template` over `.Position`, `.Operation`, `.Metadata`, `.Key`, `.Payload.Before` and `.Payload.After`.
 ///
-/// A template that only prints fields, or compares them to strings with `eq` or `ne`, allocates nothing when it
+/// A template that only prints fields, or compares them to literals, works on JSON text and allocates nothing when it
 /// is rendered. Sprig's functions are not there. It differs from Go in two ways: raw data that is UTF-8 is a
 /// string, and printing a value that is missing fails the record where Go prints `<no value>` or nothing.
 ///
@@ -45,9 +47,7 @@ impl Template {
     /// Adds what the template reads to `usage`.
     pub fn usage(&self, usage: Usage) -> Usage {
         match &self.0.pieces {
-            Some(pieces) => {
-                pieces.iter().filter_map(Piece::field).fold(usage, |usage, field| usage.reads(field, Form::Tree))
-            }
+            Some(_) => usage,
             None => Part::ALL.into_iter().fold(usage, |usage, part| usage.reads(&part.into(), Form::Tree)),
         }
     }
@@ -64,6 +64,15 @@ impl Template {
             .map_err(|reason| RowError::record(format_args!("template `{}`: {reason}", self.0.text)))?;
         out.extend_from_slice(text.as_bytes());
         Ok(())
+    }
+
+    /// Like [`Self::render`], but gives `false` where the template fails on a tombstone that it looks into.
+    #[inline]
+    pub fn render_unless_tombstone(&self, row: Row<'_>, out: &mut Vec<u8>) -> Result<bool, RowError> {
+        match self.render(row, out) {
+            Err(_) if row.data(Part::After) == Data::Absent && self.0.text.contains(".Payload.After") => Ok(false),
+            result => result.map(|()| true),
+        }
     }
 }
 

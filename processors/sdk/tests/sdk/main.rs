@@ -1,6 +1,7 @@
 //! The SDK through its public interface.
 
 mod batch;
+mod edit;
 mod opencdc;
 mod reference;
 mod settings;

@@ -1,14 +1,23 @@
 use schemaduct_sdk::settings::Scalar;
-use schemaduct_sdk::{Batch, Form, Needs, Record, RowError, Template, Usage};
+use schemaduct_sdk::{Batch, Form, Needs, OwnedData, Record, RowError, Template, Usage};
 
 use crate::{field, tree};
 
+const AFTER: &str = r#"{"n":9007199254740993,"x":0.5,"long":0.12345678901234567890,"o":{"a b":"<no","t":true},
+    "i":-3,"sum":0.30000000000000004,"none":null,"quote":"a\"b"}"#;
+
+/// The text, which must be the same from a tree as from JSON.
 fn render(text: &str) -> Result<String, RowError> {
+    let from_tree = render_on(text, tree(AFTER).into());
+    assert_eq!(render_on(text, OwnedData::Json(tree(AFTER).to_string().into())), from_tree, "{text}");
+    from_tree
+}
+
+fn render_on(text: &str, after: OwnedData) -> Result<String, RowError> {
     let batch = Batch::from_iter([Record {
         metadata: [("a.b".into(), "orders".into()), ("team".into(), "finance".into())].into(),
         key: "k1".into(),
-        after: tree(r#"{"n":9007199254740993,"x":0.5,"long":0.12345678901234567890,"o":{"a b":"<no","t":true}}"#)
-            .into(),
+        after,
         ..Record::default()
     }]);
     let mut out = Vec::new();
@@ -27,6 +36,19 @@ fn compiled_forms_and_the_engine_agree() {
         (r#"{{ eq .Metadata.team "finance" }} {{ eq .Metadata.team "finance" | not }}"#, "true false"),
         (r#"{{ ne (index .Metadata "a.b") "x" }} {{ eq .Metadata.missing "" }}"#, "true false"),
         (r#"{{ eq .Metadata.team "x" "finance" }} {{ eq .Metadata.team "}}" }}"#, "true false"),
+        ("{{ gt .Payload.After.n 9007199254740992 }} {{ le .Payload.After.i -3 }}", "true true"),
+        (
+            "{{ gt .Payload.After.sum 0.3 }} {{ lt .Payload.After.x 1 }} {{ ge .Payload.After.i 0.5 }}",
+            "true true false",
+        ),
+        ("{{ gt .Payload.After.n 9007199254740992.0 }} {{ eq .Payload.After.o.t true }}", "true true"),
+        (
+            r#"{{ eq .Payload.After.none "a" }} {{ ne .Payload.After.nope 1 }} {{ .Payload.After.quote }}"#,
+            "false true a\"b",
+        ),
+        (r#"{{ eq .Operation.String "create" }} {{ not (eq .Operation "create") }}"#, "true false"),
+        (r#"{{ and (eq .Key "k1") (or (lt .Payload.After.x 0) (eq .Key "k2" | not)) }}"#, "true"),
+        (r#"{{ and (eq .Key "k1") (eq .Key "k2") }} {{ or (eq .Key "a") (eq .Key "b") | not }}"#, "false true"),
         (r#"a {{- "\"" -}} b {{ if gt .Payload.After.x 0.1 }}{{ .Operation }}{{ end }}"#, "a\"b create"),
     ] {
         assert_eq!(render(text).as_deref(), Ok(expected), "{text}");
@@ -47,7 +69,7 @@ fn printing_what_is_missing_fails_the_record() {
 fn a_template_says_what_it_reads() {
     let form = |text, part| Template::parse(text).unwrap().usage(Usage::NONE).needs(Needs::JSON).form(&field(part));
     assert_eq!(form("{{ .Metadata.x }}{{ .Key.id }}", ".Payload.After"), Form::Json);
-    assert_eq!(form("{{ .Metadata.x }}{{ .Key.id }}", ".Key"), Form::Tree);
+    assert_eq!(form("{{ .Metadata.x }}{{ .Key.id }}", ".Key"), Form::Json);
     assert_eq!(form("{{ print . }}", ".Payload.After"), Form::Tree);
     assert_eq!(Template::parse("plain").unwrap().as_constant(), Some("plain"));
     assert!(Template::parse("{{ .Key").is_err());

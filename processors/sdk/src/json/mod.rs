@@ -1,0 +1,73 @@
+//! Structured data as JSON text: making it compact, and finding things in it without a parse.
+
+mod scan;
+
+pub(crate) use scan::{Member, elements, members_named};
+use schemaduct_value::{JsonSink, JsonSource, Kind, Limits, Result, Sink, Source, Value};
+
+/// Checks one JSON document and appends it in the form that [`Data::Json`](crate::Data::Json) holds. Numbers keep
+/// their digits. After a failure, `out` may hold a part of it.
+pub fn compact_json(json: &[u8], limits: &Limits, out: &mut Vec<u8>) -> Result<()> {
+    let mut source = JsonSource::new(json);
+    let copied = copy(&mut source, &mut JsonSink::new(out), 0, limits).and_then(|()| source.finish());
+    // The tree's parser keeps the keys that it has passed, so its error names the field.
+    copied.map_err(|error| Value::from_json(json, limits).err().unwrap_or(error))
+}
+
+/// Appends `text` as a JSON string.
+pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
+    JsonSink::new(out).str(text);
+}
+
+/// Appends the text of a JSON string, and any other value as it is.
+pub(crate) fn write_unquoted(json: &[u8], out: &mut Vec<u8>) {
+    match plain_string(json) {
+        Some(text) => out.extend_from_slice(text),
+        None if json.starts_with(b"\"") => {
+            out.extend_from_slice(JsonSource::new(json).text().map_or(json, |text| text.bytes()));
+        }
+        None => out.extend_from_slice(json),
+    }
+}
+
+/// The text of a JSON string that has no escapes.
+#[inline]
+pub(crate) fn plain_string(json: &[u8]) -> Option<&[u8]> {
+    json.strip_prefix(b"\"")?.strip_suffix(b"\"").filter(|text| !text.contains(&b'\\'))
+}
+
+/// Where `part`, which is a slice of `json`, begins.
+#[inline]
+pub(crate) fn offset_of(part: &[u8], json: &[u8]) -> usize {
+    part.as_ptr().addr() - json.as_ptr().addr()
+}
+
+fn copy(source: &mut JsonSource<'_>, sink: &mut JsonSink<'_>, depth: usize, limits: &Limits) -> Result<()> {
+    match source.kind()? {
+        Kind::Null | Kind::Bool if source.null() => sink.null(),
+        Kind::Null | Kind::Bool => sink.bool(source.bool() == Some(true)),
+        Kind::Number => sink.json(source.number()?),
+        Kind::Text => sink.string(source.text()?)?,
+        Kind::List => {
+            limits.check_nesting(depth + 1)?;
+            let mut list = source.begin_list()?;
+            sink.begin_list(0);
+            while source.next_item(&mut list)? {
+                sink.item();
+                copy(source, sink, depth + 1, limits)?;
+            }
+            sink.end_list();
+        }
+        Kind::Object => {
+            limits.check_nesting(depth + 1)?;
+            let mut object = source.begin_object()?;
+            sink.begin_object(0);
+            while let Some(key) = source.next_key(&mut object)? {
+                sink.key(key)?;
+                copy(source, sink, depth + 1, limits)?;
+            }
+            sink.end_object();
+        }
+    }
+    Ok(())
+}

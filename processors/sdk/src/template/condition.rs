@@ -1,0 +1,67 @@
+//! A template that decides which records a step sees.
+
+use super::Template;
+use super::compiled::Piece;
+use crate::settings::Scalar;
+use crate::{Batch, Error, Instance, Part, Row, RowError, Usage};
+
+/// A processor's `condition`: a [`Template`] that prints `true` or `false`.
+///
+/// Where it cannot be evaluated because it looks into a tombstone, it is false.
+#[derive(Clone, Debug)]
+pub struct Condition(Template);
+
+/// A step that sees only the rows where its condition holds.
+struct Conditional {
+    condition: Condition,
+    step: Box<dyn Instance>,
+}
+
+impl Condition {
+    /// The usage of a step with this condition, when `usage` is that of the step alone.
+    pub fn usage(&self, usage: Usage) -> Usage {
+        Part::ALL.into_iter().fold(self.0.usage(usage), |usage, part| usage.moves(part, part))
+    }
+
+    /// Makes `step` pass over the rows where the condition does not hold.
+    pub fn guard(&self, step: Box<dyn Instance>) -> Box<dyn Instance> {
+        Box::new(Conditional { condition: self.clone(), step })
+    }
+
+    #[inline]
+    fn holds(&self, row: Row<'_>, text: &mut Vec<u8>) -> Result<bool, RowError> {
+        text.clear();
+        if let Some([Piece::Test(test)]) = self.0.0.pieces.as_deref()
+            && let Some(holds) = test.holds(row, text)
+        {
+            return Ok(holds);
+        }
+        if !self.0.render_unless_tombstone(row, text)? {
+            return Ok(false);
+        }
+        // What was printed may be a part of the payload, which is kept out of messages.
+        let refusal = |_| RowError::record(format_args!("the condition `{}` is neither true nor false", self.0.0.text));
+        <bool as Scalar>::parse(String::from_utf8_lossy(text).trim()).map_err(refusal)
+    }
+}
+
+impl Scalar for Condition {
+    fn parse(text: &str) -> Result<Self, String> {
+        let template = Template::parse(text)?;
+        if template.as_constant().is_some_and(|text| <bool as Scalar>::parse(text).is_err()) {
+            return Err(r#"must be a template that prints true or false, such as {{ eq .Metadata.a "b" }}"#.into());
+        }
+        Ok(Self(template))
+    }
+}
+
+impl Instance for Conditional {
+    fn run(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        let mut text = Vec::new();
+        batch.only_where(|row| self.condition.holds(row, &mut text), |batch| self.step.run(batch))
+    }
+
+    fn fork(&self) -> Box<dyn Instance> {
+        self.condition.guard(self.step.fork())
+    }
+}
