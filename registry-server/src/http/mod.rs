@@ -39,7 +39,16 @@ async fn answer(State(store): State<Store>, request: Request) -> Result<Reply> {
         return Err(too_large());
     }
     let body = to_bytes(body, limit).await.map_err(|_| too_large())?;
-    let answered = tokio::task::spawn_blocking(move || routes::route(Call::new(store, head.method, &head.uri, body)?));
+    let mut call = Call::new(store, head.method, &head.uri, body)?;
+    // A look-up by ID costs less than a move to another thread, so it is tried here first.
+    if routes::is_plain_look_up(&call) {
+        call.store.set_patient(false);
+        match routes::route(&call) {
+            Err(refusal) if refusal.code == Code::Timeout => call.store.set_patient(true),
+            answered => return answered,
+        }
+    }
+    let answered = tokio::task::spawn_blocking(move || routes::route(&call));
     answered.await.map_err(|error| Code::Storage.because(error))?
 }
 

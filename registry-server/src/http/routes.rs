@@ -8,8 +8,13 @@ use super::reply::{Reply, json};
 use super::{Call, schemas, settings, subjects};
 use crate::error::{Code, Result};
 
-pub(super) fn route(call: Call) -> Result<Reply> {
-    let call = &call;
+/// Whether the call reads one schema by its ID, and converts nothing.
+pub(super) fn is_plain_look_up(call: &Call) -> bool {
+    let is_by_id = matches!(&call.path[..], [schemas, ids, _] if schemas == "schemas" && ids == "ids");
+    is_by_id && call.method == "GET" && call.parameter("format").is_none()
+}
+
+pub(super) fn route(call: &Call) -> Result<Reply> {
     let path: Vec<&str> = call.path.iter().map(String::as_str).collect();
     let method = if call.method == "HEAD" { "GET" } else { call.method.as_str() };
     let subject = |text| call.subject(text);

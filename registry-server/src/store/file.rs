@@ -87,6 +87,15 @@ impl File {
         lock(&self.reader).transaction("BEGIN", read)
     }
 
+    /// As [`read`](Self::read), but times out at once if it would have to wait for a lock.
+    pub(super) fn try_read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let mut db = self.reader.try_lock().map_err(|_| Code::Timeout.because("the file is in use"))?;
+        db.0.busy_handler(None::<fn(i32) -> bool>)?;
+        let result = db.transaction("BEGIN", read);
+        db.0.busy_handler(Some(wait_for_lock))?;
+        result
+    }
+
     /// Runs `write` while no other process writes. On success its changes are on disk; on failure there are none.
     pub(super) fn write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         self.verify()?;
@@ -125,11 +134,7 @@ impl Db {
         let mut connection = Connection::open_with_flags(path, flags)?;
         // Closing another application's database must not fold its write-ahead log into it.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        // SQLite's own handler backs off to 100 ms, and so starves behind a process that writes without a pause.
-        connection.busy_handler(Some(|polls| {
-            std::thread::sleep(LOCK_POLL);
-            polls < LOCK_POLLS
-        }))?;
+        connection.busy_handler(Some(wait_for_lock))?;
         connection.set_prepared_statement_cache_capacity(64);
         // FULL leaves the journal's removal, which is the commit, unsynced.
         connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")?;
@@ -179,6 +184,12 @@ impl Db {
 /// Reads a row's first column.
 pub(super) fn first<T: rusqlite::types::FromSql>(row: &Row) -> Result<T> {
     Ok(row.get(0)?)
+}
+
+/// SQLite's own handler backs off to 100 ms, and so starves behind a process that writes without a pause.
+fn wait_for_lock(polls: i32) -> bool {
+    std::thread::sleep(LOCK_POLL);
+    polls < LOCK_POLLS
 }
 
 /// A panic rolls its transaction back, so what a poisoned lock guards is still sound.

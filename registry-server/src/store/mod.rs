@@ -31,6 +31,8 @@ pub struct Store {
     /// The path as it was given, for messages.
     location: Arc<str>,
     limits: Limits,
+    /// Whether a read waits for locks.
+    patient: bool,
 }
 
 impl Store {
@@ -40,7 +42,7 @@ impl Store {
     pub fn open(path: impl AsRef<Path>) -> std::result::Result<Self, Error> {
         let location = path.as_ref().display().to_string();
         let file = File::open(path.as_ref()).map_err(|refusal| refusal.in_file(&location))?;
-        Ok(Self { file: file.into(), location: location.into(), limits: Limits::default() })
+        Ok(Self { file: file.into(), location: location.into(), limits: Limits::default(), patient: true })
     }
 
     /// Replaces the default bounds on the size and nesting of new schemas.
@@ -53,13 +55,18 @@ impl Store {
         self.file.verify().map_err(|refusal| self.explain(refusal))
     }
 
+    /// Sets whether reads wait for a lock, or time out at once.
+    pub(crate) fn set_patient(&mut self, patient: bool) {
+        self.patient = patient;
+    }
+
     pub(crate) fn max_schema_size(&self) -> usize {
         self.limits.schema_bytes
     }
 
     /// Runs queries on one state of the file. `read` must not call back into the store.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        self.file.read(read)
+        if self.patient { self.file.read(read) } else { self.file.try_read(read) }
     }
 
     /// Makes all of the changes, durably, or none.

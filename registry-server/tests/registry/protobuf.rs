@@ -63,6 +63,15 @@ fn a_generated_class_s_descriptor_has_the_id_of_its_text() {
 }
 
 #[test]
+fn utf8_validation_is_read_by_protoc_s_numbers() {
+    let registry = Registry::start();
+    // File options (8) with features (50) whose utf8_validation (4) is 3; then syntax (12) and edition (14) 2023.
+    let id =
+        registry.register("a", &proto(&base64(b"\x42\x05\x92\x03\x02\x20\x03\x62\x08editions\x70\xe8\x07".into())));
+    assert_eq!(registry.register("b", &proto("edition = '2023'; option features.utf8_validation = NONE;")), id);
+}
+
+#[test]
 fn schemas_whose_messages_have_other_indexes_get_other_ids() {
     let registry = Registry::start();
     let entry = |name| format!("message {name} {{ option map_entry = true; string key = 1; string value = 2; }}");

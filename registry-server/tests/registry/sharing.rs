@@ -64,6 +64,21 @@ fn what_was_answered_survives_a_kill() {
 }
 
 #[test]
+fn look_ups_wait_for_a_lock_without_holding_up_other_calls() {
+    let registry = Registry::start();
+    registry.register("a", &nth(1));
+    let other = rusqlite::Connection::open(&registry.file).unwrap();
+    thread::scope(|scope| {
+        other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+        let look_ups: Vec<_> = (0..16).map(|_| scope.spawn(|| registry.call("GET /schemas/ids/1"))).collect();
+        (0..20).for_each(|_| _ = registry.call("GET /schemas/types"));
+        assert!(!look_ups.iter().any(|look_up| look_up.is_finished()));
+        other.execute_batch("COMMIT").unwrap();
+        look_ups.into_iter().for_each(|look_up| assert_eq!(look_up.join().unwrap()["schema"], numbered(1).text));
+    });
+}
+
+#[test]
 #[ignore = "the process that the other tests start"]
 fn writer() {
     let (Ok(path), Ok(schemas)) = (env::var(FILE), env::var(SCHEMAS)) else { return };

@@ -29,6 +29,10 @@ pub(super) fn constant(value: &Value, kind: &Kind) -> Option<String> {
         Value::F64(value) => format!("{value:?}").to_lowercase(),
         Value::String(text) => quoted(text),
         Value::Bytes(bytes) => quoted(bytes),
+        // prost-reflect's copy of descriptor.proto predates the change of this value's number from 1.
+        Value::EnumNumber(3) if kind.as_enum()?.full_name() == "google.protobuf.FeatureSet.Utf8Validation" => {
+            "NONE".to_owned()
+        }
         Value::EnumNumber(number) => kind.as_enum()?.get_value(*number)?.name().to_owned(),
         Value::Message(message) => match settings(message, ": ", |extension| format!("[{}]", extension.full_name()))? {
             fields if fields.is_empty() => "{}".to_owned(),
