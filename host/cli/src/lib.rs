@@ -27,13 +27,23 @@ mod signals;
 use std::process::ExitCode;
 
 use clap::Parser;
+use schemaduct_avro_decode::AvroDecode;
+use schemaduct_avro_encode::AvroEncode;
 use schemaduct_connectors::{FileDestination, FileSource};
 pub use schemaduct_pipeline::Catalogue;
+use schemaduct_protobuf_decode::ProtobufDecode;
+use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_sdk::{Error, ErrorKind};
 
 /// The plugins that come with schemaduct.
 pub fn catalogue() -> Catalogue {
-    Catalogue::default().with_source::<FileSource>().with_destination::<FileDestination>()
+    Catalogue::default()
+        .with_processor::<AvroDecode>()
+        .with_processor::<AvroEncode>()
+        .with_processor::<ProtobufDecode>()
+        .with_processor::<ProtobufEncode>()
+        .with_source::<FileSource>()
+        .with_destination::<FileDestination>()
 }
 
 /// Does what the process's arguments say, with the plugins of `catalogue`.
