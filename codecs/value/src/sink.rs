@@ -8,7 +8,7 @@ pub trait Sink {
     /// A point to return to.
     type Mark: Copy;
 
-    /// The present point. It is valid until the container that is open now ends.
+    /// The present point, before the root or between members or items. It is valid until the open container ends.
     fn mark(&self) -> Self::Mark;
     /// Forgets everything since `mark`.
     fn roll_back(&mut self, mark: Self::Mark);

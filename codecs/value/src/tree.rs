@@ -1,6 +1,7 @@
 //! The [`Value`] tree as a sink and as a source.
 
 use std::hash::{Hash, Hasher};
+use std::iter::once_with;
 use std::mem;
 
 use crate::{Digits, Kind, Label, Object, Result, Sink, Source, Span, Temporal, Text, Value, decimal};
@@ -24,35 +25,50 @@ impl TreeSink {
         mem::take(&mut self.open)
     }
 
+    /// Values are made only once their place is known. Otherwise they would be built on the stack and then copied,
+    /// and a wide load of bytes that were just stored in pieces stalls the processor.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn put(&mut self, value: Value) {
+    fn slot(&mut self) -> Slot<'_> {
         let slot = match &mut self.open {
             Value::Object(Object(members)) => members.last_mut().map(|(_, slot)| slot),
             Value::List(items) => items.last_mut(),
             root => Some(root),
         };
-        // The slot holds the null that was put there when it was announced, so there is nothing to drop.
-        mem::forget(mem::replace(slot.expect("a member or item was announced"), value));
+        Slot(slot.expect("a member or item was announced"))
     }
 
-    #[inline(always)]
-    fn member(&mut self, key: Text) {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn member(&mut self, key: impl FnOnce() -> Text) {
         self.size += size_of::<(Text, Value)>();
         if let Value::Object(Object(members)) = &mut self.open {
-            members.push((key, Value::Null));
+            members.extend(once_with(|| (key(), Value::Null)));
         }
     }
 
     #[inline(always)]
-    fn begin(&mut self, container: Value) {
-        self.parents.push(mem::replace(&mut self.open, container));
+    fn begin(&mut self, container: impl FnOnce() -> Value) {
+        self.parents.extend(once_with(|| mem::take(&mut self.open)));
+        Slot(&mut self.open).put(container());
     }
 
     #[inline(always)]
     fn end(&mut self) {
         let parent = self.parents.pop().expect("a container is open");
-        let finished = mem::replace(&mut self.open, parent);
-        self.put(finished);
+        // The root stays where it is.
+        if !self.parents.is_empty() {
+            let finished = mem::replace(&mut self.open, parent);
+            self.slot().put(finished);
+        }
+    }
+}
+
+/// The null that stands in for a value which was announced.
+struct Slot<'a>(&'a mut Value);
+
+impl Slot<'_> {
+    #[inline(always)]
+    fn put(self, value: Value) {
+        mem::forget(mem::replace(self.0, value));
     }
 }
 
@@ -93,45 +109,49 @@ impl Sink for TreeSink {
 
     #[inline]
     fn bool(&mut self, value: bool) {
-        self.put(Value::Bool(value));
+        self.slot().put(Value::Bool(value));
     }
 
     #[inline]
     fn int(&mut self, value: i64) {
-        self.put(Value::Int(value));
+        self.slot().put(Value::Int(value));
     }
 
     #[inline]
     fn uint(&mut self, value: u64) {
-        self.put(Value::UInt(value));
+        self.slot().put(Value::UInt(value));
     }
 
     #[inline]
     fn float(&mut self, value: f32) {
-        self.put(Value::Float(value));
+        self.slot().put(Value::Float(value));
     }
 
     #[inline]
     fn double(&mut self, value: f64) {
-        self.put(Value::Double(value));
+        self.slot().put(Value::Double(value));
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, text: Span<'_>) -> Result<()> {
         self.size += text.len();
-        self.put(Value::String(Text::from_utf8(text)?));
+        let slot = self.slot();
+        match Text::short_ascii(text) {
+            Some(text) => slot.put(Value::String(text)),
+            None => slot.put(Value::String(Text::from_utf8(text)?)),
+        }
         Ok(())
     }
 
     #[inline]
     fn bytes(&mut self, bytes: &[u8]) {
         self.size += bytes.len();
-        self.put(Value::Bytes(bytes.to_vec()));
+        self.slot().put(Value::Bytes(bytes.to_vec()));
     }
 
     #[inline]
     fn symbol(&mut self, symbol: &Label) {
-        self.put(Value::String(symbol.text().clone()));
+        self.slot().put(Value::String(symbol.text().clone()));
     }
 
     fn decimal(&mut self, unscaled: &[u8], scale: i32) -> Result<()> {
@@ -139,34 +159,35 @@ impl Sink for TreeSink {
         decimal::print(&mut self.digits, unscaled, scale)?;
         self.size += self.digits.len();
         let digits = Text::from_utf8((&self.digits).into())?;
-        self.put(Value::Decimal(Digits(digits)));
+        self.slot().put(Value::Decimal(Digits(digits)));
         Ok(())
     }
 
     #[inline]
     fn temporal(&mut self, value: Temporal) {
-        self.put(Value::Temporal(value));
+        self.slot().put(Value::Temporal(value));
     }
 
     #[inline]
     fn uuid(&mut self, bytes: [u8; 16]) {
-        self.put(Value::Uuid(bytes));
+        self.slot().put(Value::Uuid(bytes));
     }
 
     #[inline]
     fn begin_object(&mut self, expected: usize) {
-        self.begin(Value::Object(Object(Vec::with_capacity(expected))));
+        self.begin(|| Value::Object(Object(Vec::with_capacity(expected))));
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&mut self, field: &Label) {
-        self.member(field.text().clone());
+        self.member(|| field.text().clone());
     }
 
     #[inline]
     fn key(&mut self, key: Span<'_>) -> Result<()> {
         self.size += key.len();
-        self.member(Text::from_utf8(key)?);
+        let key = Text::from_utf8(key)?;
+        self.member(|| key);
         Ok(())
     }
 
@@ -177,14 +198,14 @@ impl Sink for TreeSink {
 
     #[inline]
     fn begin_list(&mut self, expected: usize) {
-        self.begin(Value::List(Vec::with_capacity(expected)));
+        self.begin(|| Value::List(Vec::with_capacity(expected)));
     }
 
     #[inline]
     fn item(&mut self) {
         self.size += size_of::<Value>();
         if let Value::List(items) = &mut self.open {
-            items.push(Value::Null);
+            items.extend(once_with(|| Value::Null));
         }
     }
 
@@ -301,7 +322,7 @@ impl<'a> Source for TreeSource<'a> {
     #[inline]
     fn number(&mut self) -> Result<&[u8]> {
         match self.current {
-            Value::Number(digits) => Ok(digits.as_bytes()),
+            Value::Number(digits) => Ok(digits.0.as_bytes()),
             _ => self.print(Kind::Number),
         }
     }
@@ -309,7 +330,7 @@ impl<'a> Source for TreeSource<'a> {
     #[inline]
     fn text(&mut self) -> Result<Span<'_>> {
         match self.current {
-            Value::String(text) | Value::Decimal(Digits(text)) => Ok(text.into()),
+            Value::String(text) | Value::Decimal(Digits(text)) => Ok(text.span()),
             // The other kinds of text have nothing to unescape between their quotes.
             _ => self.print(Kind::Text).map(|quoted| quoted[1..quoted.len() - 1].into()),
         }
@@ -351,7 +372,7 @@ impl<'a> Source for TreeSource<'a> {
     fn next_key(&mut self, object: &mut TreeCursor<'a>) -> Result<Option<Span<'_>>> {
         Ok(object.members.split_off_first().map(|(key, value)| {
             self.current = value;
-            key.into()
+            key.span()
         }))
     }
 

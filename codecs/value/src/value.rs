@@ -1,11 +1,8 @@
 use std::fmt;
 use std::ops::Deref;
 
-use smol_str::SmolStr;
-
-use crate::error::invalid_utf8;
 use crate::numeral::Numeral;
-use crate::{JsonSink, JsonSource, Kind, Limits, Result, Sink, Source, Span, Temporal};
+use crate::{JsonSink, JsonSource, Kind, Limits, Result, Sink, Source, Temporal, Text};
 
 /// Structured data that keeps real types and field order. It displays as its JSON form.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,10 +41,6 @@ pub enum Value {
 /// Named values, in the order in which they were added.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Object(pub(crate) Vec<(Text, Value)>);
-
-/// An immutable string that is cheap to clone: short ones are inline and long ones are shared.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Text(SmolStr);
 
 /// A number in JSON's grammar, digit for digit.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,8 +122,8 @@ impl Value {
             Self::UInt(value) => sink.uint(*value),
             Self::Float(value) => sink.float(*value),
             Self::Double(value) => sink.double(*value),
-            Self::Number(digits) => sink.json(digits.as_bytes()),
-            Self::String(text) | Self::Decimal(Digits(text)) => sink.str(text),
+            Self::Number(digits) => sink.json(digits.0.as_bytes()),
+            Self::String(text) | Self::Decimal(Digits(text)) => sink.string(text.span()).expect("text is UTF-8"),
             Self::Bytes(bytes) => sink.bytes(bytes),
             Self::Temporal(value) => sink.temporal(*value),
             Self::Uuid(bytes) => sink.uuid(*bytes),
@@ -145,7 +138,7 @@ impl Value {
             Self::Object(object) => {
                 sink.begin_object(object.len());
                 for (key, value) in object.iter() {
-                    sink.key(key.into()).expect("a key is UTF-8");
+                    sink.key(key.span()).expect("a key is UTF-8");
                     value.print(sink);
                 }
                 sink.end_object();
@@ -191,7 +184,7 @@ impl Object {
 
     /// Takes out the value under `key`, keeping the order of the others.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.0.extract_if(.., |(name, _)| &**name == key).last().map(|(_, value)| value)
+        self.0.extract_if(.., |(name, _)| name.as_bytes() == key.as_bytes()).last().map(|(_, value)| value)
     }
 
     /// Changes the key `old` to `new` where it stands. It does not check that `new` is free.
@@ -215,7 +208,7 @@ impl Object {
     }
 
     fn position(&self, key: &str) -> Option<usize> {
-        self.0.iter().rposition(|(name, _)| &**name == key)
+        self.0.iter().rposition(|(name, _)| name.as_bytes() == key.as_bytes())
     }
 }
 
@@ -231,55 +224,6 @@ impl IntoIterator for Object {
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()
-    }
-}
-
-impl Text {
-    /// Checks that `bytes` are UTF-8.
-    #[inline]
-    pub fn from_utf8(bytes: Span<'_>) -> Result<Self> {
-        simdutf8::basic::from_utf8(bytes.bytes()).map(Self::from).map_err(|_| invalid_utf8())
-    }
-}
-
-impl Deref for Text {
-    type Target = str;
-
-    #[inline]
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<[u8]> for Text {
-    #[inline]
-    fn as_ref(&self) -> &[u8] {
-        self.as_bytes()
-    }
-}
-
-impl From<&str> for Text {
-    #[inline]
-    fn from(text: &str) -> Self {
-        Self(SmolStr::new(text))
-    }
-}
-
-impl From<String> for Text {
-    fn from(text: String) -> Self {
-        Self(text.into())
-    }
-}
-
-impl fmt::Debug for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&**self, f)
-    }
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self)
     }
 }
 
