@@ -2,6 +2,7 @@
 
 use base64_simd::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 
+use crate::json::number::read_int;
 use crate::numeral::Numeral;
 use crate::{Error, Kind, Result, Source, Spelling, Temporal, TemporalKind, TemporalType, Value, excerpt};
 
@@ -127,7 +128,16 @@ fn whole_number(source: &mut impl Source) -> Result<i128> {
     parse_whole(digits(source, "an integer")?)
 }
 
+#[inline]
 fn parse_whole(text: &[u8]) -> Result<i128> {
+    // Canonical Protobuf JSON has every 64-bit integer in quotes, so plain digits are common here too.
+    match read_int(text, 0) {
+        Some((value, end)) if end == text.len() => Ok(value.into()),
+        _ => parse_any_whole(text),
+    }
+}
+
+fn parse_any_whole(text: &[u8]) -> Result<i128> {
     let refuse = |why| Error::mismatch(format_args!("{} {why}", excerpt(text)));
     let numeral = Numeral::parse(text).ok_or_else(|| refuse("is not an integer"))?;
     let magnitude = numeral.scaled(0).ok_or_else(|| refuse("is not a whole number"))?;
