@@ -27,6 +27,7 @@ mod options;
 mod plan;
 mod read;
 mod schema;
+mod sorter;
 mod text_forms;
 mod wire;
 mod write;

@@ -92,6 +92,8 @@ impl Builder<'_> {
             return Err(SchemaError::in_file(descriptor.parent_file().name(), fault));
         }
 
+        // The oneofs that stand for proto3's `optional` come last, and are left out.
+        let oneofs = fields.iter().filter_map(|field| field.oneof).max().map_or(0, |last| last as usize + 1);
         let options = descriptor.descriptor_proto().options.as_ref();
         let holds_message = |field: &Field| field.shape == Shape::Single && matches!(field.kind, Kind::Message(_));
         Ok(Message {
@@ -101,7 +103,7 @@ impl Builder<'_> {
             by_name,
             expected,
             required: fields.iter().filter(|field| field.presence == Presence::Required).count(),
-            oneofs: descriptor.oneofs().map(|oneof| oneof.name().into()).collect(),
+            oneofs: descriptor.oneofs().take(oneofs).map(|oneof| oneof.name().into()).collect(),
             is_set: options.is_some_and(|set| set.message_set_wire_format()) && fields.iter().all(holds_message),
             fields,
         })

@@ -1,6 +1,6 @@
 //! Takes values straight from the wire.
 
-use super::{Body, Context, Occurrence, Occurrences, Step, Stop};
+use super::{Context, Occurrence, Occurrences, Step, Stop};
 use crate::plan::{Field, Message};
 use crate::wire::{Raw, Wire};
 
@@ -8,10 +8,11 @@ pub(super) struct InOrder<'a>(Wire<'a>);
 
 impl<'a> Occurrences<'a> for InOrder<'a> {
     const UNCHECKED: bool = true;
+    type Rest = ();
 
     #[inline]
-    fn open(context: &mut Context<'a, '_>, _: &'a Message, body: Body) -> Step<Self> {
-        Ok(Self(Wire::new(context.input, body.first)))
+    fn open(context: &mut Context<'a, '_>, _: &'a Message, first: Raw, (): ()) -> Step<Self> {
+        Ok(Self(Wire::new(context.input, first)))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -37,9 +38,7 @@ impl<'a> Occurrences<'a> for InOrder<'a> {
     }
 
     #[inline]
-    fn rest_of(&mut self, _: &Context<'a, '_>, _: usize, first: Raw) -> Body {
-        Body::whole(first)
-    }
+    fn rest_of(&mut self, _: &Context<'a, '_>, _: usize) {}
 
     #[inline]
     fn close(self, _: &mut Context<'a, '_>) {}

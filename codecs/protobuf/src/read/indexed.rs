@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use schemaduct_value::{Text, varint};
 
-use super::{Body, Context, Occurrence, Occurrences, Step, Stop};
+use super::{Context, Occurrence, Occurrences, Step, Stop};
 use crate::plan::{Enum, Field, Kind, Message, Shape};
+use crate::sorter::Placed;
 use crate::wire::{self, DELIMITED, Raw, SET_ITEM, SET_MESSAGE, SET_NUMBER, Wire};
 
 pub(super) struct Indexed {
@@ -24,17 +25,12 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// Takes the place of a value that no longer counts. It sorts last.
+    /// Takes the place of a value that no longer counts.
     const SUPERSEDED: Self = Self { place: u64::MAX, bits: 0 };
 
     #[inline]
     fn new(position: usize, value: Raw, is_packed: bool) -> Self {
         Self { place: (position as u64) << 32 | (value.at as u64) << 1 | u64::from(is_packed), bits: value.bits }
-    }
-
-    #[inline]
-    fn position(self) -> usize {
-        (self.place >> 32) as usize
     }
 
     #[inline]
@@ -48,14 +44,28 @@ impl Entry {
     }
 }
 
-impl<'a> Occurrences<'a> for Indexed {
-    const UNCHECKED: bool = false;
+impl Placed for Entry {
+    #[inline]
+    fn position(self) -> usize {
+        (self.place >> 32) as usize
+    }
 
     #[inline]
-    fn open(context: &mut Context<'a, '_>, message: &'a Message, body: Body) -> Step<Self> {
+    fn rank(self) -> u64 {
+        self.place
+    }
+}
+
+impl<'a> Occurrences<'a> for Indexed {
+    const UNCHECKED: bool = false;
+    /// Positions in `Scratch::entries`.
+    type Rest = Range<usize>;
+
+    #[inline]
+    fn open(context: &mut Context<'a, '_>, message: &'a Message, first: Raw, rest: Range<usize>) -> Step<Self> {
         let start = context.scratch.entries.len();
-        context.scan(message, body.first)?;
-        for part in body.rest {
+        context.scan(message, first)?;
+        for part in rest {
             context.scan(message, context.scratch.entries[part].value())?;
         }
         context.settle(message, start)?;
@@ -82,10 +92,10 @@ impl<'a> Occurrences<'a> for Indexed {
     }
 
     #[inline]
-    fn rest_of(&mut self, context: &Context<'a, '_>, position: usize, first: Raw) -> Body {
+    fn rest_of(&mut self, context: &Context<'a, '_>, position: usize) -> Range<usize> {
         let start = self.unread.start;
         while self.take(context, position).is_some() {}
-        Body { first, rest: start..self.unread.start }
+        start..self.unread.start
     }
 
     #[inline]
@@ -184,32 +194,39 @@ impl Context<'_, '_> {
 
     /// Sorts the entries from `start`, and removes those that later ones replace.
     fn settle(&mut self, message: &Message, start: usize) -> Step {
-        let mut removed = if message.oneofs.is_empty() { 0 } else { self.settle_oneofs(message, start)? };
-        self.scratch.entries[start..].sort_unstable_by_key(|entry| entry.place);
-        let (mut from, end) = (start, self.scratch.entries.len() - removed);
-        while from < end {
-            let entries = &self.scratch.entries[from..end];
-            let count = entries.iter().take_while(|entry| entry.position() == entries[0].position()).count();
+        if !message.oneofs.is_empty() && self.settle_oneofs(message, start)? {
+            self.sweep(start);
+        }
+        if !self.scratch.sorter.sort(&mut self.scratch.entries[start..], message.fields.len()) {
+            return Ok(());
+        }
+        let (mut from, mut superseded) = (start, false);
+        while let entries @ [first, ..] = &self.scratch.entries[from..] {
+            let count = entries.iter().take_while(|entry| entry.position() == first.position()).count();
             if count > 1 {
-                removed += self.settle_field(message, from..from + count)?;
+                superseded |= self.settle_field(message, from..from + count)?;
             }
             from += count;
         }
-        if removed > 0 {
-            self.scratch.entries.extract_if(start.., |entry| entry.place == Entry::SUPERSEDED.place).for_each(drop);
+        if superseded {
+            self.sweep(start);
         }
         Ok(())
     }
 
-    /// Of a oneof, only the values after the last one of any other member count. Returns how many do not.
-    fn settle_oneofs(&mut self, message: &Message, start: usize) -> Step<usize> {
+    fn sweep(&mut self, start: usize) {
+        self.scratch.entries.extract_if(start.., |entry| entry.place == Entry::SUPERSEDED.place).for_each(drop);
+    }
+
+    /// Of a oneof, only the values after the last one of any other member count. Returns whether any do not.
+    fn settle_oneofs(&mut self, message: &Message, start: usize) -> Step<bool> {
         let bits = self.scratch.entries[start..].iter().map(|entry| message.fields[entry.position()].oneof_bit);
         if { bits }.try_fold(0, |seen, bit| (seen & bit == 0).then_some(seen | bit)).is_some() {
-            return Ok(0);
+            return Ok(false);
         }
         self.scratch.oneofs.clear();
         self.scratch.oneofs.resize(message.oneofs.len(), None);
-        let mut removed = 0;
+        let mut superseded = false;
         for at in (start..self.scratch.entries.len()).rev() {
             let position = self.scratch.entries[at].position();
             let Some(oneof) = message.fields[position].oneof else { continue };
@@ -217,20 +234,20 @@ impl Context<'_, '_> {
             if *member != position {
                 *member = usize::MAX;
                 self.supersede(message, at)?;
-                removed += 1;
+                superseded = true;
             }
         }
-        Ok(removed)
+        Ok(superseded)
     }
 
-    /// Of a singular scalar and of a map key, only the last value counts. Returns how many do not.
-    fn settle_field(&mut self, message: &Message, entries: Range<usize>) -> Step<usize> {
+    /// Of a singular scalar and of a map key, only the last value counts. Returns whether any do not.
+    fn settle_field(&mut self, message: &Message, entries: Range<usize>) -> Step<bool> {
         let field = &message.fields[self.scratch.entries[entries.start].position()];
         match (field.shape, field.kind) {
-            (Shape::Single, Kind::Message(_)) | (Shape::List | Shape::PackedList, _) => Ok(0),
+            (Shape::Single, Kind::Message(_)) | (Shape::List | Shape::PackedList, _) => Ok(false),
             (Shape::Single, _) => {
                 (entries.start..entries.end - 1).try_for_each(|at| self.supersede(message, at))?;
-                Ok(entries.len() - 1)
+                Ok(true)
             }
             (Shape::Map, _) => {
                 let first_key = self.scratch.keys.len();
@@ -243,14 +260,14 @@ impl Context<'_, '_> {
                 // No entry of a map is packed, so that bit is free to mark the ones to remove.
                 let map = &mut self.scratch.entries[entries.clone()];
                 self.scratch.keys.close(first_key, self.input, |earlier| map[earlier].place |= 1);
-                let mut removed = 0;
+                let mut superseded = false;
                 for at in entries {
                     if self.scratch.entries[at].is_packed() {
                         self.supersede(message, at)?;
-                        removed += 1;
+                        superseded = true;
                     }
                 }
-                Ok(removed)
+                Ok(superseded)
             }
         }
     }

@@ -16,6 +16,7 @@ use schemaduct_value::{Error, JsonSink, Result, Sink, TreeSink, Value};
 use crate::Plan;
 use crate::keys::Keys;
 use crate::plan::{Field, Message};
+use crate::sorter::Sorter;
 use crate::wire::{self, Groups, Raw};
 use in_order::InOrder;
 use indexed::{Entry, Indexed};
@@ -51,12 +52,17 @@ impl Decoder {
 #[derive(Debug, Default)]
 struct Scratch {
     entries: Vec<Entry>,
+    sorter: Sorter<Entry>,
     unknown: Vec<u8>,
     keys: Keys,
     groups: Groups,
     /// For each oneof of the message being indexed, the member whose values still count.
     oneofs: Vec<Option<usize>>,
     text: Vec<u8>,
+    /// How many attempts in a row have met disorder, and how many messages now go straight to the index. A producer
+    /// that writes one message out of order writes most of them so.
+    misses: u8,
+    pause: u8,
 }
 
 impl Scratch {
@@ -64,9 +70,17 @@ impl Scratch {
     fn decode(&mut self, plan: &Plan, input: &[u8], sink: &mut impl Sink) -> Result<()> {
         wire::check_size(&plan.options.limits, input.len())?;
         self.groups.reset(&plan.options.limits);
-        self.attempt::<InOrder<'_>>(plan, input, sink)
-            .or_else(|_| self.attempt::<Indexed>(plan, input, sink))
-            .map_err(|stop| stop.0.expect("the index leaves nothing out of order"))
+        if self.pause > 0 {
+            self.pause -= 1;
+        } else if self.attempt::<InOrder<'_>>(plan, input, sink).is_ok() {
+            self.misses = 0;
+            return Ok(());
+        } else {
+            self.pause = (1 << self.misses) - 1;
+            self.misses = (self.misses + 1).min(5);
+        }
+        let result = self.attempt::<Indexed>(plan, input, sink);
+        result.map_err(|stop| stop.0.expect("the index leaves nothing out of order"))
     }
 
     #[inline]
@@ -76,7 +90,7 @@ impl Scratch {
         self.keys.truncate(0);
         let mark = sink.mark();
         let context = Context { plan, input, scratch: self, depth: 0 };
-        let root = Body::whole(Raw { bits: input.len() as u64, at: 0 });
+        let root = Raw { bits: input.len() as u64, at: 0 };
         let result = Reader::<_, O>::new(context, sink).root(root);
         if result.is_err() {
             sink.roll_back(mark);
@@ -89,14 +103,16 @@ impl Scratch {
 trait Occurrences<'a>: Sized {
     /// Whether the order is only hoped for, so that the reader has to check it.
     const UNCHECKED: bool;
+    /// The parts of a message after its first, which merge with it. The default is none.
+    type Rest: Default;
 
     /// Starts on a message. Its unknown fields are in `scratch.unknown` by the time that `next` returns `None`.
-    fn open(context: &mut Context<'a, '_>, message: &'a Message, body: Body) -> Step<Self>;
+    fn open(context: &mut Context<'a, '_>, message: &'a Message, first: Raw, rest: Self::Rest) -> Step<Self>;
     fn next(&mut self, context: &mut Context<'a, '_>, message: &'a Message) -> Step<Option<Occurrence<'a>>>;
     /// The next value, if it belongs to `field`, which is at `position`.
     fn next_of(&mut self, context: &mut Context<'a, '_>, position: usize, field: &Field) -> Step<Option<(Raw, bool)>>;
-    /// Completes the value of a singular field with the parts that follow it.
-    fn rest_of(&mut self, context: &Context<'a, '_>, position: usize, first: Raw) -> Body;
+    /// Takes the further parts of the singular field at `position`.
+    fn rest_of(&mut self, context: &Context<'a, '_>, position: usize) -> Self::Rest;
     fn close(self, context: &mut Context<'a, '_>);
 }
 
@@ -105,20 +121,6 @@ struct Occurrence<'a> {
     field: &'a Field,
     value: Raw,
     is_packed: bool,
-}
-
-/// A value. Only a message can have further parts, which merge with the first.
-struct Body {
-    first: Raw,
-    /// Positions in `Scratch::entries`.
-    rest: Range<usize>,
-}
-
-impl Body {
-    #[inline]
-    fn whole(first: Raw) -> Self {
-        Self { first, rest: 0..0 }
-    }
 }
 
 struct Context<'a, 's> {

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use schemaduct_value::{Error, Sink};
 
-use super::{Body, Context, Occurrence, Occurrences, Step, Stop};
+use super::{Context, Occurrence, Occurrences, Step, Stop};
 use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
 use crate::wire::{Raw, Wire};
 use crate::{Dialect, Enums};
@@ -22,29 +22,29 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     }
 
     #[inline]
-    pub(super) fn root(&mut self, body: Body) -> Step {
-        self.message(&self.context.plan.messages[0], body)?;
+    pub(super) fn root(&mut self, content: Raw) -> Step {
+        self.message(&self.context.plan.messages[0], content, O::Rest::default())?;
         self.check_size()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn message(&mut self, message: &'a Message, body: Body) -> Step {
+    pub(super) fn message(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> Step {
         if !message.form.has_members() {
-            return self.well_known(message, body);
+            return self.well_known(message, content, rest);
         }
         self.enter()?;
         // Few members take less than four bytes, and a small message must not reserve room for a large schema.
-        self.sink.begin_object(message.fields.len().min(message.expected.len() + body.first.bits as usize / 4));
-        self.members(message, body)?;
+        self.sink.begin_object(message.fields.len().min(message.expected.len() + content.bits as usize / 4));
+        self.members(message, content, rest)?;
         self.sink.end_object();
         self.leave()
     }
 
     /// Puts out the fields of a message: with their names if its form has members, and else bare.
     #[inline(never)]
-    pub(super) fn members(&mut self, message: &'a Message, body: Body) -> Step {
-        let (offset, unknown_from) = (body.first.at, self.context.scratch.unknown.len());
-        let mut values = O::open(&mut self.context, message, body)?;
+    pub(super) fn members(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> Step {
+        let (offset, unknown_from) = (content.at, self.context.scratch.unknown.len());
+        let mut values = O::open(&mut self.context, message, content, rest)?;
         let (mut unread, mut oneofs, mut expected) = (0, 0, 0);
         while let Some(next) = values.next(&mut self.context, message)? {
             let Occurrence { position, field, value, is_packed } = next;
@@ -60,7 +60,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
             }
             self.announce(message, field);
             let result = if field.shape == Shape::Single {
-                self.value(field.kind, value, |context| values.rest_of(context, position, value))
+                self.value(field.kind, value, |context| values.rest_of(context, position))
             } else {
                 let result;
                 (values, result) = self.repeated(values, position, field, value, is_packed);
@@ -83,17 +83,18 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     pub(super) fn pair<T>(
         &mut self,
         message: &'a Message,
-        body: Body,
-        then: impl FnOnce(&mut Self, Raw, Body) -> Step<T>,
+        content: Raw,
+        rest: O::Rest,
+        then: impl FnOnce(&mut Self, Raw, Raw, O::Rest) -> Step<T>,
     ) -> Step<T> {
-        let (at, unknown_from) = (body.first.at, self.context.scratch.unknown.len());
-        let mut values = O::open(&mut self.context, message, body)?;
+        let (at, unknown_from) = (content.at, self.context.scratch.unknown.len());
+        let mut values = O::open(&mut self.context, message, content, rest)?;
         let zero = Raw { bits: 0, at };
         let first = values.next_of(&mut self.context, 0, &message.fields[0])?.map_or(zero, |(value, _)| value);
         let second = values.next_of(&mut self.context, 1, &message.fields[1])?.map_or(zero, |(value, _)| value);
-        let second = values.rest_of(&self.context, 1, second);
+        let rest = values.rest_of(&self.context, 1);
         self.expect_end(&mut values, message, unknown_from, at)?;
-        let result = then(self, first, second);
+        let result = then(self, first, second, rest);
         values.close(&mut self.context);
         result
     }
@@ -141,7 +142,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
             let result = match field.shape {
                 _ if field.presence == Presence::Required && O::UNCHECKED => Err(Stop::DISORDER),
                 _ if field.presence == Presence::Required => Err(Error::mismatch("a required field is missing").into()),
-                Shape::Single => self.value(field.kind, zero, |_| Body::whole(zero)),
+                Shape::Single => self.value(field.kind, zero, |_| O::Rest::default()),
                 _ => self.begin(field, 0).and_then(|()| self.end(field)),
             };
             result.map_err(|stop| stop.within(message, field, offset))?;
@@ -224,7 +225,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn item(&mut self, field: &Field, value: Raw) -> Step {
         self.sink.item();
-        self.value(field.kind, value, |_| Body::whole(value))?;
+        self.value(field.kind, value, |_| O::Rest::default())?;
         self.check_size()
     }
 
@@ -233,7 +234,9 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         let (entry, [key_field, value_field]) = self.context.plan.entry_of(map);
         let (mut next, first_key) = (Some((first, false)), self.context.scratch.keys.len());
         while let Some((content, _)) = next {
-            self.pair(entry, Body::whole(content), |this, key, value| this.entry(key_field, key, value_field, value))?;
+            self.pair(entry, content, O::Rest::default(), |this, key, value, rest| {
+                this.entry(key_field, key, value_field, value, rest)
+            })?;
             next = values.next_of(&mut self.context, position, map)?;
         }
         let mut repeats = false;
@@ -242,7 +245,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn entry(&mut self, key_field: &Field, key: Raw, value_field: &Field, value: Body) -> Step {
+    fn entry(&mut self, key_field: &Field, key: Raw, value_field: &Field, value: Raw, rest: O::Rest) -> Step {
         if O::UNCHECKED {
             self.context.push_key(key_field, key);
         }
@@ -252,17 +255,16 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
             kind => kind.key_text(key.bits, &mut digits).into(),
         };
         self.sink.key(text).map_err(|error| error.at(key.at))?;
-        let at = value.first.at;
-        let result = self.value(value_field.kind, value.first, |_| value);
-        result.map_err(|stop| stop.map(|error| error.in_field(text.bytes()).at(at)))?;
+        let result = self.value(value_field.kind, value, |_| rest);
+        result.map_err(|stop| stop.map(|error| error.in_field(text.bytes()).at(value.at)))?;
         self.check_size()
     }
 
-    /// Puts out one value. `body` is asked for the whole of a message.
+    /// Puts out one value. `rest` is asked for the further parts of a message.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn value(&mut self, kind: Kind, value: Raw, body: impl FnOnce(&Context<'a, 's>) -> Body) -> Step {
+    fn value(&mut self, kind: Kind, value: Raw, rest: impl FnOnce(&Context<'a, 's>) -> O::Rest) -> Step {
         match self.context.plan.message_of(kind) {
-            Some(message) => self.message(message, body(&self.context)),
+            Some(message) => self.message(message, value, rest(&self.context)),
             None => self.scalar(kind, value),
         }
     }

@@ -3,25 +3,25 @@
 use schemaduct_value::{Error, Sink, Temporal, TemporalKind, excerpt};
 
 use super::reader::Reader;
-use super::{Body, Occurrences, Step};
+use super::{Occurrences, Step};
 use crate::plan::{Form, Message};
 use crate::text_forms::{print_duration, print_path};
 use crate::wire::Raw;
 
 impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
     #[inline(never)]
-    pub(super) fn well_known(&mut self, message: &'a Message, body: Body) -> Step {
-        let at = body.first.at;
+    pub(super) fn well_known(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> Step {
+        let at = content.at;
         let result = match message.form {
-            Form::FieldMask => self.field_mask(message, body),
+            Form::FieldMask => self.field_mask(message, content, rest),
             Form::Timestamp | Form::Duration | Form::Any => {
-                self.pair(message, body, |this, first, second| match message.form {
-                    Form::Timestamp => this.timestamp(first.bits as i64, second.first.bits as i32),
-                    Form::Duration => this.duration(first.bits as i64, second.first.bits as i32),
-                    _ => this.any(first, second.first),
+                self.pair(message, content, rest, |this, first, second, _| match message.form {
+                    Form::Timestamp => this.timestamp(first.bits as i64, second.bits as i32),
+                    Form::Duration => this.duration(first.bits as i64, second.bits as i32),
+                    _ => this.any(first, second),
                 })
             }
-            _ => self.members(message, body),
+            _ => self.members(message, content, rest),
         };
         result.map_err(|stop| stop.map(|error| error.at(at)))
     }
@@ -45,9 +45,9 @@ impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
     }
 
     #[inline(never)]
-    fn field_mask(&mut self, message: &'a Message, body: Body) -> Step {
-        let (at, unknown_from) = (body.first.at, self.context.scratch.unknown.len());
-        let mut paths = O::open(&mut self.context, message, body)?;
+    fn field_mask(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> Step {
+        let (at, unknown_from) = (content.at, self.context.scratch.unknown.len());
+        let mut paths = O::open(&mut self.context, message, content, rest)?;
         self.context.scratch.text.clear();
         while let Some((path, _)) = paths.next_of(&mut self.context, 0, &message.fields[0])? {
             let text = &mut self.context.scratch.text;
@@ -69,10 +69,10 @@ impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
             self.sink.field(&plan.labels.any_type);
             self.sink.string(url).map_err(|error| error.in_field(plan.labels.any_type.text()))?;
             match plan.any_type(url.bytes()) {
-                Some(packed) if packed.form.has_members() => self.members(packed, Body::whole(content))?,
+                Some(packed) if packed.form.has_members() => self.members(packed, content, O::Rest::default())?,
                 Some(packed) => {
                     self.sink.field(&plan.labels.any_value);
-                    let result = self.well_known(packed, Body::whole(content));
+                    let result = self.well_known(packed, content, O::Rest::default());
                     result.map_err(|stop| stop.map(|error| error.in_field(plan.labels.any_value.text())))?;
                 }
                 None if plan.options.is_lossless() => {

@@ -4,6 +4,7 @@ use schemaduct_value::{Error, Label, Result, Source, accept, excerpt};
 
 use super::Writer;
 use crate::plan::{Field, Form, Kind, Message, Presence, Shape};
+use crate::sorter::Placed;
 use crate::wire::{Raw, Wire};
 
 /// The bytes that one member of an object gave. Offsets count from the start of the outermost message.
@@ -13,6 +14,18 @@ pub(super) struct Piece {
     position: u32,
     start: u32,
     end: u32,
+}
+
+impl Placed for Piece {
+    #[inline]
+    fn position(self) -> usize {
+        self.position as usize
+    }
+
+    #[inline]
+    fn rank(self) -> u64 {
+        self.position.into()
+    }
 }
 
 /// What a key stands for.
@@ -144,8 +157,9 @@ impl<'a, S: Source> Writer<'a, S> {
     #[inline(never)]
     fn settle(&mut self, message: &Message, content: usize, first_piece: usize) -> Result<()> {
         let pieces = &mut self.scratch.pieces[first_piece..];
-        pieces.sort_unstable_by_key(|piece| piece.position);
-        if let Some(pair) = pieces.windows(2).find(|pair| pair[0].position == pair[1].position) {
+        if self.scratch.sorter.sort(pieces, message.fields.len())
+            && let Some(pair) = pieces.windows(2).find(|pair| pair[0].position == pair[1].position)
+        {
             let label = message.fields.get(pair[0].position as usize).map_or(&self.plan.labels.unknown, Field::label);
             return Err(given_twice(label));
         }
@@ -155,6 +169,8 @@ impl<'a, S: Source> Writer<'a, S> {
         let moved = &mut self.scratch.moved;
         moved.clear();
         moved.extend_from_slice(&self.out[content..]);
+        // With room to spare, even the last piece is copied as one block.
+        moved.extend_from_slice(&[0; 32]);
         self.out.truncate(content);
         for piece in pieces {
             let rest = Raw { bits: (piece.end - piece.start).into(), at: self.start + piece.start as usize - content };

@@ -10,6 +10,7 @@ use schemaduct_value::{JsonSource, Result, Source, TreeSource, Value, varint};
 
 use crate::Plan;
 use crate::keys::Keys;
+use crate::sorter::Sorter;
 use crate::wire::{self, Groups};
 use members::Piece;
 
@@ -54,6 +55,7 @@ impl Encoder {
 struct Scratch {
     /// The members of the open objects, innermost last.
     pieces: Vec<Piece>,
+    sorter: Sorter<Piece>,
     keys: Keys,
     groups: Groups,
     /// For each oneof of the message being checked, the member that is set.
