@@ -144,9 +144,15 @@ fn join_digits(digits: u64) -> u64 {
 /// The inverse of [`join_digits`], for a number below 10^8.
 #[inline(always)]
 pub(crate) fn split_digits(value: u32) -> u64 {
-    let fours = u64::from(value / 10_000) | u64::from(value % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (pairs - tens * 10) << 8
+    static THREES: [u32; 1024] = {
+        let (mut table, mut at) = ([0; 1024], 0);
+        while at < 1000 {
+            table[at as usize] = (at / 100) | ((at / 10 % 10) << 8) | (at % 10) << 16;
+            at += 1;
+        }
+        table
+    };
+    let three = |value: u32| u64::from(THREES[value as usize % 1024]);
+    let (millions, thousands) = (value / 1_000_000, value / 1_000);
+    three(millions) >> 8 | three(thousands - millions * 1_000) << 16 | three(value - thousands * 1_000) << 40
 }

@@ -37,13 +37,16 @@ pub(crate) fn write_double(out: &mut Vec<u8>, value: f64) {
     // back, they are the shortest form once their trailing zeros are cut.
     const SCALE: u64 = 10_000_000;
     let size = value.abs();
-    let scaled = (size * SCALE as f64 + 0.5) as i64;
-    if !((1e-4..1e8).contains(&size) && scaled as f64 / SCALE as f64 == size) {
+    // Adding 2^52 rounds to a whole number and leaves it in the low bits, in less time than a conversion takes.
+    const ROUNDER: f64 = (1_u64 << 52) as f64;
+    let rounded = size * SCALE as f64 + ROUNDER;
+    if !((1e-4..1e8).contains(&size) && (rounded - ROUNDER) / SCALE as f64 == size) {
         return write_floating(out, value);
     }
-    let (whole, len) = leading_digits((scaled as u64 / SCALE) as u32);
+    let scaled = rounded.to_bits() - ROUNDER.to_bits();
+    let (whole, len) = leading_digits((scaled / SCALE) as u32);
     // The first of these eight digits is always zero, and makes room for the point.
-    let fraction = split_digits((scaled as u64 % SCALE) as u32);
+    let fraction = split_digits((scaled % SCALE) as u32);
     let fraction_len = 8 - (fraction | 1 << 8).leading_zeros() as usize / 8;
     append_with::<17>(out, |room| {
         let sign = usize::from(value < 0.0);
