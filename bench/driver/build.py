@@ -1,0 +1,80 @@
+"""Builds the programs that are measured, each when it is first needed, and gives the command that starts it."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from .places import BENCH, CACHE, ROOT
+
+
+class Unavailable(Exception):
+    """A peer's toolchain or packages could not be had."""
+
+
+@cache
+def product() -> list[str]:
+    run(["cargo", "build", "--release", "--quiet", "--bin", "schemaduct", "--target-dir", "target"], ROOT)
+    return [str(ROOT / "target" / "release" / "schemaduct")]
+
+
+@cache
+def rust(package: str) -> list[str]:
+    run(["cargo", "build", "--release", "--quiet", "--package", package, "--target-dir", CACHE / "rust"], BENCH)
+    return [str(CACHE / "rust" / "release" / package)]
+
+
+@cache
+def go() -> list[str]:
+    program = CACHE / "go-peers"
+
+    build_peer(BENCH / "peers" / "go", program, ["go", "build", "-modcacherw", "-buildvcs=false", "-o", program])
+    return [str(program)]
+
+
+@cache
+def java() -> list[str]:
+    source, jars, classes = BENCH / "peers" / "java", CACHE / "java" / "jars", CACHE / "java" / "classes"
+    fetch = ["mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={jars}"]
+    path = f"{classes}:{jars}/*"
+    compile = [
+        jdk("javac"),
+        "--release",
+        "17",
+        "-Xlint:all,-classfile,-path",
+        "-Werror",
+        "-cp",
+        path,
+        "-d",
+        str(classes),
+    ]
+    build_peer(
+        source,
+        classes / "Peers.class",
+        ["rm", "-rf", jars],
+        [*fetch, "dependency:copy-dependencies"],
+        [*compile, *source.glob("*.java")],
+    )
+    return [jdk("java"), "-XX:+UseSerialGC", "-Xms512m", "-cp", path, "Peers"]
+
+
+def jdk(tool: str) -> str:
+    return f"{home}/bin/{tool}" if (home := os.environ.get("JAVA_HOME")) else tool
+
+
+def build_peer(source: Path, product: Path, *commands: Sequence[str | Path]) -> None:
+    if product.exists() and all(file.stat().st_mtime < product.stat().st_mtime for file in source.iterdir()):
+        return
+    try:
+        for command in commands:
+            run(command, source)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Unavailable(str(error)) from error
+    product.touch()
+
+
+def run(command: Sequence[str | Path], folder: Path) -> None:
+    environment = os.environ | {"GOMODCACHE": str(CACHE / "go-modules")}
+    subprocess.run(command, cwd=folder, env=environment, stdout=sys.stderr, check=True)
