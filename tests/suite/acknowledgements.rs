@@ -92,7 +92,6 @@ impl Formatter for Refuse {
 #[test]
 fn only_durable_records_are_acknowledged_and_none_from_a_failure_on() {
     let pipeline = Pipeline {
-        id: "p".into(),
         source: Component { id: "in".into(), plugin: "pairs", configured: ConfiguredConnector::new(Pairs {}) },
         steps: Vec::new(),
         destination: Component {

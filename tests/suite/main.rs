@@ -1,6 +1,7 @@
 //! Tests that cross crates or run the binary.
 
 mod acknowledgements;
+mod commands;
 mod config;
 mod failures;
 mod files;

@@ -3,47 +3,14 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Folder, Pipeline, Ran, eventually, lines};
+use crate::support::{Folder, Pipeline, Running, eventually, lines};
 
-/// Kills the process if a test fails before it has ended.
-struct Running(Option<Child>);
-
-impl Running {
-    fn start(folder: &Folder, pipeline: &Pipeline) -> Self {
-        let mut command = folder.write("p.yaml", pipeline.text()).probe(&["run", "p.yaml"]);
-        Self(Some(command.stdin(Stdio::piped()).spawn().unwrap()))
-    }
-
-    fn child(&mut self) -> &mut Child {
-        self.0.as_mut().unwrap()
-    }
-
-    fn send(&mut self, text: &str) {
-        self.child().stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
-    }
-
-    fn signal(&mut self, signal: Signal) {
-        kill_process(Pid::from_child(self.child()), signal).unwrap();
-    }
-
-    /// Waits for the process to end while its standard input is still open.
-    fn ended(mut self) -> Ran {
-        eventually(|| self.child().try_wait().unwrap().is_some());
-        self.0.take().unwrap().wait_with_output().unwrap().into()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if let Some(child) = &mut self.0 {
-            child.kill().and_then(|()| child.wait()).ok();
-        }
-    }
+fn start(folder: &Folder, pipeline: &Pipeline) -> Running {
+    Running::spawn(&mut folder.write("p.yaml", pipeline.text()).probe(&["run", "p.yaml"]))
 }
 
 fn has_output(folder: &Folder, text: &str) -> bool {
@@ -54,7 +21,7 @@ fn has_output(folder: &Folder, text: &str) -> bool {
 fn a_lone_record_is_not_held_back_and_a_signal_ends_the_wait() {
     for signal in [Signal::INT, Signal::TERM] {
         let folder = Folder::new();
-        let mut running = Running::start(&folder, &Pipeline::new().source("path", "-"));
+        let mut running = start(&folder, &Pipeline::new().source("path", "-"));
         running.send("one\ntw");
         eventually(|| has_output(&folder, "one\n"));
         running.send("o\n");
@@ -67,7 +34,7 @@ fn a_lone_record_is_not_held_back_and_a_signal_ends_the_wait() {
 #[test]
 fn a_failure_ends_the_run_while_the_source_waits() {
     let folder = Folder::new();
-    let mut running = Running::start(&folder, &Pipeline::new().source("path", "-").step("test.shout", json!({})));
+    let mut running = start(&folder, &Pipeline::new().source("path", "-").step("test.shout", json!({})));
     running.send("a\n");
     eventually(|| has_output(&folder, "A\n"));
     running.send("bad\n");
@@ -77,7 +44,7 @@ fn a_failure_ends_the_run_while_the_source_waits() {
 #[test]
 fn a_followed_file_is_read_as_it_grows_until_it_is_truncated() {
     let folder = Folder::new();
-    let running = Running::start(folder.write("in", "one\ntw"), &Pipeline::new());
+    let running = start(folder.write("in", "one\ntw"), &Pipeline::new());
     eventually(|| has_output(&folder, "one\n"));
     File::options().append(true).open(folder.path("in")).unwrap().write_all(b"o\n").unwrap();
     eventually(|| has_output(&folder, "one\ntwo\n"));
@@ -88,7 +55,7 @@ fn a_followed_file_is_read_as_it_grows_until_it_is_truncated() {
 #[test]
 fn a_signal_finishes_what_is_in_flight() {
     let (folder, input) = (Folder::new(), lines(1_000_000, |n| n.to_string()));
-    let mut running = Running::start(folder.write("in", &input), &Pipeline::new().destination("path", "-"));
+    let mut running = start(folder.write("in", &input), &Pipeline::new().destination("path", "-"));
     let mut stdout = BufReader::new(running.child().stdout.take().unwrap());
     stdout.fill_buf().unwrap();
     running.signal(Signal::TERM);
@@ -103,7 +70,7 @@ fn a_signal_finishes_what_is_in_flight() {
 fn a_second_signal_ends_a_run_that_cannot_finish() {
     let folder = Folder::new();
     let pipeline = Pipeline::new().step("test.shout", json!({"times": 500_000})).destination("path", "-");
-    let mut running = Running::start(folder.write("in", "a\n"), &pipeline);
+    let mut running = start(folder.write("in", "a\n"), &pipeline);
     let mut stdout = BufReader::new(running.child().stdout.take().unwrap());
     stdout.fill_buf().unwrap();
     running.signal(Signal::INT);
@@ -117,7 +84,7 @@ fn a_second_signal_ends_a_run_that_cannot_finish() {
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let folder = Folder::new();
-    let mut running = Running::start(&folder, &Pipeline::new().source("path", "-").destination("path", "-"));
+    let mut running = start(&folder, &Pipeline::new().source("path", "-").destination("path", "-"));
     drop(running.child().stdout.take());
     // Another test's child can hold the pipe open for a moment, between its fork and its exec.
     eventually(|| running.child().stdin.as_mut().unwrap().write_all(b"a\n").is_err());

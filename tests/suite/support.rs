@@ -1,10 +1,12 @@
 //! Runs the binary in a folder of its own.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -114,6 +116,41 @@ impl Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         Self { status: output.status.code(), stdout: output.stdout, stderr: String::from_utf8(output.stderr).unwrap() }
+    }
+}
+
+/// A process that has not ended yet. It is killed if a test fails first.
+pub(crate) struct Running(Option<Child>);
+
+impl Running {
+    pub(crate) fn spawn(command: &mut Command) -> Self {
+        Self(Some(command.stdin(Stdio::piped()).spawn().unwrap()))
+    }
+
+    pub(crate) fn child(&mut self) -> &mut Child {
+        self.0.as_mut().unwrap()
+    }
+
+    pub(crate) fn send(&mut self, text: &str) {
+        self.child().stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    pub(crate) fn signal(&mut self, signal: Signal) {
+        kill_process(Pid::from_child(self.child()), signal).unwrap();
+    }
+
+    /// Waits for the process to end while its standard input is still open.
+    pub(crate) fn ended(mut self) -> Ran {
+        eventually(|| self.child().try_wait().unwrap().is_some());
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            child.kill().and_then(|()| child.wait()).ok();
+        }
     }
 }
 

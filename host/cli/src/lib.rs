@@ -19,8 +19,12 @@
 //! }
 //! ```
 
+mod connection;
+mod convert;
+mod either;
 mod log;
 mod registries;
+mod registry;
 mod run;
 mod signals;
 
@@ -54,6 +58,9 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
     log::to_stderr();
     let outcome = match command {
         Command::Run(run) => run.execute(catalogue),
+        Command::Decode(decode) => decode.execute(),
+        Command::Encode(encode) => encode.execute(),
+        Command::Registry(registry) => registry.execute().map_err(Failed::from),
     };
     outcome.map_or_else(|Failed(status)| status.into(), |()| ExitCode::SUCCESS)
 }
@@ -63,6 +70,10 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
 #[command(name = "schemaduct", version)]
 enum Command {
     Run(run::Run),
+    Decode(convert::Decode),
+    Encode(convert::Encode),
+    #[command(subcommand)]
+    Registry(registry::Registry),
 }
 
 /// A failure that has been logged, and its exit status.

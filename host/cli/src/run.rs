@@ -39,7 +39,7 @@ impl Run {
 }
 
 /// Runs `pipelines`. One that fails is reported at once, and the others go on.
-fn to_the_end(pipelines: &[Pipeline], options: &Options) -> Result<(), Failed> {
+pub(crate) fn to_the_end(pipelines: &[Pipeline], options: &Options) -> Result<(), Failed> {
     let errors = schemaduct_pipeline::start(pipelines, options)?.filter_map(Result::err);
     if errors.inspect(|error| tracing::error!("{error}")).count() == 0 { Ok(()) } else { Err(Failed::RUNNING) }
 }

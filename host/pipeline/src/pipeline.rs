@@ -8,8 +8,6 @@ use crate::{ConfiguredConnector, Destination, Source};
 
 /// A valid pipeline that has done no I/O yet.
 pub struct Pipeline {
-    /// Its name in messages.
-    pub id: String,
     /// Where records come from.
     pub source: Component<ConfiguredConnector<dyn Source>>,
     /// What is done to them, in order.

@@ -116,7 +116,6 @@ impl Dialect<'_, '_> {
             self.single(sources, "source", missing_at).zip(self.single(destinations, "destination", missing_at))?;
 
         let pipeline = Pipeline {
-            id,
             source: from.connector?,
             steps: from.steps.into_iter().chain(steps).chain(to.steps).collect(),
             destination: to.connector?,
@@ -124,7 +123,7 @@ impl Dialect<'_, '_> {
             advice: ADVICE,
         };
         if status == Some(Status::Stopped) {
-            tracing::info!("pipeline {} has the status `stopped`, and is not run", pipeline.id);
+            tracing::info!("pipeline {id} has the status `stopped`, and is not run");
             return None;
         }
         self.check_files(&pipeline, from.span);

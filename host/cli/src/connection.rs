@@ -1,0 +1,95 @@
+//! The registry settings of the processors, as flags and environment variables.
+
+use std::sync::Arc;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use heck::{ToKebabCase, ToShoutySnakeCase};
+use schemaduct_framed::RegistrySettings;
+use schemaduct_registry_client::{Cancel, SchemaSource};
+use schemaduct_sdk::settings::{Defaults, Faults, Node, Parameter};
+use schemaduct_sdk::{Context, Error, Settings};
+
+use crate::registries;
+
+/// The settings that were given, by key. `tls.ca.cert` is `--tls-ca-cert` and `SCHEMADUCT_TLS_CA_CERT`.
+pub(crate) struct Connection(Vec<(String, String)>);
+
+/// An open connection.
+pub(crate) struct Registry {
+    pub(crate) settings: RegistrySettings,
+    pub(crate) context: Context,
+    pub(crate) schemas: Arc<dyn SchemaSource>,
+}
+
+impl Connection {
+    pub(crate) fn settings(&self) -> Result<RegistrySettings, Error> {
+        self.configure([], RegistrySettings::parse)
+    }
+
+    /// Connects to a registry that is to be read. An embedded one that does not exist is a mistyped name.
+    pub(crate) fn open_existing(&self) -> Result<Registry, Error> {
+        let config = self.settings()?.config();
+        match config.embedded().filter(|file| !file.exists()) {
+            Some(file) => Err(Error::config(format_args!("there is no registry at {}", file.display()))),
+            None => self.open(),
+        }
+    }
+
+    pub(crate) fn open(&self) -> Result<Registry, Error> {
+        let (settings, context) = (self.settings()?, registries::context(Cancel::new()));
+        Ok(Registry { schemas: context.schemas(&settings.config())?, settings, context })
+    }
+
+    /// Gives `parse` these settings and `more`, and words its faults in terms of flags.
+    pub(crate) fn configure<'a, T>(
+        &'a self,
+        more: impl IntoIterator<Item = (&'a str, &'a str)>,
+        parse: impl FnOnce(&Node, &Defaults) -> Result<T, Faults>,
+    ) -> Result<T, Error> {
+        let node = Node::from_pairs(self.0.iter().map(|(key, value)| (&**key, &**value)).chain(more));
+        parse(&node, &Defaults { registry: None, registry_required: true }).map_err(|faults| {
+            let mut keys: Vec<_> = RegistrySettings::parameters().into_iter().map(|parameter| parameter.key).collect();
+            keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+            let message = faults.to_string().replace("`url`", "`--registry`");
+            let dotted = keys.iter().filter(|key| key.contains('.'));
+            Error::config(dotted.fold(message, |message, key| message.replace(key, &format!("--{}", flag(key)))))
+        })
+    }
+}
+
+impl Args for Connection {
+    fn augment_args(command: Command) -> Command {
+        command.args(RegistrySettings::parameters().into_iter().map(argument))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Connection {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |Parameter { key, .. }| matches.get_one::<String>(&key).map(|value| (key, value.clone()));
+        Ok(Self(RegistrySettings::parameters().into_iter().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|connection| *self = connection)
+    }
+}
+
+fn argument(Parameter { key, description, default, .. }: Parameter) -> Arg {
+    let flag = flag(&key);
+    let argument = Arg::new(&key).env(format!("SCHEMADUCT_{}", flag.to_shouty_snake_case())).hide_env_values(true);
+    let argument = argument.long(flag).value_name("VALUE").help_heading("Registry");
+    match &*key {
+        "url" => argument.required(true).value_name("URL").help("The schema registry: http(s)://... or embedded:FILE"),
+        // Someone is waiting for a command, so unlike a pipeline it gives up.
+        "registry.timeout" => argument.default_value("10s").help("How long to wait out an outage of the registry"),
+        _ => argument.default_values((!default.is_empty()).then_some(default)).help(description).hide_short_help(true),
+    }
+}
+
+fn flag(key: &str) -> String {
+    if key == "url" { "registry".into() } else { key.to_kebab_case() }
+}

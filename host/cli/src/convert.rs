@@ -1,0 +1,118 @@
+//! `schemaduct decode` and `schemaduct encode`, which are pipelines from a file to standard output.
+
+use std::path::PathBuf;
+
+use schemaduct_avro_encode::AvroEncode;
+use schemaduct_connectors::{FileDestination, FileSource, Format, Framing, RecordFormat};
+use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Options, Pipeline, Step};
+use schemaduct_protobuf_encode::ProtobufEncode;
+use schemaduct_registry_client::{self as registry, Version};
+use schemaduct_sdk::settings::Scalar;
+use schemaduct_sdk::{Error, ProcessorPlugin};
+
+use crate::connection::{Connection, Registry};
+use crate::either::{DecodeProtobuf, DecodeRest};
+use crate::{Failed, run};
+
+const ADVICE: &str = "to set failed records aside and go on, use `schemaduct run` with a `dead-letter-queue`";
+
+/// Turn registry-framed Avro or Protobuf into JSON lines
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  schemaduct decode --registry http://localhost:8081 orders.bin")]
+pub(crate) struct Decode {
+    /// The frames, or - for standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// How the frames are told apart: length-prefixed, varint, base64, whole or lines
+    #[arg(long, value_name = "F", default_value = "length-prefixed", value_parser = Framing::parse)]
+    framing: Framing,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// Turn JSON lines into registry-framed Avro or Protobuf
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  schemaduct encode --subject orders-value --registry embedded:r.db orders.jsonl")]
+pub(crate) struct Encode {
+    /// The JSON lines, or - for standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// The subject whose schema to write with
+    #[arg(long, value_name = "S")]
+    subject: String,
+    /// The version of the subject
+    #[arg(long, value_name = "N", default_value = "latest")]
+    version: Version,
+    /// The full name of the Protobuf message, unless the schema has just one
+    #[arg(long, value_name = "M")]
+    message: Option<String>,
+    /// How the frames are told apart: length-prefixed, varint, base64, whole or lines
+    #[arg(long, value_name = "F", default_value = "length-prefixed", value_parser = Framing::parse)]
+    framing: Framing,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Decode {
+    pub(crate) fn execute(self) -> Result<(), Failed> {
+        let registry = self.connection.open_existing()?;
+        let plugins = [ProcessorPlugin::of::<DecodeProtobuf>(), ProcessorPlugin::of::<DecodeRest>()];
+        let steps = plugins.into_iter().map(|plugin| step("decode", plugin, &self.connection, &[]));
+        convert(registry, self.file, self.framing, steps.collect::<Result<_, _>>()?, None)
+    }
+}
+
+impl Encode {
+    pub(crate) fn execute(self) -> Result<(), Failed> {
+        let registry = self.connection.open_existing()?;
+        let found = registry.schemas.version(&self.subject, self.version).map_err(Error::from)?;
+        let version = found.version.to_string();
+        let mut settings = vec![
+            ("schema.strategy", "preRegistered"),
+            ("schema.preRegistered.subject", &self.subject),
+            ("schema.preRegistered.version", &version),
+        ];
+        let plugin = match (found.schema.format, &self.message) {
+            (registry::Format::Protobuf, message) => {
+                settings.push(("message", message.as_deref().unwrap_or_default()));
+                ProcessorPlugin::of::<ProtobufEncode>()
+            }
+            (_, None) => ProcessorPlugin::of::<AvroEncode>(),
+            (format, Some(_)) => {
+                let subject = &self.subject;
+                return Err(Error::config(format_args!("--message is for Protobuf, and {subject} is {format}")).into());
+            }
+        };
+        let steps = vec![step("encode", plugin, &self.connection, &settings)?];
+        convert(registry, self.file, Framing::Lines, steps, Some(self.framing))
+    }
+}
+
+fn step(id: &str, plugin: ProcessorPlugin, connection: &Connection, settings: &[(&str, &str)]) -> Result<Step, Error> {
+    let configured =
+        connection.configure(settings.iter().copied(), |node, defaults| plugin.configure(node, defaults))?;
+    Ok(Step { processor: Component { id: id.into(), plugin: plugin.name(), configured }, workers: None })
+}
+
+fn convert(
+    registry: Registry,
+    path: PathBuf,
+    from: Framing,
+    steps: Vec<Step>,
+    to: Option<Framing>,
+) -> Result<(), Failed> {
+    let source = FileSource { path, framing: from, follow: false, message_limit: registry.settings.limits.message };
+    let format = RecordFormat { format: Format::Payload, template: None };
+    let pipeline = Pipeline {
+        source: connector("input", source),
+        steps,
+        destination: connector("output", FileDestination { path: "-".into(), framing: to, format }),
+        dead_letters: None,
+        advice: ADVICE,
+    };
+    run::to_the_end(&[pipeline], &Options { context: registry.context, ..Options::default() })
+}
+
+fn connector<C: Connector>(id: &str, settings: C) -> Component<ConfiguredConnector<C::Open>> {
+    Component { id: id.into(), plugin: C::NAME, configured: ConfiguredConnector::new(settings) }
+}
