@@ -3,8 +3,13 @@
 mod acknowledgements;
 mod commands;
 mod config;
+mod examples;
 mod failures;
+mod field_reports;
 mod files;
+mod mock;
+mod processors;
+mod registry;
 mod runtime;
 mod signals;
 mod support;

@@ -1,0 +1,73 @@
+//! The files under examples/, run from a copy.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::{Folder, Pipeline, Ran};
+
+const QUICKSTART: [&str; 4] = [
+    "examples/quickstart.yaml",
+    "examples/quickstart/order.avsc",
+    "examples/quickstart/order.proto",
+    "examples/quickstart/orders.jsonl",
+];
+
+fn text_of(name: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name)).unwrap()
+}
+
+fn with_quickstart(save: impl Fn(String) -> String) -> Folder {
+    let folder = Folder::new();
+    for name in QUICKSTART {
+        folder.write(name, save(text_of(name)));
+    }
+    folder
+}
+
+fn quickstart(folder: &Folder) -> String {
+    let ran = Ran::of(&mut folder.schemaduct(&["run", QUICKSTART[0]]));
+    String::from_utf8(ran.succeeded().stdout.clone()).unwrap()
+}
+
+#[test]
+fn the_quickstart_prints_its_input_unchanged_each_time() {
+    let folder = with_quickstart(|text| text);
+    assert_eq!([quickstart(&folder), quickstart(&folder)], [text_of(QUICKSTART[3]), text_of(QUICKSTART[3])]);
+}
+
+#[test]
+fn every_kind_of_file_may_be_saved_as_people_save_them() {
+    let ways: [fn(String) -> String; 4] = [
+        |text| format!("\u{feff}{text}"),
+        |text| text.replace('\n', "\r\n"),
+        |text| text.replace('\n', " \t\n") + "\n \n",
+        |text| text.trim_end().into(),
+    ];
+    for save in ways {
+        assert_eq!(quickstart(&with_quickstart(save)), text_of(QUICKSTART[3]));
+    }
+}
+
+#[test]
+fn the_four_processors_cost_no_allocation_for_a_record() {
+    let (folder, url) = (with_quickstart(|text| text), "embedded:r.db");
+    let from_file =
+        |path| json!({"url": url, "schema.strategy": "file", "schema.file.path": path, "schema.file.subject": path});
+    let pipeline = Pipeline::new()
+        .step("avro.encode", from_file(QUICKSTART[1]))
+        .step("avro.decode", json!({"url": url}))
+        .step("protobuf.encode", from_file(QUICKSTART[2]))
+        .step("protobuf.decode", json!({"url": url}))
+        .workers(2);
+    let orders = text_of(QUICKSTART[3]);
+    let allocations = |copies| {
+        folder.run(&pipeline, orders.repeat(copies)).succeeded();
+        folder.report().allocations
+    };
+    let [_registering, few, many] = [1, 2_000, 8_000].map(allocations);
+    assert_eq!(folder.text("out"), orders.repeat(10_001));
+    // 30,000 more records; what little is added comes with each batch.
+    assert!(many < few + 1_500, "{few} and then {many} allocations");
+}
