@@ -1,6 +1,7 @@
 //! What a source or a destination implements.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemaduct_sdk::settings::{Check, Defaults, Faults, Node};
@@ -34,6 +35,11 @@ pub trait Source: Send {
 
     /// The first `records` of all that it has loaded are durably delivered, filtered or dead-lettered.
     fn acknowledge(&mut self, _records: u64) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The last call to a source that wants acknowledgement. The process may exit before the source is dropped.
+    fn close(&mut self) -> Result<(), Error> {
         Ok(())
     }
 }
@@ -94,8 +100,27 @@ pub trait Connector: Settings {
         None
     }
 
+    /// The servers from which a source reads records that name their topic in `opencdc.collection`.
+    fn servers(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Why it would be a mistake to give `inflow` to this destination. A pipeline with an objection is not run.
+    fn objections(&self, _inflow: &Inflow<'_>) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Does the I/O that the connector needs before its first record.
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<Self::Open>, Error>;
+}
+
+/// What is known, before a pipeline runs, of the records that reach a destination.
+#[non_exhaustive]
+pub struct Inflow<'a> {
+    /// The [servers](Connector::servers) of the pipeline's sources.
+    pub servers: &'a [String],
+    /// The plugin of the last step to replace the payload, if it leaves bytes there.
+    pub encoder: Option<&'static str>,
 }
 
 /// What a connector is given when it opens.
@@ -120,9 +145,12 @@ pub struct ConnectorPlugin<T: ?Sized> {
 pub struct ConfiguredConnector<T: ?Sized> {
     pub(crate) usage: Usage,
     pub(crate) file: Option<PathBuf>,
+    pub(crate) servers: Vec<String>,
+    pub(crate) objections: Box<Objections>,
     pub(crate) open: Box<Open<T>>,
 }
 
+type Objections = dyn Fn(&Inflow<'_>) -> Vec<String> + Send + Sync;
 type Open<T> = dyn Fn(&ConnectorContext<'_>) -> Result<Box<T>, Error> + Send + Sync;
 
 impl<T: ?Sized> ConnectorPlugin<T> {
@@ -161,9 +189,13 @@ impl<T: ?Sized> ConnectorPlugin<T> {
 impl<T: ?Sized> ConfiguredConnector<T> {
     /// The connector that `settings` describe.
     pub fn new(settings: impl Connector<Open = T>) -> Self {
+        let settings = Arc::new(settings);
+        let objector = Arc::clone(&settings);
         Self {
             usage: settings.usage(),
             file: settings.file().map(Path::to_owned),
+            servers: settings.servers(),
+            objections: Box::new(move |inflow| objector.objections(inflow)),
             open: Box::new(move |context| settings.open(context)),
         }
     }

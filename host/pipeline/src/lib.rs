@@ -12,8 +12,8 @@ mod runtime;
 pub use catalogue::Catalogue;
 pub use config::{Diagnostic, load};
 pub use connector::{
-    ConfiguredConnector, Connector, ConnectorContext, ConnectorPlugin, Destination, Formatter, PATIENCE, Progress,
-    Source,
+    ConfiguredConnector, Connector, ConnectorContext, ConnectorPlugin, Destination, Formatter, Inflow, PATIENCE,
+    Progress, Source,
 };
 pub use pipeline::{Component, DeadLetterQueue, Pipeline, Step};
 pub use runtime::{Options, start};

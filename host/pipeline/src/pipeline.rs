@@ -2,9 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use schemaduct_sdk::ConfiguredProcessor;
+use schemaduct_sdk::{ConfiguredProcessor, Content, Part};
 
-use crate::{ConfiguredConnector, Destination, Source};
+use crate::{ConfiguredConnector, Destination, Inflow, Source};
 
 /// A valid pipeline that has done no I/O yet.
 pub struct Pipeline {
@@ -47,6 +47,18 @@ pub struct DeadLetterQueue {
     pub window_size: u64,
     /// How many of those may have failed.
     pub threshold: u64,
+}
+
+impl Pipeline {
+    /// What its destinations have [against](crate::Connector::objections) the records that they would get.
+    pub fn objections(&self) -> Vec<String> {
+        let mut processors = self.steps.iter().rev().map(|step| &step.processor);
+        let last = processors.find_map(|step| Some((step.plugin, step.configured.usage.leaves(Part::After)?)));
+        let encoder = last.filter(|&(_, content)| content == Content::Raw).map(|(plugin, _)| plugin);
+        let inflow = Inflow { servers: &self.source.configured.servers, encoder };
+        let objections = (self.destination.configured.objections)(&inflow).into_iter();
+        objections.map(|objection| format!("{}: {objection}", self.destination.label("destination"))).collect()
+    }
 }
 
 impl<T> Component<T> {

@@ -127,6 +127,7 @@ impl Dialect<'_, '_> {
             return None;
         }
         self.check_files(&pipeline, from.span);
+        pipeline.objections().into_iter().for_each(|objection| self.report.fault(to.span, objection));
         Some(pipeline)
     }
 

@@ -51,8 +51,8 @@ impl Running {
         self.add_worker()?;
         let outcome = self.schedule.wait_for_end();
         let close = || {
-            let durable = lock(&self.outlet).close()?;
-            if self.acknowledges { lock(&self.intake).acknowledge(durable) } else { Ok(()) }
+            let durable = lock(&self.outlet).close();
+            if self.acknowledges { lock(&self.intake).close(durable) } else { durable.map(drop) }
         };
         outcome.and(catch_unwind(AssertUnwindSafe(close)).unwrap_or_else(|_| Err(self.panicked())))
     }
@@ -119,6 +119,12 @@ impl Intake {
 
     fn read(&mut self, job: &mut Job) -> Result<Progress, Error> {
         self.source.read(&mut job.batch, job.room).map_err(|error| error.at(&self.label))
+    }
+
+    fn close(&mut self, durable: Result<u64, Error>) -> Result<(), Error> {
+        self.has_ended = true;
+        let acknowledged = durable.and_then(|records| self.acknowledge(records));
+        acknowledged.and(self.source.close().map_err(|error| error.at(&self.label)))
     }
 
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
