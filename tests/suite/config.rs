@@ -113,7 +113,7 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("builtin:file", "builtin:nats", "unknown source plugin `nats`"),
         ("builtin:file", "standalone:file", "standalone plugins are not supported"),
         ("builtin:file", "file@v9.0.0", "not v9.0.0"),
-        ("id: shout", "id: shout\n        condition: 'true'", "`condition`: is not supported"),
+        ("id: shout", "id: shout\n        condition: '{{ eq'", "`condition`: is not a valid template"),
         ("id: shout", "id: shout\n        workers: -1", "`workers`: expected a whole number"),
         ("follow: false", "sdk.rate.perSecond: 5", "`sdk.rate.perSecond`: is not supported"),
         ("format: payload", "format: debezium/json", "`debezium/json`"),

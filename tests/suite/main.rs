@@ -12,4 +12,5 @@ mod processors;
 mod registry;
 mod runtime;
 mod signals;
+mod steps;
 mod support;

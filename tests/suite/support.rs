@@ -184,6 +184,12 @@ impl Pipeline {
         self
     }
 
+    /// Sets the condition of the latest processor.
+    pub(crate) fn when(mut self, condition: &str) -> Self {
+        self.0["processors"].as_array_mut().unwrap().last_mut().unwrap()["condition"] = condition.into();
+        self
+    }
+
     /// Sets the workers of the first processor.
     pub(crate) fn workers(mut self, workers: usize) -> Self {
         self.0["processors"][0]["workers"] = workers.into();

@@ -34,10 +34,14 @@ use clap::Parser;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_connectors::{FileDestination, FileSource};
+use schemaduct_field::{FieldConvert, FieldExclude, FieldRename, FieldSet};
+use schemaduct_flow::{CloneRecord, Fail, Filter, Split};
 pub use schemaduct_pipeline::Catalogue;
 use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_sdk::{Error, ErrorKind};
+use schemaduct_transcode::{Base64Decode, Base64Encode, JsonDecode, JsonEncode};
+use schemaduct_unwrap::{Debezium, KafkaConnect, OpenCdc};
 
 /// The plugins that come with schemaduct.
 pub fn catalogue() -> Catalogue {
@@ -46,6 +50,21 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<AvroEncode>()
         .with_processor::<ProtobufDecode>()
         .with_processor::<ProtobufEncode>()
+        .with_processor::<JsonDecode>()
+        .with_processor::<JsonEncode>()
+        .with_processor::<Base64Decode>()
+        .with_processor::<Base64Encode>()
+        .with_processor::<FieldSet>()
+        .with_processor::<FieldRename>()
+        .with_processor::<FieldExclude>()
+        .with_processor::<FieldConvert>()
+        .with_processor::<Filter>()
+        .with_processor::<Fail>()
+        .with_processor::<CloneRecord>()
+        .with_processor::<Split>()
+        .with_processor::<Debezium>()
+        .with_processor::<KafkaConnect>()
+        .with_processor::<OpenCdc>()
         .with_source::<FileSource>()
         .with_destination::<FileDestination>()
 }

@@ -83,9 +83,9 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// Follows `path` down from this data, which is all of `part`. Gives `None` if an object lacks a key.
+    /// Follows `path` down from this data, which is all of `part`. See [`Row::nested`](crate::Row::nested).
     #[inline]
-    pub(crate) fn descend(self, part: Part, path: &[String]) -> Result<Option<Self>, RowError> {
+    pub fn descend(self, part: Part, path: &[String]) -> Result<Option<Self>, RowError> {
         Ok(self.reach(part, path)?.found(path))
     }
 

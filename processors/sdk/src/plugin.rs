@@ -1,7 +1,7 @@
 //! A processor as a catalogue holds it: found by name, with its types erased.
 
 use crate::settings::{Defaults, Faults, Node, Parameter};
-use crate::{Batch, Context, Error, Processor, Settings, Usage, settings};
+use crate::{Batch, Condition, Context, Error, Processor, Settings, Usage, settings};
 
 /// What a plugin says about itself, in the shape of Conduit's specification.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +74,14 @@ impl ConfiguredProcessor {
     /// See [`Processor::open`].
     pub fn open(&self, context: &Context) -> Result<Box<dyn Instance>, Error> {
         (self.open)(context)
+    }
+
+    /// The same processor, for only the records where `condition` holds.
+    #[must_use]
+    pub fn with_condition(self, condition: Condition) -> Self {
+        let Self { usage, is_ordered, open } = self;
+        let usage = condition.usage(usage);
+        Self { usage, is_ordered, open: Box::new(move |context| Ok(condition.guard(open(context)?))) }
     }
 }
 

@@ -186,9 +186,7 @@ impl Dialect<'_, '_> {
     fn step(&mut self, node: &Node, parent: &str, siblings: &mut HashSet<String>) -> Option<Step> {
         let fields = Fields::new(node, "processor", PROCESSOR, self.report)?;
         let id = self.full_id::<String>(&fields, parent, siblings);
-        if let Some(condition) = fields.get("condition") {
-            self.report.fault(condition.span, "`condition`: is not supported");
-        }
+        let condition = fields.optional("condition", self.report);
         let workers = fields.optional("workers", self.report).and_then(NonZeroUsize::new);
         if workers.is_some_and(|workers| workers.get() > MAX_WORKERS) {
             self.report.fault(fields.span_of("workers"), format_args!("`workers`: must be at most {MAX_WORKERS}"));
@@ -197,6 +195,10 @@ impl Dialect<'_, '_> {
         let plugins = self.catalogue.processors();
         let plugin = self.plugin(&fields, key, "processor", plugins, |plugin| plugin.name(), |plugin| plugin.spec())?;
         let configured = self.configure(&fields, |settings, defaults| plugin.configure(settings, defaults))?;
+        let configured = match condition {
+            Some(condition) => configured.with_condition(condition),
+            None => configured,
+        };
         Some(Step { processor: Component { id, plugin: plugin.name(), configured }, workers })
     }
 

@@ -1,6 +1,6 @@
 //! Finds members and items in compact JSON that is known to be valid, a block of bytes at a time.
 //!
-//! Such text spells each key in one way, so a member is found by searching for `"key":`. Only the text in front of a
+//! Such text spells each key in one way, so a member is found by searching for `"key":`. Only the text on one side of a
 //! hit is examined, to see that the hit is not inside a string or another value. Invalid text gives meaningless
 //! ranges, but they are within bounds.
 
@@ -27,11 +27,21 @@ pub(crate) fn members_named<'a>(object: &'a [u8], name: &'a str) -> impl Iterato
         loop {
             let start = find_key(object, from, &name)?;
             from = start + 1;
-            nesting.pass(object, start);
-            if nesting.depth == 1 && !nesting.in_string {
+            // A quote that ends a string has punctuation behind it, and one inside a string a backslash in front.
+            let is_key = start > 0 && object[start - 1] != b'\\' && !b",:}]".contains(&object[start + 1]);
+            let is_member = if is_key && object.len() - start < start.saturating_sub(nesting.at) {
+                let mut rest = Nesting { at: start, depth: 1, ..Nesting::default() };
+                rest.pass(object, object.len());
+                from = rest.at;
+                rest.at == object.len()
+            } else {
+                nesting.pass(object, start);
+                nesting.depth == 1 && !nesting.in_string
+            };
+            if is_member {
                 let value = start + name.len() + 3;
                 from = value_end(object, value);
-                nesting.at = from;
+                nesting = Nesting { at: from, depth: 1, ..Nesting::default() };
                 return Some(Member { start, value: value..from });
             }
         }
@@ -64,6 +74,16 @@ impl Nesting {
     #[inline]
     fn pass(&mut self, json: &[u8], end: usize) {
         while self.at < end {
+            // In most blocks, only the number of quotes matters.
+            if let Some(&bytes) = json[self.at..end].first_chunk()
+                && let bytes = u8x32::from_array(bytes)
+                && !self.escaped
+                && !any_bracket_or_backslash(bytes)
+            {
+                self.in_string ^= bits(bytes, b'"').count_ones() % 2 == 1;
+                self.at += BLOCK;
+                continue;
+            }
             let len = BLOCK.min(end - self.at);
             let (bytes, shift) = block(json, self.at);
             let equal = |bytes: u8x32, byte| (u64::from(bits(bytes, byte)) >> shift) & ((1 << len) - 1);
@@ -114,6 +134,14 @@ fn find_key(json: &[u8], mut at: usize, name: &[u8]) -> Option<usize> {
     let len = name.len();
     let last = name.last().copied().unwrap_or(b'"');
     while at + len + 2 < json.len() {
+        // Most blocks lack a hit, and are passed with one test.
+        if let Some(text) = json.get(at..at + len + 2 + BLOCK) {
+            let equal = |offset: usize, byte| block(text, offset).0.simd_eq(u8x32::splat(byte));
+            if (equal(0, b'"') & equal(len, last) & equal(len + 2, b':')).to_bitmask() == 0 {
+                at += BLOCK;
+                continue;
+            }
+        }
         let equal = |offset, byte| {
             let (bytes, shift) = block(json, at + offset);
             bits(bytes, byte) >> shift
@@ -176,6 +204,13 @@ fn block(json: &[u8], at: usize) -> (u8x32, usize) {
         bytes[..json.len()].copy_from_slice(json);
         (u8x32::from_array(bytes), at)
     }
+}
+
+/// These differ from `{`, `|` and `}` in one bit at most, so a `|` counts too.
+#[inline(always)]
+fn any_bracket_or_backslash(bytes: u8x32) -> bool {
+    let offset = (bytes | u8x32::splat(0x20)) - u8x32::splat(b'{');
+    offset.min(u8x32::splat(2)).simd_eq(offset).to_bitmask() != 0
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@
 //! Parsing does no I/O and reports every fault at once. Keys and values are trimmed, an empty value takes the
 //! default, and an unknown key is a fault. `tls.ca.cert: x` and `tls: {ca: {cert: x}}` say the same.
 
+mod data_field;
 mod fault;
 mod limits;
 mod macros;
@@ -11,6 +12,7 @@ mod node;
 mod reader;
 mod types;
 
+pub use data_field::DataField;
 pub use fault::{Fault, Faults, unknown_name};
 pub use limits::LimitSettings;
 pub use node::{Entry, Node, NodeKind, Span};

@@ -160,7 +160,9 @@ fn unquoted_literal<T>(word: &str, scratch: &mut Vec<u8>) -> Option<Plain<T>> {
     match word.as_bytes() {
         b"true" | b"false" => Some(Plain::Bool(word == "true")),
         [b'0', b'0'..=b'9', ..] | [b'-', b'0'] | [b'-', b'0', b'0'..=b'9', ..] => None,
-        [b'-' | b'0'..=b'9', ..] if word.contains(['.', 'e', 'E']) => exact_double(word, scratch).map(Plain::Float),
+        [b'-' | b'0'..=b'9', ..] if word.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => {
+            exact_double(word, scratch).map(Plain::Float)
+        }
         _ => word.parse().ok().map(Plain::Int),
     }
 }

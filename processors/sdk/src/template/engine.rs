@@ -30,9 +30,9 @@ pub(super) fn render(template: &Template, row: Row<'_>) -> Result<String, String
 /// The double that a printed number is, unless the number has more digits than a double holds.
 pub(super) fn exact_double(printed: &str, scratch: &mut Vec<u8>) -> Option<f64> {
     let number = printed.parse().ok().filter(|number: &f64| number.is_finite())?;
-    let digits = printed.bytes().take_while(|byte| !b"eE".contains(byte)).filter(u8::is_ascii_digit).count();
+    let digits = || printed.bytes().take_while(|byte| !b"eE".contains(byte)).filter(u8::is_ascii_digit).count();
     let start = scratch.len();
-    let is_exact = digits <= f64::DIGITS as usize || {
+    let is_exact = printed.len() <= f64::DIGITS as usize || digits() <= f64::DIGITS as usize || {
         Value::Double(number).write_json(scratch);
         scratch[start..] == *printed.as_bytes()
     };
