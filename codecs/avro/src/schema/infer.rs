@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use foldhash::{HashMap, HashSet};
 use schemaduct_value::{
     Error, JsonSink, JsonSource, Kind, Limits, Object, Result, Sink, Source, TemporalKind, Value, accept, excerpt,
 };
@@ -39,7 +40,7 @@ impl Inference {
     pub fn widen(&mut self, previous: Option<&Schema>, source: &mut impl Source) -> Result<Option<Schema>> {
         self.seen.clear();
         let schema = previous.map_or(Cow::Owned(Schema { types: Vec::new(), root: 0 }), Cow::Borrowed);
-        let mut widener = Widener { schema, scratch: self };
+        let mut widener = Widener { schema, names: None, scratch: self };
         let root = widener.value(previous.map(|schema| schema.root), Place::Root, source, 0)?;
         source.finish()?;
         Ok(match widener.schema {
@@ -52,6 +53,8 @@ impl Inference {
 struct Widener<'a> {
     /// Borrowed until the first change.
     schema: Cow<'a, Schema>,
+    /// The names in use, of types and by record of fields. Each set is gathered when it is first needed.
+    names: Option<HashMap<Option<TypeId>, HashSet<String>>>,
     scratch: &'a mut Inference,
 }
 
@@ -208,25 +211,38 @@ impl Widener<'_> {
                 format!("{}.{name}{suffix}", self.schema.types[record].branch_name())
             }
         };
-        let is_taken = |full: &str| {
-            self.schema.types.iter().any(|other| other.name.as_ref().is_some_and(|name| name.full == full))
-        };
-        let name = Name { full: unique(path, is_taken), aliases: Vec::new() };
+        let name = Name { full: self.unique(path, None), aliases: Vec::new() };
         self.add(Type { name: Some(name), ..Type::new(Base::Record(Record::default())) })
     }
 
     /// Adds a field, whose type the caller sets. A key that is no Avro name is kept in an attribute.
     fn new_field(&mut self, id: TypeId, key: &str) -> usize {
-        let record = self.fields_mut(id);
         let mut name: String = key.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         if !name.starts_with(|c: char| c == '_' || c.is_ascii_alphabetic()) {
             name.insert(0, '_');
         }
-        let name = unique(name, |name| record.fields.iter().any(|field| field.name == name));
+        let name = self.unique(name, Some(id));
+        let record = self.fields_mut(id);
         let attributes = (name != key).then(|| (KEY_ATTRIBUTE, key.into())).into_iter().collect();
         record.keys.insert(key, record.fields.len());
         record.fields.push(Field { name, aliases: Vec::new(), type_id: id, default: None, attributes });
         record.fields.len() - 1
+    }
+
+    /// Claims `wanted`, with a number after it if it is taken, as the name of a type or of a field of `record`.
+    fn unique(&mut self, wanted: String, record: Option<TypeId>) -> String {
+        let types = &self.schema.types;
+        let taken = self.names.get_or_insert_default().entry(record).or_insert_with(|| {
+            match record.map(|id| &types[id].base) {
+                Some(Base::Record(record)) => record.fields.iter().map(|field| field.name.clone()).collect(),
+                _ => types.iter().filter_map(|other| Some(other.name.as_ref()?.full.clone())).collect(),
+            }
+        });
+        let numbered = (taken.len() + 1..).map(|number| format!("{wanted}_{number}"));
+        let name = [wanted.clone()].into_iter().chain(numbered).find(|name| !taken.contains(name));
+        let name = name.expect("the numbers do not end");
+        taken.insert(name.clone());
+        name
     }
 
     /// Gives a field null as its default, unless it has one. Older libraries want a default's branch to come first.
@@ -384,12 +400,4 @@ impl Scalar {
             },
         }
     }
-}
-
-/// `name`, with a number after it if it is taken.
-fn unique(name: String, is_taken: impl Fn(&str) -> bool) -> String {
-    if !is_taken(&name) {
-        return name;
-    }
-    (2_u64..).map(|number| format!("{name}_{number}")).find(|name| !is_taken(name)).expect("the numbers do not end")
 }
