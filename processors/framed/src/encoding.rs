@@ -121,8 +121,7 @@ impl<E: Encode> Encoding<E> {
                 rendered_subject.clear();
                 finder.strategy.subject.render(editor.row(), rendered_subject)?;
             }
-            // With one subject, every record finds it under the empty key, which costs no comparison.
-            let key = if is_template { &rendered_subject[..] } else { &[] };
+            let key = &rendered_subject[..];
             let subject = subjects.get(key, || Subject::new(rendered_subject).map(|subject| (subject, 0)))?;
             if subject.asked != (*batch_number, None) {
                 finder.refresh(subject, *batch_number)?;
