@@ -41,8 +41,8 @@ impl<'a> Row<'a> {
         if let Some((_, value)) = self.changes().find(|(changed, _)| *changed == name.as_bytes()) {
             return value.map(Cow::Borrowed);
         }
-        if let Some(header) = name.strip_prefix(self.stream().header_prefix)
-            && let Some((_, value)) = self.headers_as_read().rfind(|(other, _)| *other == header.as_bytes())
+        if let Some(header) = self.header_name(name.as_bytes())
+            && let Some((_, value)) = self.headers_as_read().rfind(|(other, _)| *other == header)
         {
             return Some(value.unwrap_or_default().into());
         }
@@ -54,11 +54,11 @@ impl<'a> Row<'a> {
 
     /// The message's headers in their order, followed by those that steps have set as metadata entries.
     pub fn headers(self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
-        let prefix = self.stream().header_prefix.as_bytes();
-        let changes = move || self.changes().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)));
+        let has_prefix = !self.stream().header_prefix.is_empty();
+        let changes = move || self.changes().filter_map(move |(name, value)| Some((self.header_name(name)?, value)));
         let kept = self.headers_as_read().filter(move |(name, _)| changes().all(|(changed, _)| changed != *name));
         let set = changes().enumerate().filter(move |&(age, (name, value))| {
-            !prefix.is_empty() && value.is_some() && changes().take(age).all(|(later, _)| later != name)
+            has_prefix && value.is_some() && changes().take(age).all(|(later, _)| later != name)
         });
         kept.chain(set.map(|(_, header)| header))
     }
@@ -66,6 +66,9 @@ impl<'a> Row<'a> {
     /// The value of the last header of this name, unless it is null.
     #[inline]
     pub fn header(self, name: &str) -> Option<&'a [u8]> {
+        if self.last_edit == 0 && self.store.headers.is_empty() {
+            return None;
+        }
         self.headers().filter(|(other, _)| *other == name.as_bytes()).last()?.1
     }
 
@@ -100,6 +103,15 @@ impl<'a> Row<'a> {
         entries.sort_by_key(|(name, _)| *name);
         entries.dedup_by_key(|(name, _)| *name);
         read(&mut entries.iter().filter_map(|&(name, value)| Some((name, value?))))
+    }
+
+    /// The header that a metadata name stands for.
+    fn header_name(self, name: &[u8]) -> Option<&[u8]> {
+        // With AVX-512, comparing an empty string that has no address takes over 100 ns.
+        match self.stream().header_prefix {
+            "" => Some(name),
+            prefix => name.strip_prefix(prefix.as_bytes()),
+        }
     }
 
     #[inline]

@@ -3,16 +3,14 @@
 use base64_simd::STANDARD as BASE64;
 
 use super::Row;
+use super::store::Slot;
 use crate::{Data, Part};
 
 impl Row<'_> {
     /// Appends the whole record as compact `opencdc/json`. Raw data is base64, and so is a root that is a string.
     pub fn write_json(self, out: &mut Vec<u8>) {
         out.extend_from_slice(br#"{"position":"#);
-        match &*self.position() {
-            [] => out.extend_from_slice(b"null"),
-            position => write_base64(position, out),
-        }
+        self.write_position(out);
         out.extend_from_slice(br#","operation":""#);
         out.extend_from_slice(self.operation().name().as_bytes());
         out.extend_from_slice(br#"","metadata":"#);
@@ -22,12 +20,27 @@ impl Row<'_> {
             self.with_metadata(|entries| write_object(entries, out));
         }
         out.extend_from_slice(br#","key":"#);
-        write_data(self.data(Part::Key), out);
+        match self.entry.slots[Part::Key as usize] {
+            Slot::Number => write_decimal(self.source().number, out),
+            _ => write_data(self.data(Part::Key), out),
+        }
         out.extend_from_slice(br#","payload":{"before":"#);
         write_data(self.data(Part::Before), out);
         out.extend_from_slice(br#","after":"#);
         write_data(self.data(Part::After), out);
         out.extend_from_slice(b"}}");
+    }
+
+    #[inline]
+    fn write_position(self, out: &mut Vec<u8>) {
+        let stream = self.stream();
+        if stream.position_prefix.is_empty() && stream.position_suffix.as_ref().is_some_and(Vec::is_empty) {
+            return write_decimal(self.offset(), out);
+        }
+        match &*self.position() {
+            [] => out.extend_from_slice(b"null"),
+            position => write_base64(position, out),
+        }
     }
 }
 
@@ -69,6 +82,11 @@ fn string_to_raw(start: usize, out: &mut Vec<u8>) {
         out.truncate(start);
         write_base64(unescaped.as_bytes(), out);
     }
+}
+
+#[inline]
+fn write_decimal(number: u64, out: &mut Vec<u8>) {
+    write_base64(itoa::Buffer::new().format(number).as_bytes(), out);
 }
 
 #[inline]
