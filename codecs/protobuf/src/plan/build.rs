@@ -150,7 +150,7 @@ impl Builder<'_> {
         };
         let message = declared_type.as_message();
         let is_map = message.is_some_and(MessageDescriptor::is_map_entry);
-        let is_group = declaration.is_group || message.is_some() && features.delimited && !is_map && !in_entry;
+        let is_group = !is_map && (declaration.is_group || message.is_some() && features.delimited && !in_entry);
         let wire_type = if is_group { START_GROUP } else { declared_type.wire_type() as u32 };
         let is_packed = proto.options.as_ref().and_then(|options| options.packed).unwrap_or(features.packed);
         let shape = match proto.label() {

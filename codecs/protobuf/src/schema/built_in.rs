@@ -1,6 +1,6 @@
 //! The files that any schema may import without a reference.
 
-use prost_reflect::DescriptorPool;
+use prost_reflect::{DescriptorPool, FileDescriptor};
 
 use super::SchemaError;
 use super::file::File;
@@ -8,14 +8,19 @@ use schemaduct_value::Limits;
 
 /// Whether an import needs no reference, because every registry client brings the file itself.
 pub fn is_built_in(import: &str) -> bool {
-    text(import).is_some() || DescriptorPool::global().get_file_by_name(import).is_some()
+    text(import).is_some() || bundled(import).is_some()
 }
 
 pub(super) fn open(name: &str) -> Option<Result<File, SchemaError>> {
     match text(name) {
         Some(text) => Some(File::parse(name, text, &Limits::default())),
-        None => DescriptorPool::global().get_file_by_name(name).map(|file| Ok(File::bundled(&file))),
+        None => bundled(name).map(|file| Ok(File::bundled(&file))),
     }
+}
+
+/// The program may have added files of its own to the global pool.
+fn bundled(name: &str) -> Option<FileDescriptor> {
+    DescriptorPool::global().get_file_by_name(name).filter(|_| name.starts_with("google/protobuf/"))
 }
 
 fn text(name: &str) -> Option<&'static str> {

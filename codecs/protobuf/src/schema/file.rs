@@ -1,8 +1,10 @@
 //! One file of a schema, parsed from text or from a descriptor but not yet linked to its imports.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use prost::Message;
+use prost_reflect::prost_types::field_descriptor_proto::Type;
 use prost_reflect::prost_types::{FileDescriptorProto, SourceCodeInfo};
 use prost_reflect::{DescriptorError, DescriptorPool, DynamicMessage, FileDescriptor, ReflectMessage, Value};
 use schemaduct_value::Limits;
@@ -57,9 +59,7 @@ impl File {
             SchemaError::in_file(name, format_args!("not a FileDescriptorProto: {error}"))
         })?;
         let name = name.map_or_else(|| text_field(&descriptor, "name"), str::to_owned);
-        if !is_shallow(&descriptor, limits.nesting, limits.nesting) {
-            return Err(SchemaError::in_file(&name, nesting_fault(limits)));
-        }
+        inspect(&descriptor, 0, limits).map_err(|message| SchemaError::in_file(&name, message))?;
         let number = descriptor.get_field_by_name("edition").and_then(|edition| edition.as_enum_number());
         let edition = Edition::of_descriptor(&text_field(&descriptor, "syntax"), number.unwrap_or(0))
             .map_err(|message| SchemaError::in_file(&name, message))?;
@@ -79,7 +79,8 @@ impl File {
 
     /// Adds the file to a pool that holds its imports.
     pub(super) fn link(&self, pool: &mut DescriptorPool) -> Result<(), SchemaError> {
-        pool.decode_file_descriptor_proto(self.linkable.as_slice())
+        let further = FileDescriptorProto { dependency: self.distant_imports(pool), ..Default::default() };
+        pool.decode_file_descriptor_proto([self.linkable.as_slice(), &further.encode_to_vec()].concat().as_slice())
             .map_err(|error: DescriptorError| self.fault(error.path().unwrap_or_default(), &error))
     }
 
@@ -87,6 +88,19 @@ impl File {
     pub(super) fn import_fault(&self, index: usize, message: impl Display) -> SchemaError {
         const DEPENDENCY: i32 = 3;
         self.fault(&[DEPENDENCY, index as i32], message)
+    }
+
+    /// The files that are visible only through two or more `import public`. prost-reflect follows just one, so it is
+    /// told of these as imports.
+    fn distant_imports(&self, pool: &DescriptorPool) -> Vec<String> {
+        let mut level: Vec<_> = self.imports.iter().filter_map(|import| pool.get_file_by_name(import)).collect();
+        let mut seen: HashSet<_> = level.iter().map(FileDescriptor::index).collect();
+        let levels = std::iter::from_fn(|| {
+            let exported = level.iter().flat_map(FileDescriptor::public_dependencies);
+            level = exported.filter(|file| seen.insert(file.index())).collect();
+            (!level.is_empty()).then(|| level.clone())
+        });
+        levels.skip(1).flatten().map(|file| file.name().into()).collect()
     }
 
     fn from_text(name: &str, text: &str, limits: &Limits) -> Result<Self, SchemaError> {
@@ -136,8 +150,8 @@ impl Text {
     }
 }
 
-/// The descriptor of a file that was compiled from text, as `protoc` would write it.
-pub(super) fn serialize(file: &FileDescriptor, edition: Edition) -> Vec<u8> {
+/// The descriptor of a file that was compiled from text, as `protoc` would write it. It declares `imports` files.
+pub(super) fn serialize(file: &FileDescriptor, edition: Edition, imports: usize) -> Vec<u8> {
     #[derive(Message)]
     struct Dialect {
         #[prost(string, tag = "12")]
@@ -145,9 +159,16 @@ pub(super) fn serialize(file: &FileDescriptor, edition: Edition) -> Vec<u8> {
         #[prost(int32, tag = "14")]
         edition: i32,
     }
+    // prost writes fields in the order of their numbers, so the name, the package and the imports come first.
+    let FileDescriptorProto { name, package, dependency, .. } = file.file_descriptor_proto();
+    let head = |imports: &[String]| {
+        let (name, package, dependency) = (name.clone(), package.clone(), imports.to_vec());
+        FileDescriptorProto { name, package, dependency, ..Default::default() }.encode_to_vec()
+    };
+    let rest = file.encode_to_vec().split_off(head(dependency).len());
     // The parser leaves `syntax` out for proto2, so these two fields can simply follow the others.
     let dialect = edition.number().map(|edition| Dialect { syntax: "editions".into(), edition }.encode_to_vec());
-    [file.encode_to_vec(), dialect.unwrap_or_default()].concat()
+    [head(&dependency[..imports]), rest, dialect.unwrap_or_default()].concat()
 }
 
 pub(super) fn check_size(name: &str, size: usize, limits: &Limits) -> Result<(), SchemaError> {
@@ -163,22 +184,36 @@ fn decode_descriptor(bytes: &[u8]) -> Result<DynamicMessage, prost::DecodeError>
     DynamicMessage::decode(FileDescriptorProto::default().descriptor(), bytes)
 }
 
-/// Whether a part of a descriptor nests no deeper than `room`, and the options that it leaves for the pool to
-/// interpret no deeper than `limit`.
-fn is_shallow(part: &DynamicMessage, room: usize, limit: usize) -> bool {
-    match part.descriptor().name() {
-        "UninterpretedOption" => {
-            return list_field(part, "name").len() <= limit
-                && too_deep(&text_field(part, "aggregate_value"), limit).is_none();
+/// Refuses what in a descriptor would overflow the stack or panic in prost-reflect. `depth` counts the messages that
+/// are declared around `part`.
+fn inspect(part: &DynamicMessage, depth: usize, limits: &Limits) -> Result<(), String> {
+    let is_deep = |field| too_deep(&text_field(part, field), limits.nesting).is_some();
+    let descriptor = part.descriptor();
+    let depth = depth + usize::from(descriptor.name() == "DescriptorProto");
+    let passes_limit = match descriptor.name() {
+        "FileDescriptorProto" => is_deep("package"),
+        "UninterpretedOption" => is_deep("aggregate_value") || list_field(part, "name").len() > limits.nesting,
+        "FieldDescriptorProto" if has_bad_escape(part) => {
+            return Err(format!("the default of field {:?} has an invalid escape", text_field(part, "name")));
         }
-        "FileDescriptorProto" if too_deep(&text_field(part, "package"), limit).is_some() => return false,
-        _ => {}
+        _ => depth > limits.nesting,
+    };
+    if passes_limit {
+        return Err(nesting_fault(limits));
     }
     let values = part.fields().flat_map(|(_, value)| value.as_list().unwrap_or(std::slice::from_ref(value)));
-    values.filter_map(Value::as_message).all(|child| {
-        let is_level = child.descriptor().name() == "DescriptorProto";
-        room.checked_sub(is_level.into()).is_some_and(|room| is_shallow(child, room, limit))
-    })
+    values.filter_map(Value::as_message).try_for_each(|child| inspect(child, depth, limits))
+}
+
+/// Whether the default of a bytes field has an octal escape above 255, or a hexadecimal one that is not ASCII.
+fn has_bad_escape(field: &DynamicMessage) -> bool {
+    let is_bytes = field.get_field_by_name("type").and_then(|kind| kind.as_enum_number()) == Some(Type::Bytes as i32);
+    let is_bad = |after: &str| match after.as_bytes() {
+        [b'4'..=b'7', b'0'..=b'7', b'0'..=b'7', ..] => true,
+        [b'x' | b'X', high, low, ..] => ![*high, *low].is_ascii(),
+        _ => false,
+    };
+    is_bytes && text_field(field, "default_value").replace(r"\\", "/").split('\\').skip(1).any(is_bad)
 }
 
 fn text_field(message: &DynamicMessage, name: &str) -> String {

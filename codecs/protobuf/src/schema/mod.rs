@@ -32,6 +32,8 @@ pub struct Schema {
 #[derive(Clone, Debug)]
 struct Origin {
     edition: Edition,
+    /// How many of the imports that the pool lists are the file's own.
+    imports: usize,
     descriptor: Option<Vec<u8>>,
 }
 
@@ -80,7 +82,7 @@ impl Schema {
     /// that were given, or else those compiled from its text.
     pub fn serialized(&self, file: &FileDescriptor) -> Vec<u8> {
         let origin = &self.origins[file.index()];
-        origin.descriptor.clone().unwrap_or_else(|| file::serialize(file, origin.edition))
+        origin.descriptor.clone().unwrap_or_else(|| file::serialize(file, origin.edition, origin.imports))
     }
 
     pub(crate) fn edition(&self, file: &FileDescriptor) -> Edition {
@@ -97,7 +99,11 @@ impl Schema {
             while let Some((file, next)) = stack.pop() {
                 let Some(import) = file.imports.get(next) else {
                     file.link(&mut pool)?;
-                    origins.push(Origin { edition: file.edition, descriptor: file.original });
+                    origins.push(Origin {
+                        edition: file.edition,
+                        imports: file.imports.len(),
+                        descriptor: file.original,
+                    });
                     continue;
                 };
                 let imported = match waiting.remove(import) {

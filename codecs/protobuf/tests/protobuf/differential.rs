@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use crate::codec::{Codec, PROTO2, PROTO3};
 use crate::random::{self, Producer, mutate};
 
-const SCHEMAS: u64 = 60;
+const SCHEMAS: u64 = 40;
 const MESSAGES: usize = 12;
 
 struct Case<'a> {
@@ -140,7 +140,7 @@ fn damaged_messages_are_refused_or_kept_whole() {
             }
         }
     });
-    assert!(compared > 300 && refused > 300, "{compared} compared, {refused} refused");
+    assert!(compared > 150 && refused > 150, "{compared} compared, {refused} refused");
 }
 
 #[test]

@@ -2,7 +2,10 @@ use prost::Message;
 use prost_reflect::prost_types::{
     DescriptorProto, FileDescriptorProto, FileDescriptorSet, FileOptions, UninterpretedOption,
 };
-use schemaduct_protobuf::{Limits, Schema, SchemaError, imports, is_built_in};
+use schemaduct_protobuf::{Limits, Options, Plan, Schema, SchemaError, imports, is_built_in};
+
+use crate::codec::Codec;
+use crate::random::mutate;
 
 fn compile(text: &str, references: &[(&str, &str)]) -> Result<Schema, SchemaError> {
     Schema::compile("root.proto", text, references, &Limits::default())
@@ -156,4 +159,81 @@ fn a_wrong_or_missing_name_lists_candidates() {
     let error = schema.message("order").unwrap_err().to_string();
     assert_eq!(error, "the schema has no message \"order\"; the nearest are shop.Order, shop.Customer");
     assert!(schema.default_message().unwrap_err().to_string().ends_with("shop.Customer, shop.Order"));
+}
+
+#[test]
+fn an_option_may_nest_as_deep_as_the_limit() {
+    let text = format!(
+        "import 'google/protobuf/descriptor.proto'; message O {{ optional O o = 1; }}
+         extend google.protobuf.FileOptions {{ optional O o = 5000; }} option (o) = {{{}{}}};",
+        "o {".repeat(99),
+        "}".repeat(99)
+    );
+    assert_eq!(compile(&text, &[]).unwrap().default_message().unwrap().name(), "O");
+}
+
+#[test]
+fn public_imports_pass_through_any_number_of_files() {
+    let references = [
+        ("a.proto", "import public 'b.proto';"),
+        ("b.proto", "import public 'c.proto';"),
+        ("c.proto", "import public 'd.proto';"),
+        ("d.proto", "message D {}"),
+    ];
+    let schema = compile("import 'a.proto'; message M { optional D d = 1; }", &references).unwrap();
+    assert_eq!(FileDescriptorProto::decode(&schema.serialized(schema.root())[..]).unwrap().dependency, ["a.proto"]);
+    Codec::of(schema, Options::default()).converts("0a00", r#"{"d":{}}"#);
+}
+
+#[test]
+fn a_frames_indexes_choose_the_message_that_decodes_it() {
+    let text = "syntax = 'proto3'; message A { map<string, int32> m = 1; message X {} message Y { string y = 1; } }
+        message B { string s = 1; }";
+    let schema = compile(text, &[]).unwrap();
+    for (path, body, json) in
+        [(&[0][..], "", r#"{"m":{}}"#), (&[1], "\n\x01x", r#"{"s":"x"}"#), (&[0, 2], "\n\x01x", r#"{"y":"x"}"#)]
+    {
+        let plan = Plan::new(&schema, &schema.message_at(path).unwrap(), Options::default()).unwrap();
+        let value = schemaduct_protobuf::Decoder::default().decode_value(&plan, body.as_bytes()).unwrap();
+        assert_eq!(value.to_string(), json);
+    }
+}
+
+#[test]
+fn a_damaged_schema_is_refused_or_usable() {
+    let text = "edition = '2023'; message M { map<string, E> m = 1; oneof k { M a = 2; bytes b = 3 [default = 'é']; }
+        repeated sint32 r = 4 [features.repeated_field_encoding = EXPANDED]; reserved x; extensions 9; }
+        enum E { option features.enum_type = CLOSED; Z = 0; } extend M { E e = 9; }";
+    let (descriptor, rng) = (serialized(text), &mut fastrand::Rng::with_seed(1));
+    let mut usable = 0;
+    for round in 0..3000 {
+        let mut bytes = if round % 2 == 0 { text.into() } else { descriptor.clone() };
+        mutate(rng, &mut bytes);
+        let content = if round % 2 == 0 { String::from_utf8_lossy(&bytes).into() } else { base64(&bytes) };
+        if let Ok(schema) = compile(&content, &[])
+            && let Ok(first) = schema.message_at(&[0])
+            && Plan::new(&schema, &first, Options::default()).is_ok()
+        {
+            let codec = Codec::of(schema, Options::default());
+            if let Ok(json) = codec.decode(b"\x0a\x05\x0a\x01k\x10\x00\x20\x01\x12\x00\x48\x00") {
+                assert_eq!(codec.decode(&codec.encode(&json).expect(&content)), Ok(json), "{content}");
+                usable += 1;
+            }
+        }
+    }
+    assert!(usable > 50, "{usable}");
+}
+
+#[test]
+fn a_bad_escape_in_a_descriptors_default_is_an_error() {
+    let text = "message M { optional bytes b = 1; }";
+    let with_default = |default: &str| {
+        let mut file = FileDescriptorProto::decode(&serialized(text)[..]).unwrap();
+        file.message_type[0].field[0].default_value = Some(default.into());
+        compile(&base64(&file.encode_to_vec()), &[]).map(drop).map_err(|error| error.to_string())
+    };
+    assert_eq!(with_default(r"\377\\777\xff"), Ok(()));
+    for bad in [r"\777", r"\xaé"] {
+        assert!(with_default(bad).unwrap_err().contains("invalid escape"));
+    }
 }
