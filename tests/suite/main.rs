@@ -3,6 +3,7 @@
 mod acknowledgements;
 mod commands;
 mod config;
+mod containers;
 mod examples;
 mod failures;
 mod field_reports;

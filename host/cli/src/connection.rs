@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use heck::{ToKebabCase, ToShoutySnakeCase};
 use schemaduct_framed::RegistrySettings;
 use schemaduct_registry_client::{Cancel, SchemaSource};
-use schemaduct_sdk::settings::{Defaults, Faults, Node, Parameter};
+use schemaduct_sdk::settings::{Defaults, Faults, LimitSettings, Node, Parameter};
 use schemaduct_sdk::{Context, Error, Settings};
 
 use crate::registries;
@@ -16,14 +16,18 @@ pub(crate) struct Connection(Vec<(String, String)>);
 
 /// An open connection.
 pub(crate) struct Registry {
-    pub(crate) settings: RegistrySettings,
     pub(crate) context: Context,
     pub(crate) schemas: Arc<dyn SchemaSource>,
 }
 
 impl Connection {
-    pub(crate) fn settings(&self) -> Result<RegistrySettings, Error> {
+    fn settings(&self) -> Result<RegistrySettings, Error> {
         self.configure([], RegistrySettings::parse)
+    }
+
+    /// The limits, which apply even where no registry is named.
+    pub(crate) fn limits(&self) -> Result<LimitSettings, Error> {
+        self.configure([], |node, _| RegistrySettings::parse(node, &Defaults::default())).map(|all| all.limits)
     }
 
     /// Connects to a registry that is to be read. An embedded one that does not exist is a mistyped name.
@@ -37,7 +41,7 @@ impl Connection {
 
     pub(crate) fn open(&self) -> Result<Registry, Error> {
         let (settings, context) = (self.settings()?, registries::context(Cancel::new()));
-        Ok(Registry { schemas: context.schemas(&settings.config())?, settings, context })
+        Ok(Registry { schemas: context.schemas(&settings.config())?, context })
     }
 
     /// Gives `parse` these settings and `more`, and words its faults in terms of flags.

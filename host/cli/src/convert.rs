@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use schemaduct_avro_encode::AvroEncode;
-use schemaduct_connectors::{FileDestination, FileSource, Format, Framing, RecordFormat};
+use schemaduct_connectors::{FileDestination, FileSource, Framing};
 use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Options, Pipeline, Step};
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_registry_client::{self as registry, Version};
 use schemaduct_sdk::settings::Scalar;
-use schemaduct_sdk::{Error, ProcessorPlugin};
+use schemaduct_sdk::{Context, Error, ProcessorPlugin, Settings};
 
-use crate::connection::{Connection, Registry};
+use crate::connection::Connection;
 use crate::either::{DecodeProtobuf, DecodeRest};
 use crate::{Failed, run};
 
@@ -19,11 +19,12 @@ const ADVICE: &str = "to set failed records aside and go on, use `schemaduct run
 /// Turn registry-framed Avro or Protobuf into JSON lines
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  schemaduct decode --registry http://localhost:8081 orders.bin")]
+#[command(mut_arg("url", |url| url.required(false).required_unless_present("framing")))]
 pub(crate) struct Decode {
     /// The frames, or - for standard input
     #[arg(default_value = "-")]
     file: PathBuf,
-    /// How the frames are told apart: length-prefixed, varint, base64, whole or lines
+    /// How the frames are told apart: length-prefixed, varint, base64, whole or lines; or avro, for a container file
     #[arg(long, value_name = "F", default_value = "length-prefixed", value_parser = Framing::parse)]
     framing: Framing,
     #[command(flatten)]
@@ -55,15 +56,23 @@ pub(crate) struct Encode {
 
 impl Decode {
     pub(crate) fn execute(self) -> Result<(), Failed> {
+        if self.framing == Framing::Avro {
+            // A container holds its own schema.
+            return convert(Context::default(), &self.connection, self.file, self.framing, Vec::new(), None);
+        }
         let registry = self.connection.open_existing()?;
         let plugins = [ProcessorPlugin::of::<DecodeProtobuf>(), ProcessorPlugin::of::<DecodeRest>()];
         let steps = plugins.into_iter().map(|plugin| step("decode", plugin, &self.connection, &[]));
-        convert(registry, self.file, self.framing, steps.collect::<Result<_, _>>()?, None)
+        convert(registry.context, &self.connection, self.file, self.framing, steps.collect::<Result<_, _>>()?, None)
     }
 }
 
 impl Encode {
     pub(crate) fn execute(self) -> Result<(), Failed> {
+        if self.framing == Framing::Avro {
+            let why = "a container holds no frames; write one with `schemaduct run` and a file with `framing: avro`";
+            return Err(Error::config(why).into());
+        }
         let registry = self.connection.open_existing()?;
         let found = registry.schemas.version(&self.subject, self.version).map_err(Error::from)?;
         let version = found.version.to_string();
@@ -84,7 +93,7 @@ impl Encode {
             }
         };
         let steps = vec![step("encode", plugin, &self.connection, &settings)?];
-        convert(registry, self.file, Framing::Lines, steps, Some(self.framing))
+        convert(registry.context, &self.connection, self.file, Framing::Lines, steps, Some(self.framing))
     }
 }
 
@@ -95,22 +104,25 @@ fn step(id: &str, plugin: ProcessorPlugin, connection: &Connection, settings: &[
 }
 
 fn convert(
-    registry: Registry,
+    context: Context,
+    connection: &Connection,
     path: PathBuf,
     from: Framing,
     steps: Vec<Step>,
     to: Option<Framing>,
 ) -> Result<(), Failed> {
-    let source = FileSource { path, framing: from, follow: false, message_limit: registry.settings.limits.message };
-    let format = RecordFormat { format: Format::Payload, template: None };
+    let source = FileSource::from_pairs([("path", "-"), ("follow", "false")]).expect("the settings are valid");
+    let source = FileSource { path, framing: from, limits: connection.limits()?, ..source };
+    let output = [("path", "-"), ("sdk.record.format", "payload")];
+    let output = FileDestination::from_pairs(output).expect("the settings are valid");
     let pipeline = Pipeline {
         source: connector("input", source),
         steps,
-        destination: connector("output", FileDestination { path: "-".into(), framing: to, format }),
+        destination: connector("output", FileDestination { framing: to, ..output }),
         dead_letters: None,
         advice: ADVICE,
     };
-    run::to_the_end(&[pipeline], &Options { context: registry.context, ..Options::default() })
+    run::to_the_end(&[pipeline], &Options { context, ..Options::default() })
 }
 
 fn connector<C: Connector>(id: &str, settings: C) -> Component<ConfiguredConnector<C::Open>> {

@@ -110,7 +110,7 @@ impl Registry {
 
 impl Add {
     fn execute(self) -> Result<(), Error> {
-        let limits = self.connection.settings()?.limits.into();
+        let limits = self.connection.limits()?.into();
         let (format, files) = match self.format.or_else(|| format_of(&self.file)) {
             Some(format @ Format::Avro) => (format, read_avro_file(&self.file, &limits)?),
             Some(format @ Format::Protobuf) => (format, read_proto_files(&self.file, &self.import_paths, &limits)?),

@@ -6,6 +6,6 @@ mod file;
 mod format;
 mod framing;
 
-pub use file::{FileDestination, FileSource};
+pub use file::{Codec, ContainerSettings, FileDestination, FileSource};
 pub use format::{Format, RecordFormat};
 pub use framing::Framing;

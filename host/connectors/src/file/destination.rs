@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use schemaduct_pipeline::{Connector, ConnectorContext, Destination, Formatter};
+use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Error, Rendered, Usage, settings};
 
+use super::container::{Container, ContainerSettings};
 use super::is_standard_stream;
 use crate::framing::Joiner;
 use crate::{Framing, RecordFormat};
@@ -27,6 +29,12 @@ settings! {
         pub framing: Option<Framing> => "framing",
         /// What to write for a record.
         pub format: RecordFormat => "",
+        /// How to write an `avro` container.
+        pub container: ContainerSettings => "",
+    }
+
+    fn check(&self, check: &mut Check) {
+        self.container.check_with(self.framing, &self.format, check);
     }
 }
 
@@ -36,6 +44,7 @@ struct Writer {
     is_stdout: bool,
     is_regular: bool,
     joiner: Joiner,
+    container: Option<Container>,
     writes: u64,
     synced_writes: u64,
     synced_at: Instant,
@@ -58,13 +67,19 @@ impl Connector for FileDestination {
     fn open(&self, _: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
         let is_stdout = is_standard_stream(&self.path);
         let name = if is_stdout { "standard output".into() } else { self.path.display().to_string() };
+        let container = (self.framing == Some(Framing::Avro)).then(|| Container::new(&self.container));
+        let mut container = container.transpose()?;
         let file = open(&self.path).map_err(|error| unwritable(&name, &error))?;
+        if let Some(container) = &mut container {
+            container.attach(&file, &self.path).map_err(|error| unwritable(&name, &error))?;
+        }
         Ok(Box::new(Writer {
             is_regular: file.metadata().map_err(|error| unwritable(&name, &error))?.is_file(),
             file,
             name,
             is_stdout,
             joiner: Joiner::new(self.format.clone(), self.framing),
+            container,
             writes: 0,
             synced_writes: 0,
             synced_at: Instant::now(),
@@ -74,14 +89,15 @@ impl Connector for FileDestination {
 
 impl Destination for Writer {
     fn formatter(&self) -> Box<dyn Formatter> {
-        Box::new(self.joiner.clone())
+        self.container.as_ref().map_or_else(|| Box::new(self.joiner.clone()) as _, Container::formatter)
     }
 
-    fn write(&mut self, _: &Batch, rendered: &Rendered) -> Result<(), Error> {
+    fn write(&mut self, batch: &Batch, rendered: &Rendered) -> Result<(), Error> {
+        let bytes = self.container.as_mut().map_or(rendered.bytes(), |container| container.blocks(batch, rendered));
         // A pipe takes a large write in pieces, which those of another pipeline must not come between.
         let _alone = self.is_stdout.then(|| io::stdout().lock());
         self.writes += 1;
-        self.file.write_all(rendered.bytes()).map_err(|error| match error.kind() {
+        self.file.write_all(bytes).map_err(|error| match error.kind() {
             ErrorKind::BrokenPipe if self.is_stdout => Error::cancelled("standard output is closed"),
             _ => unwritable(&self.name, &error),
         })

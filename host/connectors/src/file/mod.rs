@@ -1,10 +1,12 @@
 //! `builtin:file`, which reads and writes files, pipes and the standard streams.
 
+mod container;
 mod destination;
 mod source;
 
 use std::path::Path;
 
+pub use container::{Codec, ContainerSettings};
 pub use destination::FileDestination;
 pub use source::FileSource;
 

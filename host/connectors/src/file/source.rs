@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
+use schemaduct_framed::UnionForm;
 use schemaduct_pipeline::{Connector, ConnectorContext, PATIENCE, Progress, Source};
-use schemaduct_sdk::settings::{ByteSize, Check};
-use schemaduct_sdk::{Batch, Error, Stream, settings};
+use schemaduct_sdk::settings::{ByteSize, Check, LimitSettings};
+use schemaduct_sdk::{Batch, Error, Part, Stream, settings};
 
 use super::is_standard_stream;
 use crate::Framing;
@@ -28,16 +29,19 @@ settings! {
         /// The file to read, or `-` for standard input.
         pub path: PathBuf => "path",
         /// How messages are told apart: one on each of the `lines`; `length-prefixed` with four bytes, big-endian
-        /// and -1 for a tombstone; after a `varint` length; in `base64`, one a line; or the `whole` file as one.
+        /// and -1 for a tombstone; after a `varint` length; in `base64`, one a line; the `whole` file as one;
+        /// or the structured records of an `avro` container file.
         pub framing: Framing => "framing" = "lines",
         /// Whether to wait at the end of the file for more. A pipe, standard input and a `whole` file always end.
         pub follow: bool => "follow" = "true",
-        /// The size of the largest message.
-        pub message_limit: ByteSize => "limits.message" = "64MiB",
+        /// For `avro`: the JSON form of the values of unions.
+        pub unions: UnionForm => "unions" = "auto",
+        /// Bounds on a message. A block of a container counts as one, and only containers have use for the others.
+        pub limits: LimitSettings => "limits",
     }
 
     fn check(&self, check: &mut Check) {
-        if !(ByteSize(1)..=MAX_MESSAGE).contains(&self.message_limit) {
+        if self.limits.message > MAX_MESSAGE {
             check.fault("limits.message", "must be from 1 byte to 1GiB");
         }
     }
@@ -81,7 +85,7 @@ impl Connector for FileSource {
             is_regular,
             follows: self.follow && is_regular && !is_stdin && !context.drain && self.framing != Framing::Whole,
             stream: Arc::new(Stream::new(metadata.into())),
-            splitter: self.framing.splitter(self.message_limit.0),
+            splitter: self.framing.splitter(self.limits.into(), self.unions, context.plugin.form(&Part::After.into())),
             carry: Vec::new(),
             holds_records: false,
             at_end: false,

@@ -84,6 +84,7 @@ impl Formatter for Joiner {
             Framing::Varint => batch.render(rendered, |row, out| self.varint(row, out)),
             Framing::Base64 => batch.render(rendered, |row, out| self.base64(row, out, &mut scratch)),
             Framing::Whole => batch.render(rendered, |row, out| self.present(row, out)),
+            Framing::Avro => unreachable!("a container has a formatter of its own"),
         }
     }
 }

@@ -1,12 +1,16 @@
 //! How the messages in a stream of bytes are told apart.
 
+mod container;
 mod join;
 mod lines;
 mod prefixed;
 mod split;
 
-use schemaduct_sdk::choice;
+use schemaduct_framed::UnionForm;
+use schemaduct_sdk::{Form, choice};
+use schemaduct_value::Limits;
 
+pub(crate) use container::unions;
 pub(crate) use join::Joiner;
 pub(crate) use split::{Split, Splitter};
 
@@ -23,18 +27,22 @@ choice! {
         Base64 = "base64",
         /// The file is one message.
         Whole = "whole",
+        /// The file is an Avro container, whose records are structured data.
+        Avro = "avro",
     }
 }
 
 impl Framing {
-    /// Reads this framing, refusing messages of more than `limit` bytes.
-    pub(crate) fn splitter(self, limit: usize) -> Box<dyn Splitter> {
+    /// Reads this framing, within `limits`. The rest says how a container's records are given.
+    pub(crate) fn splitter(self, limits: Limits, unions: UnionForm, form: Form) -> Box<dyn Splitter> {
+        let limit = limits.message_bytes;
         match self {
             Self::Lines => split::by(lines::Lines::default(), limit),
             Self::LengthPrefixed => split::by(prefixed::LengthPrefixed, limit),
             Self::Varint => split::by(prefixed::Varint, limit),
             Self::Base64 => split::by(lines::Base64::default(), limit),
             Self::Whole => split::by(split::Whole::default(), limit),
+            Self::Avro => Box::new(container::Container::new(limits, unions, form)),
         }
     }
 }

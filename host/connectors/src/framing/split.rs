@@ -5,7 +5,7 @@ use std::ops::Range;
 use schemaduct_sdk::{Error, Loader, Message, Stored};
 
 /// The most rows in a batch. Each has a fixed cost in memory, however small its message.
-const MAX_ROWS: usize = 8192;
+pub(super) const MAX_ROWS: usize = 8192;
 
 /// Turns a stream of bytes into records.
 pub(crate) trait Splitter: Send {

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use schemaduct_value::Value;
 
@@ -23,6 +23,7 @@ pub struct Stream {
     pub(super) position_suffix: Option<Vec<u8>>,
     pub(super) header_prefix: &'static str,
     pub(super) partition: Option<i32>,
+    pub(super) avro_schema: OnceLock<String>,
 }
 
 /// A record that a source has read into the batch's [input](Loader::input).
@@ -88,6 +89,7 @@ impl Stream {
             position_suffix: Some(Vec::new()),
             header_prefix: "",
             partition: None,
+            avro_schema: OnceLock::new(),
         }
     }
 
@@ -163,6 +165,11 @@ impl Loader<'_> {
         let start = self.store.input.len();
         self.store.input.extend_from_slice(bytes);
         start..self.store.input.len()
+    }
+
+    /// Notes the Avro schema that all records of the stream were stored with. Only the first call counts.
+    pub fn set_avro_schema(&mut self, json: String) {
+        _ = self.store.streams[self.stream as usize].avro_schema.set(json);
     }
 
     /// Takes a tree for the next message.

@@ -111,6 +111,11 @@ impl<'a> Row<'a> {
         &self.store.streams[self.source().stream as usize]
     }
 
+    /// See [`Loader::set_avro_schema`](super::Loader::set_avro_schema).
+    pub fn avro_schema(self) -> Option<&'a str> {
+        self.stream().avro_schema.get().map(String::as_str)
+    }
+
     /// Which of the records that were loaded into the batch this row comes from, counted from 0.
     #[inline]
     pub fn origin(self) -> usize {
