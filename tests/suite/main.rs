@@ -8,6 +8,8 @@ mod examples;
 mod failures;
 mod field_reports;
 mod files;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod mock;
 mod processors;
 mod registry;

@@ -33,6 +33,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
+#[cfg(feature = "kafka")]
+use schemaduct_connectors::kafka::{KafkaDestination, KafkaSource};
 use schemaduct_connectors::{FileDestination, FileSource};
 use schemaduct_field::{FieldConvert, FieldExclude, FieldRename, FieldSet};
 use schemaduct_flow::{CloneRecord, Fail, Filter, Split};
@@ -45,7 +47,10 @@ use schemaduct_unwrap::{Debezium, KafkaConnect, OpenCdc};
 
 /// The plugins that come with schemaduct.
 pub fn catalogue() -> Catalogue {
-    Catalogue::default()
+    let catalogue = Catalogue::default();
+    #[cfg(feature = "kafka")]
+    let catalogue = catalogue.with_source::<KafkaSource>().with_destination::<KafkaDestination>();
+    catalogue
         .with_processor::<AvroDecode>()
         .with_processor::<AvroEncode>()
         .with_processor::<ProtobufDecode>()

@@ -5,6 +5,8 @@
 mod file;
 mod format;
 mod framing;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 
 pub use file::{Codec, ContainerSettings, FileDestination, FileSource};
 pub use format::{Format, RecordFormat};

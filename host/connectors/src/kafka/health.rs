@@ -1,0 +1,79 @@
+//! What to make of the troubles that librdkafka reports while it retries: wait and say so, or give up.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use schemaduct_sdk::Error;
+
+/// How often a lasting trouble is logged.
+const REMINDER: Duration = Duration::from_secs(10);
+
+pub(super) struct Health {
+    /// The connector's ID.
+    id: String,
+    has_worked: AtomicBool,
+    logged_at: Mutex<Option<Instant>>,
+    failure: OnceLock<Error>,
+}
+
+impl Health {
+    pub(super) fn new(id: &str) -> Self {
+        Self { id: id.into(), has_worked: false.into(), logged_at: Mutex::default(), failure: OnceLock::new() }
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Gives the first trouble that waiting cannot cure, if there has been one.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn fail(&self, error: Error) {
+        self.failure.get_or_init(|| error);
+    }
+
+    /// Notes that the cluster has accepted these settings. A broker that restarts can break off a handshake or a
+    /// login, so from now on those are waited out too.
+    pub(super) fn works(&self) {
+        self.has_worked.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn error(&self, error: &KafkaError, reason: &str) {
+        use RDKafkaErrorCode::*;
+        match error.rdkafka_error_code() {
+            Some(Authentication | SSL) if !self.has_worked.load(Ordering::Relaxed) => self.fail(Error::failed(reason)),
+            Some(
+                Fatal | TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed
+                // librdkafka skips what it cannot read, so reading on would lose it.
+                | BadMessage | BadCompression | NotImplemented,
+            ) => self.fail(Error::failed(reason)),
+            Some(AllBrokersDown) => self.waiting("no broker answers; if they are up, check `tls.enabled` and `saslMechanism`"),
+            _ => self.waiting(reason),
+        }
+    }
+
+    pub(super) fn waiting(&self, reason: &str) {
+        let mut logged_at = lock(&self.logged_at);
+        if logged_at.is_none_or(|time| time.elapsed() >= REMINDER) {
+            *logged_at = Some(Instant::now());
+            tracing::warn!("{}: waiting for Kafka: {reason}", self.id);
+        }
+    }
+
+    pub(super) fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        // Failures of a connection or of the whole client also come as errors.
+        if level as i32 <= RDKafkaLogLevel::Warning as i32 && !matches!(facility, "FAIL" | "FATAL") {
+            let message = message.split_once("]: ").map_or(message, |(_thread, message)| message);
+            tracing::warn!("{}: {message}", self.id);
+        }
+    }
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,105 @@
+//! Reads Kafka topics as a member of a consumer group.
+
+mod events;
+mod load;
+mod offsets;
+mod reader;
+mod start;
+mod survey;
+
+use std::fmt;
+use std::time::Duration;
+
+use rdkafka::TopicPartitionList;
+use rdkafka::topic_partition_list::TopicPartitionListElem;
+use schemaduct_pipeline::{Connector, ConnectorContext, Source};
+use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::{Error, settings};
+pub use start::Start;
+
+use super::{KafkaConnection, Topic};
+
+settings! {
+    /// The settings of the source `builtin:kafka`.
+    #[derive(Clone, Debug)]
+    pub struct KafkaSource {
+        /// How to reach the cluster.
+        pub connection: KafkaConnection => "",
+        /// The topics to read, with commas between. Required.
+        pub topics: Vec<Topic> => "topics",
+        /// The consumer group, whose members share the partitions and whose offsets a restart resumes from. The
+        /// default is `PIPELINE:CONNECTOR`, with their IDs.
+        pub group_id: Option<String> => "groupID",
+        /// Where a new group starts: `earliest`, `latest`, `-N` for the last N offsets of each partition, a time such
+        /// as `2026-10-04T12:00:00Z`, or `PARTITION:OFFSET` with commas between, which starts other partitions at
+        /// their end. The default is `latest`, and with `--drain` it is `earliest`.
+        pub start: Option<Start> => "start",
+        /// Conduit's way to say `start: earliest`.
+        pub read_from_beginning: bool => "readFromBeginning" = "false",
+        /// The longest that the offset of a delivered record stays uncommitted.
+        pub commit_delay: Duration => "commitOffsetsDelay" = "5s",
+        /// After this many delivered records, offsets are committed sooner, but at most ten times a second.
+        pub commit_size: u64 => "commitOffsetsSize" = "1000",
+        /// Whether to keep trying when the group refuses this member, as one with another assignor does.
+        pub retry_group_join_errors: bool => "retryGroupJoinErrors" = "true",
+    }
+
+    fn check(&self, check: &mut Check) {
+        if self.topics.is_empty() {
+            check.fault("topics", "is required");
+        }
+        if self.read_from_beginning && self.start.as_ref().is_some_and(|start| *start != Start::Earliest) {
+            check.fault("start", "contradicts `readFromBeginning`");
+        }
+        if self.topics.len() > 1 && matches!(self.start, Some(Start::Offsets(_))) {
+            check.fault("start", "`PARTITION:OFFSET` needs a single topic");
+        }
+    }
+}
+
+impl Connector for KafkaSource {
+    type Open = dyn Source;
+
+    const NAME: &str = "kafka";
+    const SUMMARY: &str = "Reads Kafka topics as a member of a consumer group.";
+    const DESCRIPTION: &str = "A record has the message's key and value as raw data, its topic as \
+        `opencdc.collection`, its time as `opencdc.createdAt`, and each header as `kafka.header.NAME`. Its offset is \
+        committed once every destination has it.";
+
+    fn servers(&self) -> Vec<String> {
+        self.connection.addresses()
+    }
+
+    fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Source>, Error> {
+        Ok(Box::new(reader::Reader::open(self, context)?))
+    }
+}
+
+/// One partition of one topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    topic: String,
+    partition: i32,
+}
+
+impl Place {
+    fn of(element: &TopicPartitionListElem<'_>) -> Self {
+        Self { topic: element.topic().into(), partition: element.partition() }
+    }
+
+    /// librdkafka's list of these places. An offset may be one of its logical ones.
+    fn list<'a>(offsets: impl IntoIterator<Item = (&'a Self, rdkafka::Offset)>) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        for (place, offset) in offsets {
+            // It refuses only negative offsets, and then leaves the element without one.
+            _ = list.add_partition(&place.topic, place.partition).set_offset(offset);
+        }
+        list
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "partition {} of {}", self.partition, self.topic)
+    }
+}

@@ -1,0 +1,118 @@
+//! What the topics hold when a run begins, and so where it starts and where a drain ends.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
+use schemaduct_sdk::Error;
+
+use super::events::Events;
+use super::{Place, Start};
+use crate::kafka::Topic;
+
+/// How long one question to the cluster may take before it is asked again.
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) type Survey = BTreeMap<Place, Bounds>;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Bounds {
+    /// The offset of the oldest message.
+    pub(super) low: i64,
+    /// The offset after the newest message that is in no open transaction.
+    pub(super) end: i64,
+    /// Where to start while the group has no offset, unless that is the oldest message.
+    pub(super) start: Option<i64>,
+}
+
+pub(super) enum Setback {
+    Passing(KafkaError),
+    Lasting(Error),
+}
+
+/// With `resumes`, `start` holds only for topics that the group has never read. A partition that such a group has
+/// no offset for was added since, and nothing in it may be skipped.
+pub(super) fn survey(
+    consumer: &BaseConsumer<Events>,
+    topics: &[Topic],
+    start: &Start,
+    resumes: bool,
+) -> Result<Survey, Setback> {
+    let mut survey = Survey::new();
+    for topic in topics {
+        let places = partitions(consumer, topic)?;
+        let at = |time| offsets(&consumer.offsets_for_times(Place::list(places.iter().map(|p| (p, time))), TIMEOUT)?);
+        let (lows, ends) = (at(Offset::Beginning)?, at(Offset::End)?);
+        let is_known = resumes && !committed(consumer, &places)?.is_empty();
+        let by_time = if let Start::Time(time) = *start { at(Offset::Offset(time))? } else { BTreeMap::new() };
+        if let Start::Offsets(named) = start
+            && let Some(missing) = named.keys().find(|&&number| places.iter().all(|place| place.partition != number))
+        {
+            return Err(Setback::Lasting(Error::config(format_args!("`start`: {topic} has no partition {missing}"))));
+        }
+        for place in &places {
+            let unanswered = || KafkaError::MetadataFetch(RDKafkaErrorCode::OffsetNotAvailable);
+            let (&low, &end) = lows.get(place).zip(ends.get(place)).ok_or_else(unanswered)?;
+            let start = match start {
+                _ if is_known => None,
+                Start::Earliest => None,
+                Start::Latest => Some(end),
+                Start::Last(count) => Some(low.max(end - count)),
+                Start::Time(_) => Some(*by_time.get(place).unwrap_or(&end)),
+                Start::Offsets(named) => Some(*named.get(&place.partition).unwrap_or(&end)),
+            };
+            if let Some(start) = start.filter(|start| !(low..=end).contains(start) && !by_time.contains_key(place)) {
+                let message = format!("`start`: {place} has no offset {start}; it begins at {low} and ends at {end}");
+                return Err(Setback::Lasting(Error::config(message)));
+            }
+            survey.insert(place.clone(), Bounds { low, end, start });
+        }
+    }
+    Ok(survey)
+}
+
+/// The group's offsets, for those of `places` that have one.
+pub(super) fn committed(consumer: &BaseConsumer<Events>, places: &[Place]) -> Result<BTreeMap<Place, i64>, Setback> {
+    if places.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    offsets(&consumer.committed_offsets(Place::list(places.iter().map(|place| (place, Offset::Invalid))), TIMEOUT)?)
+}
+
+fn partitions(consumer: &BaseConsumer<Events>, topic: &Topic) -> Result<Vec<Place>, Setback> {
+    let metadata = consumer.fetch_metadata(Some(&topic.0), TIMEOUT)?;
+    let found = metadata.topics().first();
+    let lasting = |reason| Setback::Lasting(Error::failed(format_args!("cannot read the topic {topic}: {reason}")));
+    match found.and_then(|found| found.error()).map(RDKafkaErrorCode::from) {
+        Some(RDKafkaErrorCode::UnknownTopicOrPartition) => return Err(lasting("it does not exist")),
+        Some(RDKafkaErrorCode::TopicAuthorizationFailed) => return Err(lasting("this user is not authorized")),
+        Some(code) => return Err(KafkaError::MetadataFetch(code).into()),
+        None => {}
+    }
+    let partitions = found.into_iter().flat_map(|found| found.partitions());
+    Ok(partitions.map(|partition| Place { topic: topic.0.clone(), partition: partition.id() }).collect())
+}
+
+fn offsets(list: &TopicPartitionList) -> Result<BTreeMap<Place, i64>, Setback> {
+    let mut offsets = BTreeMap::new();
+    for element in list.elements() {
+        element.error()?;
+        if let Offset::Offset(offset) = element.offset() {
+            offsets.insert(Place::of(&element), offset);
+        }
+    }
+    Ok(offsets)
+}
+
+impl From<KafkaError> for Setback {
+    fn from(error: KafkaError) -> Self {
+        match error.rdkafka_error_code() {
+            Some(code @ (RDKafkaErrorCode::TopicAuthorizationFailed | RDKafkaErrorCode::GroupAuthorizationFailed)) => {
+                Self::Lasting(Error::failed(code))
+            }
+            _ => Self::Passing(error),
+        }
+    }
+}
