@@ -234,11 +234,9 @@ fn same_definition(types: &[Type], first: TypeId, second: TypeId) -> bool {
 }
 
 fn qualify(name: &str, namespace: &str) -> String {
-    if name.contains('.') || namespace.is_empty() {
-        name.strip_prefix('.').unwrap_or(name).into()
-    } else {
-        format!("{namespace}.{name}")
-    }
+    // A leading dot stands for the null namespace. None may be left, or the printed name would read as another.
+    let namespace = if name.contains('.') { "" } else { namespace };
+    format!("{namespace}.{name}").trim_start_matches('.').into()
 }
 
 fn aliases(json: &Value) -> impl Iterator<Item = &str> {

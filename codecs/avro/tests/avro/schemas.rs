@@ -1,7 +1,7 @@
 use schemaduct_avro::{DecodeOptions, Decoder, Schema};
 use schemaduct_value::Limits;
 
-use crate::{decode, decode_with, holder, quoted, refused};
+use crate::{decode, decode_with, holder, quoted, refused, schema};
 
 fn parse(text: &str, references: &[&str]) -> Result<Schema, String> {
     let references: Vec<_> = references.iter().map(|text| quoted(text)).collect();
@@ -55,5 +55,13 @@ fn a_broken_schema_is_refused_with_the_cause() {
         ("['int',['long']]", "a union cannot hold another union"),
     ] {
         refused(parse(text, &[]), why);
+    }
+}
+
+#[test]
+fn a_printed_name_reads_as_itself() {
+    for (name, full) in [("'.F'", "F"), ("'..F'", "F"), ("'F','namespace':'.'", "F"), ("'F','namespace':'.n'", "n.F")] {
+        let printed = schema(&format!("{{'type':'fixed','size':1,'name':{name}}}")).to_json(&Limits::default());
+        assert_eq!(printed, Ok(format!(r#"{{"type":"fixed","name":"{full}","size":1}}"#)));
     }
 }
