@@ -71,11 +71,13 @@ impl PartialHeader {
     fn step(&mut self, cursor: &mut Cursor<'_>, limits: &Limits) -> Result<Option<Header>, Halt> {
         self.next = match self.next {
             Next::Magic => {
-                for expected in MAGIC.chunks(1) {
-                    if cursor.take(1)? != expected {
-                        let why = "this is not an Avro container file, which begins with \"Obj\" and the byte 1";
-                        return Err(Error::malformed(why).into());
-                    }
+                for expected in MAGIC {
+                    let why = match (cursor.take(1)?, expected) {
+                        ([byte], _) if byte == expected => continue,
+                        ([0], 1) => "this is a container file of Avro 1.2 or earlier, whose format is not supported",
+                        _ => "this is not an Avro container file, which begins with \"Obj\" and the byte 1",
+                    };
+                    return Err(Error::malformed(why).into());
                 }
                 Next::Count
             }

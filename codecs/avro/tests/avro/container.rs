@@ -94,6 +94,7 @@ fn a_header_may_have_sized_blocks_of_metadata_and_no_codec() {
 fn a_bad_header_is_named() {
     let with_entry =
         |key: &str, value: &[u8]| read(&[b"Obj\x01\x02", &*sized(key.as_bytes()), value, &[0], &SYNC].concat());
+    refused(read(b"Obj\0"), "Avro 1.2 or earlier");
     refused(read(b"{}"), "not an Avro container file");
     refused(with_entry("avro.codec", &sized(b"lz4")), "the codec \"lz4\" is not one of null, deflate");
     refused(with_entry("avro.codec", &sized(b"null")), "no avro.schema");
