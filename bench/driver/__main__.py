@@ -4,12 +4,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import library, machine
+from . import features, library, machine, process, registry
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
 
-SECTIONS = {"library": library}
+SECTIONS = {"library": library, "process": process, "features": features, "registry": registry}
 """Each has `prepare(session)`, which builds, and `run(session)`."""
 
 
@@ -32,6 +32,8 @@ def main() -> None:
             session = Session(options.filters, options.rounds, options.rust, options.perf, Path(scratch))
             (SECTIONS[name].prepare if options.build else SECTIONS[name].run)(session)
         print(*session.report.notes, sep="\n")
+        if session.report.failures:
+            raise SystemExit("\n".join(session.report.failures))
         if options.write:
             session.report.write(name)
             replace("machine", machine.describe())

@@ -10,15 +10,16 @@ from .build import Unavailable
 from .chart import Bar, chart
 from .check import Mismatch, check
 from .framing import unprefixed
-from .report import at_least, nanoseconds
+from .report import at_least, nanoseconds, verdict
 from .session import PERF_RECORD, Session, show_profile, typical
-from .workers import OTHER_PEERS, OURS, RUST_PEERS, Library, Refused, Worker
+from .workers import FLOORS, OTHER_PEERS, OURS, RUST_PEERS, Library, Refused, Worker
 from .workloads import TUNED, UNTUNED
 from .workloads.model import Workload
 
-ROUNDS, ROUND_MILLISECONDS = 9, 15
+ROUNDS, ROUND_MILLISECONDS = 9, 10
 EACH_WORKLOAD = 2.0
-US = "schemaduct"
+NEAR_FLOOR = 1.2
+US, FLOOR = "schemaduct", "floor"
 
 Times = dict[str, float]
 """Nanoseconds a message, by library."""
@@ -66,6 +67,7 @@ PATHS = [
 def prepare(session: Session) -> list[Library]:
     """Builds everything, and returns the peers that could be had."""
     OURS["avro"].command()
+    FLOORS["to-json"].command()
     peers = []
     for peer in RUST_PEERS + ([] if session.rust_only or session.perf else OTHER_PEERS):
         try:
@@ -78,7 +80,7 @@ def prepare(session: Session) -> list[Library]:
 
 def run(session: Session) -> None:
     peers, results = prepare(session), {}
-    columns = {"Path": 17, "Workload": 8, "Ours, ns": 8, "Ratio": 6, "Target": 10, "Peers, ns": 0}
+    columns = {"Path": 17, "Workload": 8, "Ours, ns": 8, "Ratio": 6, "Target": 36, "Peers, ns": 0}
     table = session.report.table("Each workload", columns)
     for path in PATHS:
         workloads = [w for w in TUNED + UNTUNED if path.applies_to(w) and session.wants(path.name, w.name)]
@@ -87,11 +89,16 @@ def run(session: Session) -> None:
                 profile(path, workload)
         elif workloads:
             for workload, times in measure(session, path, peers, workloads):
+                floor = times.pop(FLOOR, None)
                 results[path, workload] = times
                 others = sorted((time, peer) for peer, time in times.items() if peer != US)
                 ratio = min(time for time, peer in others if path.counts(peer)) / times[US]
                 listed = "; ".join(f"{peer} {nanoseconds(time)}" for time, peer in others)
                 target = at_least(ratio, EACH_WORKLOAD)
+                if floor and ratio < EACH_WORKLOAD:
+                    target = verdict(
+                        times[US] <= NEAR_FLOOR * floor, f"2x, or {NEAR_FLOOR} floors of {nanoseconds(floor)}"
+                    )
                 table.add(path.name, workload.name, nanoseconds(times[US]), f"{ratio:.2f}x", target, listed)
     summarize(session, results)
 
@@ -105,6 +112,8 @@ def measure(
         workers = [stack.enter_context(closing(Worker(library))) for library in libraries]
         for workload in workloads:
             ready = [worker for worker in workers if passes_check(session, worker, path, workload)]
+            if workload in UNTUNED and path.direction in FLOORS:
+                ready.append(stack.enter_context(closing(floor_of(session, workers[0], path, workload))))
             for worker in ready:
                 worker.warm()
             trials = {worker.library.name: partial(worker.ask, "time", ROUND_MILLISECONDS) for worker in ready}
@@ -121,12 +130,22 @@ def passes_check(session: Session, worker: Worker, path: Path, workload: Workloa
     except (Refused, Mismatch) as error:
         if worker.library.name == US:
             raise
-        reason = str(error)[:120]
+        reason = str(error).partition("\\n")[0][:120]
         session.report.notes.append(
             f"{worker.library.name} is left out of {path.name} on `{workload.name}`: `{reason}`"
         )
         return False
     return True
+
+
+def floor_of(session: Session, ours: Worker, path: Path, workload: Workload) -> Worker:
+    """A worker that only copies the values of the JSON that we print or read."""
+    json = f"{workload.stem}.{path.format}-json"
+    if path.direction == "to-json":
+        ours.ask("dump", json := str(session.scratch / "dump"))
+    floor = Worker(FLOORS[path.direction])
+    floor.ask("open", "from-value", workload.stem, json)
+    return floor
 
 
 def load(worker: Worker, path: Path, workload: Workload) -> None:

@@ -36,6 +36,8 @@ class Report:
 
     tables: list[Table] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    """Rows that could not be run. They end the benchmark after their section."""
     charts: dict[str, str] = field(default_factory=dict)
     """SVG text by file name."""
 

@@ -39,6 +39,7 @@ def rust_peer(name: str, format: str, directions: Sequence[str]) -> Library:
 
 
 OURS = {format: Library("schemaduct", format, partial(build.rust, "ours"), format) for format in ("avro", "protobuf")}
+FLOORS = {direction: Library("floor", "", partial(build.rust, "floor"), direction) for direction in JSON}
 RUST_PEERS = [
     rust_peer("serde_avro_fast", "avro", JSON),
     rust_peer("serde_avro_fast+sonic-rs", "avro", JSON),

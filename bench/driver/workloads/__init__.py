@@ -12,4 +12,6 @@ from .model import Workload
 
 TUNED = tuned.WORKLOADS
 UNTUNED = untuned.WORKLOADS
+INTERLEAVED = TUNED[:2]
+"""These also have many schemas that differ only in name, so that their messages fit them all."""
 ALL: dict[str, Workload] = {workload.name: workload for workload in [*TUNED, *UNTUNED, tuned.LARGE]}

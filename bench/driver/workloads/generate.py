@@ -17,7 +17,7 @@ from grpc_tools import protoc
 
 from ..framing import prefixed, varint
 from ..places import DATA
-from . import ALL
+from . import ALL, INTERLEAVED
 from .forms import Forms, proto_text
 from .model import Schema, Workload
 
@@ -30,14 +30,17 @@ def generate() -> None:
     stamp = DATA / hashlib.sha256(code).hexdigest()
     if not stamp.exists():
         shutil.rmtree(DATA, ignore_errors=True)
-        DATA.mkdir(parents=True)
         for workload in ALL.values():
             write_schemas(DATA / workload.name, workload.schema)
             write_messages(workload)
+        for workload in INTERLEAVED:
+            for n, stem in enumerate(workload.variant_stems):
+                write_schemas(Path(stem), workload.schema | {"name": f"Event{n}"})
         stamp.touch()
 
 
 def write_schemas(stem: Path, schema: Schema) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
     stem.with_suffix(".avsc").write_text(json.dumps(schema))
     stem.with_suffix(".proto").write_text(proto_text(schema))
     paths = [f"-I{stem.parent}", f"-I{resources.files('grpc_tools') / '_proto'}"]

@@ -11,6 +11,7 @@ from ..places import DATA
 Schema = Any
 Row = dict[str, Any]
 
+VARIANTS = 1000
 T0 = 1_720_000_000_000
 MILLIS = {"type": "long", "logicalType": "timestamp-millis"}
 MICROS = {"type": "long", "logicalType": "timestamp-micros"}
@@ -30,6 +31,10 @@ class Workload:
     @property
     def stem(self) -> str:
         return str(DATA / self.name)
+
+    @property
+    def variant_stems(self) -> list[str]:
+        return [f"{self.stem}-variants/{n}" for n in range(VARIANTS)]
 
     def messages(self, form: str) -> list[bytes]:
         return list(unprefixed((DATA / f"{self.name}.{form}").read_bytes()))

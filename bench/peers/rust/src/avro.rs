@@ -65,6 +65,8 @@ impl Codec for ApacheAvro {
     const MESSAGE_INDEXES: &[u8] = &[];
 
     fn open(stem: &Path) -> Result<Self> {
+        // The default of 32 counts unions too, and refuses `tree`.
+        apache_avro::util::max_decode_recursion_depth(100);
         let schema = apache_avro::Schema::parse_str(&fs::read_to_string(stem.with_extension("avsc"))?)?;
         let schema = Box::leak(Box::new(schema));
         Ok(Self {
