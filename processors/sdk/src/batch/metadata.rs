@@ -79,7 +79,7 @@ impl<'a> Row<'a> {
     }
 
     /// Gives `read` all the metadata, sorted by name.
-    pub(crate) fn with_metadata<T>(self, read: impl FnOnce(&mut dyn Iterator<Item = (&[u8], &[u8])>) -> T) -> T {
+    pub fn with_metadata<T>(self, read: impl FnOnce(&mut dyn Iterator<Item = (&[u8], &[u8])>) -> T) -> T {
         let stream = self.stream();
         let mut digits = itoa::Buffer::new();
         let mut names = SmallVec::<[u8; 512]>::new();

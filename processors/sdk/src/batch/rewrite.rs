@@ -43,9 +43,9 @@ impl<'a> Editor<'a> {
         Row { store: self.store, edits: self.edits, entry: self.entry, last_edit: self.last_edit }
     }
 
-    /// Sets a metadata entry.
-    pub fn set_metadata(&mut self, name: &str, value: &str) {
-        self.last_edit = self.edits.add(self.last_edit, &[name], Some(value.as_bytes()));
+    /// Sets a metadata entry. It should be UTF-8 unless it is a header.
+    pub fn set_metadata(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.last_edit = self.edits.add(self.last_edit, &[name], Some(value.as_ref()));
     }
 
     /// Removes a metadata entry.

@@ -51,6 +51,14 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// The failure that a step which handles errors should see.
+    pub fn failure(self) -> Option<&'a Failure> {
+        match self.status() {
+            Status::Failed(failure) => Some(failure),
+            Status::Live | Status::Filtered => None,
+        }
+    }
+
     /// The change that the record describes.
     #[inline]
     pub fn operation(self) -> Operation {
