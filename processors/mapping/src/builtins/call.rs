@@ -1,0 +1,116 @@
+//! What a builtin is given. Its arguments are evaluated only when it asks for them.
+
+use std::ops::Deref;
+use std::sync::{MutexGuard, PoisonError};
+
+use super::Prepare;
+use crate::error::{Fault, Result};
+use crate::run::{Arena, Frame, Number, Val};
+use crate::syntax::{Argument, Site};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'f, 'a> {
+    pub(super) frame: &'f Frame<'a>,
+    site: &'a Site,
+}
+
+/// A compiled argument.
+pub(super) enum Prepared<'a, T> {
+    AtLoad(&'a T),
+    Now(T),
+}
+
+impl<'f, 'a> Call<'f, 'a> {
+    #[inline]
+    pub(crate) fn new(frame: &'f Frame<'a>, site: &'a Site) -> Self {
+        Self { frame, site }
+    }
+
+    #[inline]
+    pub(crate) fn invoke(self, target: Result<Val<'a>>) -> Result<Val<'a>> {
+        let builtin = self.site.builtin;
+        let result = match (target, builtin.rescue) {
+            (Ok(value), _) => (builtin.run)(value, self),
+            (Err(fault), Some(rescue)) if fault.can_be_caught() => rescue(fault, self),
+            (Err(fault), _) => return Err(fault),
+        };
+        result.map_err(|fault| fault.at(self.site.place, builtin.name))
+    }
+
+    #[inline]
+    pub(super) fn arena(self) -> &'a Arena<'a> {
+        self.frame.arena
+    }
+
+    #[inline]
+    pub(super) fn has(self, at: usize) -> bool {
+        self.site.arguments[at].is_some()
+    }
+
+    #[inline]
+    pub(super) fn value(self, at: usize) -> Result<Val<'a>> {
+        self.frame.evaluate(&self.argument(at).expr)
+    }
+
+    #[inline]
+    pub(super) fn value_or(self, at: usize, default: Val<'a>) -> Result<Val<'a>> {
+        if self.has(at) { self.value(at) } else { Ok(default) }
+    }
+
+    pub(super) fn values(self) -> impl Iterator<Item = Result<Val<'a>>> {
+        self.site.arguments.iter().flatten().map(move |argument| self.frame.evaluate(&argument.expr))
+    }
+
+    #[inline]
+    pub(super) fn bytes(self, at: usize) -> Result<&'a [u8]> {
+        self.value(at)?.bytes()
+    }
+
+    pub(super) fn integer(self, at: usize) -> Result<i64> {
+        let value = Number::whole(self.value(at)?)?;
+        value.try_into().map_err(|_| Fault::new(format_args!("{value} does not fit in a signed 64-bit integer")))
+    }
+
+    pub(super) fn integer_or(self, at: usize, default: i64) -> Result<i64> {
+        if self.has(at) { self.integer(at) } else { Ok(default) }
+    }
+
+    /// Runs the query, which is the first argument, on `item`.
+    #[inline]
+    pub(super) fn query(self, item: Val<'a>) -> Result<Val<'a>> {
+        self.arena().step()?;
+        self.frame.bind(self.argument(0).slot.expect("the first parameter is a query"), item);
+        self.value(0)
+    }
+
+    #[inline]
+    pub(super) fn prepared<T: Prepare>(self, at: usize) -> Result<Prepared<'a, T>> {
+        if let Some(prepared) = self.argument(at).prepared.as_deref().and_then(|any| any.downcast_ref()) {
+            return Ok(Prepared::AtLoad(prepared));
+        }
+        let text = self.value(at)?.str()?;
+        self.arena().spend(text.len().saturating_mul(size_of::<Val<'_>>()))?;
+        T::prepare(text).map(Prepared::Now)
+    }
+
+    /// What this use of the builtin keeps between records. Evaluate no argument while holding it.
+    pub(super) fn state(self) -> MutexGuard<'a, Option<u64>> {
+        self.site.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn argument(self, at: usize) -> &'a Argument {
+        self.site.arguments[at].as_ref().expect("the argument is required, or was looked for")
+    }
+}
+
+impl<T> Deref for Prepared<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        match self {
+            Self::AtLoad(prepared) => prepared,
+            Self::Now(prepared) => prepared,
+        }
+    }
+}

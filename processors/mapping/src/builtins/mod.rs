@@ -1,0 +1,115 @@
+//! The functions, methods and operators, as tables.
+
+mod call;
+mod collections;
+mod encodings;
+mod format;
+mod functions;
+mod numbers;
+mod objects;
+pub(crate) mod operators;
+mod patterns;
+mod strings;
+mod times;
+mod types;
+
+use std::any::Any;
+
+pub(crate) use call::Call;
+
+use crate::error::{Fault, Result};
+use crate::run::Val;
+
+pub(crate) struct Builtin {
+    pub(crate) name: &'static str,
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) parameters: &'static [Parameter],
+    pub(crate) reads_document: bool,
+    pub(crate) is_ordered: bool,
+    run: Run,
+    /// What it gives when the value that it is applied to has failed.
+    rescue: Option<Rescue>,
+}
+
+pub(crate) struct Parameter {
+    pub(crate) name: &'static str,
+    pub(crate) is_required: bool,
+    pub(crate) role: Role,
+}
+
+pub(crate) enum Role {
+    Value,
+    /// An expression that is run on an item.
+    Query,
+    /// Text that is compiled: once at load if it is a literal, and otherwise at each call.
+    Prepared(fn(&str) -> Result<Box<dyn Any + Send + Sync>>),
+    MapName,
+    /// Any number of values.
+    Rest,
+}
+
+/// What the text of an argument is compiled to.
+trait Prepare: Any + Send + Sync + Sized {
+    fn prepare(text: &str) -> Result<Self>;
+}
+
+type Run = for<'a> fn(Val<'a>, Call<'_, 'a>) -> Result<Val<'a>>;
+type Rescue = for<'a> fn(Fault, Call<'_, 'a>) -> Result<Val<'a>>;
+
+pub(crate) fn functions() -> impl Iterator<Item = &'static Builtin> + Clone {
+    [functions::FUNCTIONS, times::FUNCTIONS].into_iter().flatten()
+}
+
+pub(crate) fn methods() -> impl Iterator<Item = &'static Builtin> + Clone {
+    let tables = [
+        types::METHODS,
+        numbers::METHODS,
+        strings::METHODS,
+        patterns::METHODS,
+        encodings::METHODS,
+        collections::METHODS,
+        objects::METHODS,
+        times::METHODS,
+    ];
+    tables.into_iter().flatten()
+}
+
+const fn builtin(name: &'static str, parameters: &'static [Parameter], run: Run) -> Builtin {
+    Builtin { name, aliases: &[], parameters, reads_document: false, is_ordered: false, run, rescue: None }
+}
+
+const fn required(name: &'static str) -> Parameter {
+    Parameter { name, is_required: true, role: Role::Value }
+}
+
+const fn optional(name: &'static str) -> Parameter {
+    Parameter { is_required: false, ..required(name) }
+}
+
+const fn rest(name: &'static str) -> Parameter {
+    Parameter { role: Role::Rest, ..optional(name) }
+}
+
+impl Builtin {
+    const fn also(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    const fn rescuing(self, rescue: Rescue) -> Self {
+        Self { rescue: Some(rescue), ..self }
+    }
+
+    const fn ordered(self) -> Self {
+        Self { is_ordered: true, ..self }
+    }
+}
+
+impl Parameter {
+    const fn query(self) -> Self {
+        Self { role: Role::Query, ..self }
+    }
+
+    const fn prepared<T: Prepare>(self) -> Self {
+        Self { role: Role::Prepared(|text| Ok(Box::new(T::prepare(text)?))), ..self }
+    }
+}

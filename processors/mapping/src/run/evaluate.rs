@@ -1,0 +1,266 @@
+//! The walk over statements and expressions.
+
+use std::cell::{Cell, Ref, RefCell};
+
+use schemaduct_value::excerpt;
+
+use super::draft::Draft;
+use super::message::{Message, Metadata};
+use super::{Arena, Start, Val};
+use crate::builtins::Call;
+use crate::error::{Fault, Result};
+use crate::syntax::{Base, Body, Branch, Expr, Key, Link, Program, Statement, Target};
+
+/// How many expressions and blocks may be open at once. Only `apply` can reach it, and it fits any thread's stack.
+const DEPTH: usize = 400;
+
+/// The `root` and the variables of the mapping, or of one application of a map.
+pub(crate) struct Frame<'a> {
+    pub(crate) arena: &'a Arena<'a>,
+    run: &'a Run<'a>,
+    root: &'a RefCell<Draft<'a>>,
+    slots: &'a [Cell<Val<'a>>],
+}
+
+/// What all frames of one record share.
+struct Run<'a> {
+    program: &'a Program,
+    message: Message<'a>,
+    start: Start,
+    /// The payload, once it has been parsed.
+    input: Cell<Option<Val<'a>>>,
+    root: RefCell<Draft<'a>>,
+    /// Whether `root` and `this` are one document, as in a mutation until all of `root` is assigned.
+    is_in_place: Cell<bool>,
+    metadata: RefCell<Metadata<'a>>,
+    depth: Cell<usize>,
+}
+
+/// What builtins use.
+impl<'a> Frame<'a> {
+    pub(crate) fn message(&self) -> Message<'a> {
+        self.run.message
+    }
+
+    /// The input, or a field of it.
+    #[inline]
+    pub(crate) fn input(&self, path: &[Key]) -> Result<Val<'a>> {
+        if self.run.is_in_place.get() && !self.run.root.borrow().is_unset() {
+            return self.run.root.borrow().get(path, self.arena);
+        }
+        let input = self.document()?;
+        if matches!(input, Val::Null) && !path.is_empty() {
+            self.refuse_tombstone()?;
+        }
+        Ok(input.descend(path)?.unwrap_or(Val::Null))
+    }
+
+    /// One entry of the input's metadata, or all of it.
+    pub(crate) fn input_metadata(&self, key: Option<&[u8]>) -> Result<Val<'a>> {
+        match self.run.start {
+            Start::Empty => self.run.message.metadata(key, self.arena),
+            Start::Input => self.run.metadata.borrow().get(key, self.arena),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bind(&self, slot: usize, value: Val<'a>) {
+        self.slots[slot].set(value);
+    }
+
+    pub(crate) fn apply(&self, name: &[u8], this: Val<'a>) -> Result<Val<'a>> {
+        let found = self.run.program.maps.iter().find(|(other, _)| other.as_bytes() == name);
+        let (_, body) = found.ok_or_else(|| Fault::new(format_args!("there is no map {}", excerpt(name))))?;
+        let frame = Self::new(self.arena, self.run, self.arena.keep(RefCell::new(Draft::Closed(Val::Nothing)))?, body)?;
+        frame.bind(0, this);
+        frame.run(body)
+    }
+
+    #[inline]
+    pub(crate) fn evaluate(&self, expr: &'a Expr) -> Result<Val<'a>> {
+        match expr {
+            Expr::Literal(value) => Val::from_tree(value, self.arena, 0),
+            Expr::Path(base, path, place) => self.path(base, path).map_err(|fault| fault.at(*place, "")),
+            Expr::Chain(first, links) => self.deeper(|| self.chain(first, links)),
+            _ => self.deeper(|| self.compound(expr)),
+        }
+    }
+}
+
+impl<'a> Frame<'a> {
+    pub(super) fn main(arena: &'a Arena<'a>, program: &'a Program, message: Message<'a>, start: Start) -> Result<Self> {
+        let run = arena.keep(Run {
+            program,
+            message,
+            start,
+            input: Cell::new(None),
+            root: RefCell::new(Draft::Closed(Val::Nothing)),
+            is_in_place: Cell::new(start == Start::Input),
+            metadata: RefCell::new(Metadata::new(message, arena)?),
+            depth: Cell::new(0),
+        })?;
+        Self::new(arena, run, &run.root, &program.main)
+    }
+
+    /// Runs the statements, and gives `root`.
+    pub(super) fn run(&self, body: &'a Body) -> Result<Val<'a>> {
+        self.execute(&body.statements)?;
+        self.root.borrow().get(&[], self.arena)
+    }
+
+    pub(super) fn changed_metadata(&self) -> Ref<'a, Metadata<'a>> {
+        self.run.metadata.borrow()
+    }
+
+    fn new(arena: &'a Arena<'a>, run: &'a Run<'a>, root: &'a RefCell<Draft<'a>>, body: &Body) -> Result<Self> {
+        Ok(Self { arena, run, root, slots: arena.collect((0..body.slots).map(|_| Ok(Cell::new(Val::Nothing))))? })
+    }
+
+    fn execute(&self, statements: &'a [Statement]) -> Result<()> {
+        for statement in statements {
+            match statement {
+                Statement::Assign(target, expr, place) => {
+                    let assigned = self.evaluate(expr).and_then(|value| self.assign(target, value));
+                    assigned.map_err(|fault| fault.at(*place, ""))?;
+                }
+                Statement::If(branches) => {
+                    if let Some(statements) = self.choose(branches)? {
+                        self.deeper(|| self.execute(statements))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn assign(&self, target: &'a Target, value: Val<'a>) -> Result<()> {
+        match target {
+            _ if matches!(value, Val::Nothing) => {}
+            Target::Variable(slot) => self.bind(*slot, value),
+            Target::Metadata(key) => self.run.metadata.borrow_mut().set(key.as_deref(), value, self.arena)?,
+            Target::Root(path) => {
+                if self.is_in_place() {
+                    self.prepare_in_place(path)?;
+                }
+                let mut root = self.root.borrow_mut();
+                match value {
+                    Val::Deleted if !path.is_empty() => root.remove(path, self.arena)?,
+                    _ if !path.is_empty() && matches!(*root, Draft::Closed(Val::Null)) => {
+                        self.refuse_tombstone()?;
+                        root.set(path, value, self.arena)?;
+                    }
+                    _ => root.set(path, value, self.arena)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.run.is_in_place.get() && std::ptr::eq(self.root, &self.run.root)
+    }
+
+    /// Loads the input into `root` for the first change to a field, and parts the two when all of `root` is assigned.
+    fn prepare_in_place(&self, path: &[Key]) -> Result<()> {
+        let is_unset = self.root.borrow().is_unset();
+        match path {
+            [] if is_unset => {}
+            [] => self.run.input.set(Some(self.input(&[])?)),
+            _ if is_unset => *self.root.borrow_mut() = Draft::Closed(self.document()?),
+            _ => {}
+        }
+        self.run.is_in_place.set(!path.is_empty());
+        Ok(())
+    }
+
+    #[inline]
+    fn document(&self) -> Result<Val<'a>> {
+        if let Some(input) = self.run.input.get() {
+            return Ok(input);
+        }
+        let input = self.run.message.document(self.arena)?;
+        self.run.input.set(Some(input));
+        Ok(input)
+    }
+
+    /// If a tombstone's fields could be read or set, a mapping would quietly turn a deletion into a record.
+    fn refuse_tombstone(&self) -> Result<()> {
+        if self.run.message.is_tombstone() {
+            return Err(Fault::new("the record is a tombstone, which has no fields; test for it with `this == null`"));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn deeper<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.run.depth.get();
+        if depth == DEPTH {
+            return Err(Fault::limit(format_args!("recursion through `apply` is over the limit of {DEPTH} levels")));
+        }
+        self.run.depth.set(depth + 1);
+        let result = work();
+        self.run.depth.set(depth);
+        result
+    }
+
+    fn path(&self, base: &Base, path: &[Key]) -> Result<Val<'a>> {
+        let value = match base {
+            Base::Input => return self.input(path),
+            Base::Root if self.is_in_place() => return self.input(path),
+            Base::Root => return self.root.borrow().get(path, self.arena),
+            Base::Variable(slot, name) if self.slots[*slot].get().is_gone() => {
+                return Err(Fault::new(format_args!("the variable `{}` is not set", name.escape_debug())));
+            }
+            Base::Slot(slot) | Base::Variable(slot, _) => self.slots[*slot].get(),
+        };
+        Ok(value.descend(path)?.unwrap_or(Val::Null))
+    }
+
+    fn chain(&self, first: &'a Expr, links: &'a [Link]) -> Result<Val<'a>> {
+        let mut result = self.evaluate(first);
+        for link in links {
+            result = match link {
+                Link::Field(key, place) => result
+                    .and_then(|value| Ok(value.child(key).map_err(|fault| fault.at(*place, ""))?.unwrap_or(Val::Null))),
+                Link::Call(site) => Call::new(self, site).invoke(result),
+            };
+        }
+        result
+    }
+
+    fn compound(&self, expr: &'a Expr) -> Result<Val<'a>> {
+        let branches = match expr {
+            Expr::If(branches) | Expr::Match(None, branches) => branches,
+            Expr::Match(Some((subject, slot)), branches) => {
+                self.bind(*slot, self.evaluate(subject)?);
+                branches
+            }
+            Expr::Metadata(key) => return self.run.metadata.borrow().get(key.as_deref(), self.arena),
+            Expr::List(items) => return self.arena.list(items.iter().map(|item| self.evaluate(item))),
+            Expr::Object(members, place) => {
+                let key = |key| self.evaluate(key)?.text().map_err(|fault| fault.at(*place, ""));
+                return self.arena.object(members.iter().map(|(name, value)| Ok((key(name)?, self.evaluate(value)?))));
+            }
+            Expr::Text(pieces) => {
+                let spell =
+                    |out: &mut _| pieces.iter().try_for_each(|piece| self.evaluate(piece)?.spell(self.arena, out));
+                return self.arena.write(spell).map(Val::Bytes);
+            }
+            Expr::Literal(_) | Expr::Path(..) | Expr::Chain(..) => return self.evaluate(expr),
+        };
+        self.choose(branches)?.map_or(Ok(Val::Nothing), |expr| self.evaluate(expr))
+    }
+
+    fn choose<T>(&self, branches: &'a [Branch<T>]) -> Result<Option<&'a T>> {
+        for Branch { condition, then } in branches {
+            let Some((condition, place)) = condition else { return Ok(Some(then)) };
+            match self.evaluate(condition)? {
+                Val::Bool(true) => return Ok(Some(then)),
+                Val::Bool(false) | Val::Null => {}
+                other => return Err(other.expected("a bool").at(*place, "if")),
+            }
+        }
+        Ok(None)
+    }
+}

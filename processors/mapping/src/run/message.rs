@@ -1,0 +1,114 @@
+//! The record that a mapping runs on, and the changes to its metadata.
+
+use std::borrow::Cow;
+
+use bumpalo::collections::Vec as BumpVec;
+use schemaduct_sdk::{Data, Part, Row};
+
+use super::{Arena, Member, Val, utf8};
+use crate::error::{Fault, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Message<'a> {
+    /// `None` while a record is generated.
+    row: Option<Row<'a>>,
+    /// Its position among the rows that came from one record.
+    pub(crate) index: usize,
+}
+
+/// The record's metadata under the changes that the mapping has made.
+pub(crate) struct Metadata<'a> {
+    message: Message<'a>,
+    is_cleared: bool,
+    changes: BumpVec<'a, Member<'a>>,
+}
+
+impl<'a> Message<'a> {
+    pub(super) fn new(row: Option<Row<'a>>, index: usize) -> Self {
+        Self { row, index }
+    }
+
+    pub(crate) fn failure(self) -> Option<&'a str> {
+        Some(&self.row?.failure()?.message)
+    }
+
+    pub(crate) fn content(self, arena: &Arena<'a>) -> Result<&'a [u8]> {
+        match self.row.map_or(Data::Absent, |row| row.data(Part::After)) {
+            Data::Json(json) => Ok(json),
+            data if let Some(bytes) = data.bytes() => Ok(bytes),
+            data => arena.write(|out| {
+                data.write(out);
+                Ok(())
+            }),
+        }
+    }
+
+    /// The payload as structured data.
+    pub(super) fn document(self, arena: &Arena<'a>) -> Result<Val<'a>> {
+        match self.row.ok_or_else(|| Fault::new("there is no input for `this` to refer to"))?.data(Part::After) {
+            Data::Absent => Ok(Val::Null),
+            Data::Tree(tree) => Val::from_tree(tree, arena, 0),
+            Data::Raw(json) | Data::Json(json) => Val::from_json(json, arena),
+        }
+    }
+
+    pub(super) fn is_tombstone(self) -> bool {
+        self.row.is_some_and(|row| matches!(row.data(Part::After), Data::Absent))
+    }
+
+    /// One entry of the metadata as it came, or all of it.
+    pub(super) fn metadata(self, key: Option<&[u8]>, arena: &Arena<'a>) -> Result<Val<'a>> {
+        let Some(key) = key else { return arena.object(self.entries(arena)?.iter().copied().map(Ok)) };
+        let key = utf8(key)?;
+        Ok(match self.row.and_then(|row| row.metadata(key)) {
+            Some(Cow::Borrowed(value)) => Val::text_or_bytes(value),
+            Some(Cow::Owned(value)) => Val::text_or_bytes(arena.copy(&value)?),
+            None => Val::Null,
+        })
+    }
+
+    fn entries(self, arena: &Arena<'a>) -> Result<&'a [Member<'a>]> {
+        let Some(row) = self.row else { return Ok(&[]) };
+        let member = |name: &[u8], value: &[u8]| -> Result<Member<'a>> {
+            Ok((arena.copy(utf8(name)?.as_bytes())?, Val::text_or_bytes(arena.copy(value)?)))
+        };
+        Ok(row.with_metadata(|entries| arena.collect(entries.map(|(name, value)| member(name, value))))?)
+    }
+}
+
+impl<'a> Metadata<'a> {
+    pub(super) fn new(message: Message<'a>, arena: &Arena<'a>) -> Result<Self> {
+        Ok(Self { message, is_cleared: false, changes: arena.vec(0)? })
+    }
+
+    /// Whether all earlier entries are gone, and the entries that are set or deleted.
+    pub(super) fn changes(&self) -> (bool, &[Member<'a>]) {
+        (self.is_cleared, &self.changes)
+    }
+
+    /// One entry, or all of them.
+    pub(super) fn get(&self, key: Option<&[u8]>, arena: &Arena<'a>) -> Result<Val<'a>> {
+        let base = if self.is_cleared { Message::new(None, 0) } else { self.message };
+        let Some(key) = key else {
+            let all = arena.collect(base.entries(arena)?.iter().chain(&self.changes).copied().map(Ok))?;
+            return arena.object(Arena::unite(all, |_, later| Ok(later))?.members()?.iter().copied().map(Ok));
+        };
+        match self.changes.iter().find(|(name, _)| *name == key).map(|(_, value)| *value) {
+            Some(Val::Deleted) => Ok(Val::Null),
+            Some(value) => Ok(value),
+            None => base.metadata(Some(key), arena),
+        }
+    }
+
+    /// Sets or deletes one entry, or all of them.
+    pub(super) fn set(&mut self, key: Option<&'a [u8]>, value: Val<'a>, arena: &Arena<'a>) -> Result<()> {
+        let Some(key) = key else {
+            let entries = if value.is_gone() { &[] } else { value.members()? };
+            self.is_cleared = true;
+            self.changes.clear();
+            return entries.iter().try_for_each(|&entry| arena.push(&mut self.changes, entry));
+        };
+        self.changes.retain(|(name, _)| *name != key);
+        arena.push(&mut self.changes, (key, value))
+    }
+}
