@@ -38,6 +38,7 @@ use schemaduct_connectors::kafka::{KafkaDestination, KafkaSource};
 use schemaduct_connectors::{FileDestination, FileSource};
 use schemaduct_field::{FieldConvert, FieldExclude, FieldRename, FieldSet};
 use schemaduct_flow::{CloneRecord, Fail, Filter, Split};
+use schemaduct_mapping::{BloblangProcessor, MappingProcessor, MutationProcessor};
 pub use schemaduct_pipeline::Catalogue;
 use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
@@ -70,6 +71,9 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<Debezium>()
         .with_processor::<KafkaConnect>()
         .with_processor::<OpenCdc>()
+        .with_processor::<MappingProcessor>()
+        .with_processor::<BloblangProcessor>()
+        .with_processor::<MutationProcessor>()
         .with_source::<FileSource>()
         .with_destination::<FileDestination>()
 }
