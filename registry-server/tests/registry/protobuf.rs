@@ -72,6 +72,19 @@ fn utf8_validation_is_read_by_protoc_s_numbers() {
 }
 
 #[test]
+fn utf8_validation_is_written_with_protoc_s_numbers() {
+    let registry = Registry::start();
+    let none = "features.utf8_validation = NONE";
+    let text = format!("edition = '2023'; option {none}; message M {{ message N {{ string s = 1 [{none}]; }} }}");
+    registry.register("a", &proto(&text));
+    let bytes = base64_simd::STANDARD.decode_to_vec(schema(&registry, "/schemas/ids/1?format=serialized")).unwrap();
+    // The features of a field are number 21 and those of a file 50; within them, utf8_validation is 4.
+    for features in [b"\xaa\x01\x02\x20\x03", b"\x92\x03\x02\x20\x03"] {
+        assert!(bytes.windows(features.len()).any(|window| window == features), "{bytes:02x?}");
+    }
+}
+
+#[test]
 fn schemas_whose_messages_have_other_indexes_get_other_ids() {
     let registry = Registry::start();
     let entry = |name| format!("message {name} {{ option map_entry = true; string key = 1; string value = 2; }}");

@@ -168,7 +168,22 @@ pub(super) fn serialize(file: &FileDescriptor, edition: Edition, imports: usize)
     let rest = file.encode_to_vec().split_off(head(dependency).len());
     // The parser leaves `syntax` out for proto2, so these two fields can simply follow the others.
     let dialect = edition.number().map(|edition| Dialect { syntax: "editions".into(), edition }.encode_to_vec());
-    [head(&dependency[..imports]), rest, dialect.unwrap_or_default()].concat()
+    let bytes = [head(&dependency[..imports]), rest, dialect.unwrap_or_default()].concat();
+    let Some(Ok(mut descriptor)) = edition.number().map(|_| decode_descriptor(&bytes)) else { return bytes };
+    renumber_features(&mut descriptor);
+    descriptor.encode_to_vec()
+}
+
+/// prost-reflect's copy of descriptor.proto has `Utf8Validation.NONE` as 1. protoc reserves that number, and uses 3.
+fn renumber_features(part: &mut DynamicMessage) {
+    for (field, value) in part.fields_mut() {
+        match value {
+            Value::EnumNumber(number @ 1) if field.name() == "utf8_validation" => *number = 3,
+            Value::Message(child) => renumber_features(child),
+            Value::List(items) => items.iter_mut().filter_map(Value::as_message_mut).for_each(renumber_features),
+            _ => {}
+        }
+    }
 }
 
 pub(super) fn check_size(name: &str, size: usize, limits: &Limits) -> Result<(), SchemaError> {
