@@ -62,7 +62,8 @@ impl Refusal {
     pub(crate) fn in_file(self, location: &str) -> Error {
         let kind = match self.code {
             Code::Timeout => ErrorKind::Outage,
-            Code::Storage => ErrorKind::Setup,
+            // A read-only or import mode refuses every schema alike.
+            Code::Storage | Code::NotAllowed => ErrorKind::Setup,
             _ if self.code.status() == 404 => ErrorKind::NotFound,
             _ => ErrorKind::Rejected,
         };

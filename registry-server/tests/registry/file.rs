@@ -54,6 +54,16 @@ fn errors_have_the_kind_that_a_pipeline_acts_on() {
 }
 
 #[test]
+fn a_mode_that_refuses_registrations_is_a_wrong_setup() {
+    for mode in ["READONLY", "IMPORT"] {
+        let registry = Registry::start();
+        registry.ok("PUT /mode", &json!({"mode": mode}));
+        let error = Store::open(&registry.file).unwrap().register("a", &numbered(1)).unwrap_err();
+        assert!(error.kind() == ErrorKind::Setup && error.to_string().contains(mode), "{error:?}");
+    }
+}
+
+#[test]
 fn a_store_sees_at_once_what_another_connection_did() {
     let registry = Registry::start();
     let store = Store::open(&registry.file).unwrap();
