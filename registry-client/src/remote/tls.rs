@@ -50,15 +50,20 @@ pub(super) fn client_config(config: &Config) -> Result<ClientConfig> {
 
 /// What to check after a TLS failure; `None` if it may pass by itself.
 pub(super) fn setup_fault(error: &rustls::Error) -> Option<Error> {
-    use CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext};
+    use AlertDescription::{BadRecordMac, CloseNotify, InternalError, UserCanceled};
+    use CertificateError::{
+        Expired, ExpiredContext, NotValidForName, NotValidForNameContext, NotValidYet, NotValidYetContext,
+    };
     use rustls::Error::{AlertReceived, DecryptError, InvalidCertificate, InvalidMessage};
 
     let advice = match error {
-        AlertReceived(AlertDescription::InternalError | AlertDescription::BadRecordMac) | DecryptError => return None,
+        // A server that shuts down during a handshake takes its leave with one of the first two.
+        AlertReceived(CloseNotify | UserCanceled | InternalError | BadRecordMac) | DecryptError => return None,
         InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
             "the URL's host must be among the subject alternative names of the server's certificate"
         }
         InvalidCertificate(Expired | ExpiredContext { .. }) => "renew the server's certificate, or check the clock",
+        InvalidCertificate(NotValidYet | NotValidYetContext { .. }) => "check the clock",
         InvalidCertificate(_) => "the server's certificate is not trusted: set tls.ca.cert to the CA that signed it",
         AlertReceived(_) => "the server refused the handshake: check tls.client.cert and tls.client.key",
         InvalidMessage(_) => "check the port, and whether the URL needs http://",

@@ -13,9 +13,9 @@ use crate::{ID, assert_fails, cached, http};
 
 const SHORT: Duration = Duration::from_millis(300);
 
-fn assert_raw_reply_fails(reply: &'static [u8], kind: ErrorKind, mentions: &[&str]) {
+fn assert_raw_reply_fails(scheme: &str, reply: &'static [u8], kind: ErrorKind, mentions: &[&str]) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let source = http(&Config::new(format!("http://{}", listener.local_addr().unwrap())));
+    let source = http(&Config::new(format!("{scheme}://{}", listener.local_addr().unwrap())));
     thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
         assert_ne!(stream.read(&mut [0; 4096]).unwrap(), 0);
@@ -45,10 +45,23 @@ fn a_wrong_setup_is_not_retried() {
 
 #[test]
 fn a_reply_that_breaks_off_is_an_outage_and_another_protocol_is_a_wrong_setup() {
-    assert_raw_reply_fails(b"", ErrorKind::Outage, &["connection broke", "https://"]);
-    assert_raw_reply_fails(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{\"sch", ErrorKind::Outage, &["broke"]);
-    assert_raw_reply_fails(b"HTTP/1.1 401 No\r\ncontent-length: 99\r\n\r\n<ht", ErrorKind::Setup, &["401"]);
-    assert_raw_reply_fails(b"\x15\x03\x03\0\x02\x02\x50", ErrorKind::Setup, &["not HTTP", "https://"]);
+    assert_raw_reply_fails("http", b"", ErrorKind::Outage, &["connection broke", "https://"]);
+    assert_raw_reply_fails(
+        "http",
+        b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{\"sch",
+        ErrorKind::Outage,
+        &["broke"],
+    );
+    assert_raw_reply_fails("http", b"HTTP/1.1 401 No\r\ncontent-length: 99\r\n\r\n<ht", ErrorKind::Setup, &["401"]);
+    assert_raw_reply_fails("http", b"\x15\x03\x03\0\x02\x02\x50", ErrorKind::Setup, &["not HTTP", "https://"]);
+}
+
+#[test]
+fn a_server_that_leaves_during_the_handshake_is_an_outage() {
+    // The alerts close_notify, user_canceled and handshake_failure.
+    assert_raw_reply_fails("https", b"\x15\x03\x03\0\x02\x02\0", ErrorKind::Outage, &["CloseNotify"]);
+    assert_raw_reply_fails("https", b"\x15\x03\x03\0\x02\x02\x5a", ErrorKind::Outage, &["UserCanceled"]);
+    assert_raw_reply_fails("https", b"\x15\x03\x03\0\x02\x02\x28", ErrorKind::Setup, &["HandshakeFailure"]);
 }
 
 #[test]

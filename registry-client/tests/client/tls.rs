@@ -194,6 +194,9 @@ fn a_self_signed_server_marked_as_a_ca_is_trusted_if_listed_current_and_rightly_
     let mut expired = authority("127.0.0.1");
     expired.not_after = rcgen::date_time_ymd(2001, 1, 1);
     assert_fails(fetch(expired, true), ErrorKind::Setup, &["renew"]);
+    let mut early = authority("127.0.0.1");
+    early.not_before = rcgen::date_time_ymd(3001, 1, 1);
+    assert_fails(fetch(early, true), ErrorKind::Setup, &["; check the clock"]);
 }
 
 #[test]
