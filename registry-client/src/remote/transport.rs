@@ -177,6 +177,8 @@ fn classify(error: reqwest::Error) -> Error {
     } else if root.contains("proxy authorization required") {
         // The type of this error is private to hyper-util.
         setup(format!("HTTP 407 Proxy Authentication Required; {PROXY_ADVICE}"))
+    } else if root.starts_with("unsupported scheme socks") {
+        setup("SOCKS proxies are not supported; name an HTTP proxy in HTTPS_PROXY or HTTP_PROXY, or use NO_PROXY")
     } else if error.is_builder() {
         setup(format!("{root}; check the URL"))
     } else if error.is_connect() {

@@ -60,6 +60,11 @@ fn the_usual_variables_are_honoured() {
     let outcome = look_up(&secure.url, &[("HTTPS_PROXY", &with_password(&refusing.url))]);
     assert!(outcome.starts_with("Setup") && outcome.contains("407") && !outcome.contains("hunter2"), "{outcome}");
 
+    for url in [&registry.url, &secure.url] {
+        let outcome = look_up(url, &[("ALL_PROXY", &proxy.url.replace("http:", "socks5:"))]);
+        assert!(outcome.starts_with("Setup") && outcome.contains("SOCKS"), "{outcome}");
+    }
+
     // Elsewhere the host's roots come from the system's own store.
     if cfg!(target_os = "linux") {
         let ((proxy, relay), roots) = (tunnel(&secure.url), pki.root_file());
