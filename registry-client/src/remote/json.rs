@@ -25,6 +25,11 @@ pub(super) struct VersionReply {
 }
 
 #[derive(Deserialize)]
+pub(super) struct IdReply {
+    pub(super) id: u32,
+}
+
+#[derive(Deserialize)]
 pub(super) struct ErrorReply {
     pub(super) error_code: u32,
     pub(super) message: Option<String>,

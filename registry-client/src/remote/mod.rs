@@ -10,9 +10,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
-use self::json::{SchemaReply, VersionReply};
+use self::json::{IdReply, SchemaReply, VersionReply};
 use self::servers::Servers;
 use crate::schema::{context_of, qualify};
 use crate::{Cancel, Config, Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
@@ -56,13 +56,18 @@ impl HttpSource {
 
     fn add_version(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
         let body = json::registration(schema);
-        let _: IgnoredAny = self.call_subject(subject, "/versions", Some(&body))?;
+        let IdReply { id } = self.call_subject(subject, "/versions", Some(&body))?;
         // Older servers reply with the ID alone. A reference needs the version too, and an encoder the rules that the
         // new version has inherited.
         match self.call_subject::<VersionReply>(subject, "", Some(&body)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(Error::new(ErrorKind::Outage, format!("it was accepted, but cannot be read back yet: {error}")))
-            }
+            // A server that alters what it stores may never find it by the text that was sent.
+            Err(error) if error.kind() == ErrorKind::NotFound => match self.version(subject, Version::Latest) {
+                Ok(latest) if latest.id == id => Ok(latest),
+                Err(other) if !other.fails_record() => Err(other),
+                _ => {
+                    Err(Error::new(ErrorKind::Outage, format!("it was accepted, but cannot be read back yet: {error}")))
+                }
+            },
             reply => reply?.into_version(subject),
         }
     }

@@ -97,6 +97,7 @@ fn registration_reports_what_the_registry_stored() {
         "POST /subjects/s/versions" => ok(json!({ "id": 12 })),
         // A follower that has not caught up.
         _ if request.number == 1 => refuse(40403, "Schema not found"),
+        _ if request.number == 2 => version(3),
         _ => ok(json!({
             "id": 12, "version": 4, "guid": GUID, "schemaType": "PROTOBUF", "schema": "tidied",
             "ruleSet": { "domainRules": [{ "type": "ENCRYPT" }] },
@@ -115,7 +116,18 @@ fn registration_reports_what_the_registry_stored() {
     assert_eq!(body(0), json!({ "schema": "text", "schemaType": "PROTOBUF", "references": references }));
     assert_eq!(requests[0].header("content-type"), "application/vnd.schemaregistry.v1+json");
     assert_eq!((requests[1].line.as_str(), body(1)), ("POST /subjects/s", body(0)));
-    assert_eq!(body(4), json!({ "schema": "\"int\"" }));
+    assert_eq!(body(5), json!({ "schema": "\"int\"" }));
+}
+
+#[test]
+fn a_registration_that_no_look_up_finds_is_read_back_as_the_latest() {
+    let mock = Mock::new(|request| match request.line.as_str() {
+        "POST /subjects/s/versions" => ok(json!({ "id": 104 })),
+        "GET /subjects/s/versions/latest" => version(4),
+        _ => refuse(40403, "Schema not found"),
+    });
+    let added = http(&mock.config()).register("s", &Schema::new(Format::Avro, "\"string\"")).unwrap();
+    assert_eq!((added.id, added.version), (104, 4));
 }
 
 #[test]
