@@ -1,7 +1,7 @@
 //! `decode`, `encode` and `registry`.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
@@ -78,6 +78,28 @@ fn a_mixed_stream_is_decoded_up_to_the_first_bad_frame() {
     let ran = Ran::of(command(&folder, "decode").stdin(File::open(folder.path("in")).unwrap()));
     ran.failed(1, &["record 40002 ", "ID 9"]);
     assert!(ran.stdout == ("{\"n\":42}\n{\"total\":{\"cents\":7}}\n".repeat(20_000) + "null\n").as_bytes());
+}
+
+#[test]
+fn an_earlier_command_in_the_pipe_may_create_the_registry() {
+    let folder = Folder::new();
+    folder.write("long.avsc", "\"long\"");
+    let mut decode = Running::spawn(&mut command(&folder, "decode"));
+    // By the end of another command's whole run, `decode` has looked for the file.
+    ran(&folder, "registry list").failed(2, &["there is no registry at r.db"]);
+    ran(&folder, "registry add long long.avsc").succeeded();
+    decode.child().stdin.take().unwrap().write_all(&length_prefixed([AVRO])).unwrap();
+    assert_eq!(decode.ended().succeeded().stdout, b"42\n");
+}
+
+#[test]
+fn a_closed_pipe_ends_each_command_quietly() {
+    let folder = with_schemas();
+    folder.write("frames", length_prefixed([AVRO])).write("lines", r#"{"n":42}"#);
+    for line in ["decode frames", "encode --subject count lines", "registry list", "registry get count"] {
+        let (_, writer) = std::io::pipe().unwrap();
+        assert_eq!(Ran::of(command(&folder, line).stdout(writer)).succeeded().stderr, "", "{line}");
+    }
 }
 
 #[test]

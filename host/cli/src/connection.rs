@@ -1,9 +1,13 @@
 //! The registry settings of the processors, as flags and environment variables.
 
+use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use heck::{ToKebabCase, ToShoutySnakeCase};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 use schemaduct_framed::RegistrySettings;
 use schemaduct_registry_client::{Cancel, SchemaSource};
 use schemaduct_sdk::settings::{Defaults, Faults, LimitSettings, Node, Parameter};
@@ -37,6 +41,20 @@ impl Connection {
             Some(file) => Err(Error::config(format_args!("there is no registry at {}", file.display()))),
             None => self.open(),
         }
+    }
+
+    /// As [`open_existing`](Self::open_existing), for a command that reads `input`. The command before it in a shell
+    /// pipe may be the one that creates the registry, so a missing one is looked for again when input comes.
+    pub(crate) fn open_for(&self, input: &Path) -> Result<Registry, Error> {
+        let stdin = io::stdin();
+        self.open_existing().or_else(|error| {
+            let is_missing = self.settings()?.config().embedded().is_some_and(|file| !file.exists());
+            if !is_missing || input != "-" || stdin.is_terminal() {
+                return Err(error);
+            }
+            retry_on_intr(|| poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None)).map_err(|_| error)?;
+            self.open_existing()
+        })
     }
 
     pub(crate) fn open(&self) -> Result<Registry, Error> {

@@ -60,7 +60,7 @@ impl Decode {
             // A container holds its own schema.
             return convert(Context::default(), &self.connection, self.file, self.framing, Vec::new(), None);
         }
-        let registry = self.connection.open_existing()?;
+        let registry = self.connection.open_for(&self.file)?;
         let plugins = [ProcessorPlugin::of::<DecodeProtobuf>(), ProcessorPlugin::of::<DecodeRest>()];
         let steps = plugins.into_iter().map(|plugin| step("decode", plugin, &self.connection, &[]));
         convert(registry.context, &self.connection, self.file, self.framing, steps.collect::<Result<_, _>>()?, None)
@@ -73,7 +73,7 @@ impl Encode {
             let why = "a container holds no frames; write one with `schemaduct run` and a file with `framing: avro`";
             return Err(Error::config(why).into());
         }
-        let registry = self.connection.open_existing()?;
+        let registry = self.connection.open_for(&self.file)?;
         let found = registry.schemas.version(&self.subject, self.version).map_err(Error::from)?;
         let version = found.version.to_string();
         let mut settings = vec![
