@@ -103,6 +103,18 @@ fn a_closed_pipe_ends_each_command_quietly() {
 }
 
 #[test]
+fn a_secret_may_begin_with_a_hyphen() {
+    let folder = with_schemas();
+    for (line, message) in [
+        ("registry list --auth-basic-password --hush", "is required with --auth-basic-password"),
+        ("registry list --tls-client-key-password --hush", "is required with --tls-client-key-password"),
+        ("registry serve --db r.db --username a:b --password --hush", "without a colon"),
+    ] {
+        assert!(!ran(&folder, line).failed(2, &[message]).stderr.contains("hush"));
+    }
+}
+
+#[test]
 fn mistakes_are_named_in_terms_of_flags() {
     let folder = with_schemas();
     for (line, message) in [

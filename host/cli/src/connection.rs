@@ -103,7 +103,9 @@ impl FromArgMatches for Connection {
 fn argument(Parameter { key, description, default, .. }: Parameter) -> Arg {
     let flag = flag(&key);
     let argument = Arg::new(&key).env(format!("SCHEMADUCT_{}", flag.to_shouty_snake_case())).hide_env_values(true);
-    let argument = argument.long(flag).value_name("VALUE").help_heading("Registry");
+    // A secret may begin with a hyphen, and clap would quote it as an unknown flag.
+    let is_credential = key.starts_with("auth.") || key.ends_with("Password");
+    let argument = argument.long(flag).value_name("VALUE").help_heading("Registry").allow_hyphen_values(is_credential);
     match &*key {
         "url" => argument.required(true).value_name("URL").help("The schema registry: http(s)://... or embedded:FILE"),
         // Someone is waiting for a command, so unlike a pipeline it gives up.

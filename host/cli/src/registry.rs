@@ -85,6 +85,7 @@ pub(crate) struct Serve {
     username: Option<String>,
     /// That user's password
     #[arg(long, env = "SCHEMADUCT_SERVE_PASSWORD", hide_env_values = true, requires = "username")]
+    #[arg(allow_hyphen_values = true)]
     password: Option<String>,
     /// Serve an address other than loopback without authentication
     #[arg(long, conflicts_with = "username")]
