@@ -177,3 +177,10 @@ fn a_wait_for_a_silent_registry_ends_at_the_timeout_or_at_a_signal() {
     let flags = "--registry-timeout 100ms --registry-request-timeout 50ms";
     ran(&folder, &format!("decode in --framing whole --registry {url} {flags}")).failed(1, &[&url]);
 }
+
+#[test]
+fn an_empty_variable_leaves_the_default_timeout() {
+    let (folder, silent) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut list = command(&folder, &format!("registry list --registry http://{}", silent.local_addr().unwrap()));
+    Running::spawn(list.env("SCHEMADUCT_REGISTRY_TIMEOUT", "")).ended().failed(1, &["after 10s"]);
+}

@@ -15,6 +15,9 @@ use schemaduct_sdk::{Context, Error, Settings};
 
 use crate::registries;
 
+/// Someone is waiting for a command, so unlike a pipeline it gives up on an outage.
+const TIMEOUT: &str = "10s";
+
 /// The settings that were given, by key. `tls.ca.cert` is `--tls-ca-cert` and `SCHEMADUCT_TLS_CA_CERT`.
 pub(crate) struct Connection(Vec<(String, String)>);
 
@@ -92,7 +95,12 @@ impl Args for Connection {
 impl FromArgMatches for Connection {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |Parameter { key, .. }| matches.get_one::<String>(&key).map(|value| (key, value.clone()));
-        Ok(Self(RegistrySettings::parameters().into_iter().filter_map(given).collect()))
+        let mut settings: Vec<_> = RegistrySettings::parameters().into_iter().filter_map(given).collect();
+        // An empty variable is as good as none, but keeps clap from applying the default.
+        for (_, value) in settings.iter_mut().filter(|(key, value)| key == "registry.timeout" && value.is_empty()) {
+            *value = TIMEOUT.into();
+        }
+        Ok(Self(settings))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -108,8 +116,7 @@ fn argument(Parameter { key, description, default, .. }: Parameter) -> Arg {
     let argument = argument.long(flag).value_name("VALUE").help_heading("Registry").allow_hyphen_values(is_credential);
     match &*key {
         "url" => argument.required(true).value_name("URL").help("The schema registry: http(s)://... or embedded:FILE"),
-        // Someone is waiting for a command, so unlike a pipeline it gives up.
-        "registry.timeout" => argument.default_value("10s").help("How long to wait out an outage of the registry"),
+        "registry.timeout" => argument.default_value(TIMEOUT).help("How long to wait out an outage of the registry"),
         _ => argument.default_values((!default.is_empty()).then_some(default)).help(description).hide_short_help(true),
     }
 }
