@@ -67,6 +67,15 @@ fn either_format_is_encoded() {
 }
 
 #[test]
+fn a_subject_is_no_template() {
+    let folder = with_schemas();
+    for subject in ["a{{b", "{{.Key}}", "{{{"] {
+        ran(folder.write("in", r#"{"n":42}"#), &format!("registry add {subject} count.avsc")).succeeded();
+        assert_eq!(ran(&folder, &format!("encode --subject {subject} --framing whole in")).succeeded().stdout, AVRO);
+    }
+}
+
+#[test]
 fn a_mixed_stream_is_decoded_up_to_the_first_bad_frame() {
     let folder = with_schemas();
     let frames = [

@@ -76,9 +76,11 @@ impl Encode {
         let registry = self.connection.open_for(&self.file)?;
         let found = registry.schemas.version(&self.subject, self.version).map_err(Error::from)?;
         let version = found.version.to_string();
+        // The setting is a template, and the flag is not.
+        let subject = self.subject.replace("{{", r#"{{"{{"}}"#);
         let mut settings = vec![
             ("schema.strategy", "preRegistered"),
-            ("schema.preRegistered.subject", &self.subject),
+            ("schema.preRegistered.subject", &subject),
             ("schema.preRegistered.version", &version),
         ];
         let plugin = match (found.schema.format, &self.message) {
