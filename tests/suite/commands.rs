@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -168,6 +168,19 @@ fn a_served_registry_wants_its_password_and_ends_at_a_signal() {
     assert!(!log_in("guess").failed(1, &["401"]).stderr.contains("guess"));
     server.signal(Signal::TERM);
     server.ended().succeeded();
+}
+
+#[test]
+fn a_served_registry_logs_a_fault_of_its_file() {
+    let folder = with_schemas();
+    let mut server = Running::spawn(&mut command(&folder, "registry serve --db r.db --listen 127.0.0.1:0"));
+    let mut log = BufReader::new(server.child().stderr.take().unwrap()).lines().map(Result::unwrap);
+    let mut client = TcpStream::connect(log.next().unwrap().rsplit('/').next().unwrap()).unwrap();
+    folder.write("r.db", [b'x'; 4096]);
+    client.write_all(b"GET /subjects HTTP/1.0\r\n\r\n").unwrap();
+    assert!(BufReader::new(client).lines().next().unwrap().unwrap().contains(" 500 "));
+    drop(server);
+    assert!(log.any(|line| line.starts_with("error: ") && line.contains("damaged")));
 }
 
 #[test]

@@ -96,6 +96,9 @@ impl IntoResponse for Reply {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.code.status()).expect("each code starts with a status");
+        if status.is_server_error() {
+            tracing::error!("a call failed: {self}");
+        }
         (status, Reply(json!({"error_code": self.code as u16, "message": self.message}).to_string())).into_response()
     }
 }
