@@ -121,6 +121,20 @@ pub fn write_indexes(path: &[u32], out: &mut Vec<u8>) {
     }
 }
 
+/// A clause that says what `data`, which is no frame, seems to be instead.
+pub fn guess_content(data: &[u8]) -> Option<&'static str> {
+    let text = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(data).trim_ascii_start();
+    // The start of a file may end within a character.
+    let is_utf8 = || str::from_utf8(text).err().is_none_or(|error| error.error_len().is_none());
+    Some(match (data, text) {
+        ([3, ..], _) => "this looks like an AWS Glue frame, which is not supported",
+        ([b'O', b'b', b'j', 1, ..], _) => "this is an Avro container file, not a single framed message",
+        ([0xc3, 1, ..], _) => "this looks like Avro's single-object encoding, which is not supported",
+        (_, [b'{' | b'[' | b'"', ..]) if is_utf8() => "this looks like plain JSON",
+        _ => return None,
+    })
+}
+
 #[inline]
 fn split_id(data: &[u8]) -> Option<(SchemaId, &[u8])> {
     match data {
@@ -189,18 +203,10 @@ fn not_a_frame(data: &[u8]) -> Error {
         [] => "the data is empty, so it has no magic byte or schema ID".to_owned(),
         [0, ..] => short(5),
         [1, ..] => short(17),
-        [first, ..] => format!("unknown magic byte {first:#04x}, where 0 or 1 was expected: {}", guess_content(data)),
+        [first, ..] => {
+            let guess = guess_content(data).unwrap_or("the data is not in the Confluent wire format");
+            format!("unknown magic byte {first:#04x}, where 0 or 1 was expected: {guess}")
+        }
     };
     Error::new(ErrorKind::BadRecord, message)
-}
-
-fn guess_content(data: &[u8]) -> &'static str {
-    let text = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(data).trim_ascii_start();
-    match (data, text) {
-        ([3, ..], _) => "this looks like an AWS Glue frame, which is not supported",
-        ([b'O', b'b', b'j', 1, ..], _) => "this is an Avro container file, not a single framed message",
-        ([0xc3, 1, ..], _) => "this looks like Avro's single-object encoding, which is not supported",
-        (_, [b'{' | b'[' | b'"', ..]) if str::from_utf8(text).is_ok() => "this looks like plain JSON",
-        _ => "the data is not in the Confluent wire format",
-    }
 }

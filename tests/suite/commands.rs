@@ -90,6 +90,15 @@ fn a_mixed_stream_is_decoded_up_to_the_first_bad_frame() {
 }
 
 #[test]
+fn a_file_of_another_kind_is_named() {
+    let folder = with_schemas();
+    for (content, kind) in [("{\"n\":42}\n", "plain JSON"), ("\u{feff}[1]", "plain JSON"), ("Obj\x01\x04", "container")]
+    {
+        ran(folder.write("in", content), "decode in").failed(1, &[kind]);
+    }
+}
+
+#[test]
 fn an_earlier_command_in_the_pipe_may_create_the_registry() {
     let folder = Folder::new();
     folder.write("long.avsc", "\"long\"");

@@ -1,5 +1,6 @@
 //! Reads the framings in which each message follows its length.
 
+use schemaduct_registry_client::wire::guess_content;
 use schemaduct_value::varint;
 
 use super::split::{Content, Frame, Frames, too_long};
@@ -14,9 +15,11 @@ impl Frames for LengthPrefixed {
     #[inline(always)]
     fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String> {
         match bytes.first_chunk().map(|prefix| i32::from_be_bytes(*prefix)) {
-            Some(len @ 0..) => message(bytes, 4, len.unsigned_abs().into(), at_end, limit),
+            Some(len @ 0..) => {
+                message(bytes, 4, len.unsigned_abs().into(), at_end, limit).map_err(|why| with_guess(why, bytes))
+            }
             Some(-1) => Ok(Some(Frame { len: 4, content: Content::Tombstone })),
-            Some(len) => Err(format!("its length is {len}; is the `framing` right?")),
+            Some(len) => Err(with_guess(format!("its length is {len}; is the `framing` right?"), bytes)),
             None => incomplete_length(bytes, at_end),
         }
     }
@@ -52,4 +55,9 @@ fn message(bytes: &[u8], start: usize, len: u64, at_end: bool, limit: usize) -> 
 
 fn incomplete_length(bytes: &[u8], at_end: bool) -> Result<Option<Frame>, String> {
     if at_end && !bytes.is_empty() { Err("it is cut short: the input ends inside its length".into()) } else { Ok(None) }
+}
+
+#[cold]
+fn with_guess(fault: String, bytes: &[u8]) -> String {
+    guess_content(bytes).map(|guess| format!("{guess}: ")).unwrap_or_default() + &fault
 }
