@@ -3,6 +3,8 @@ use percent_encoding::percent_decode_str;
 
 use crate::Secret;
 
+const NO_SCHEME: &str = "must start with http:// or https://";
+
 /// An HTTP URL, with its credentials taken out so that the rest can be printed.
 #[derive(Debug)]
 pub(crate) struct Endpoint {
@@ -15,7 +17,11 @@ impl Endpoint {
     /// Reads a registry's comma-separated URLs. A fault never quotes them.
     pub(crate) fn parse_list(urls: &Secret) -> Result<Vec<Self>, &'static str> {
         let urls = urls.expose().split(',').map(str::trim).filter(|url| !url.is_empty());
-        let endpoints = urls.map(Self::parse).collect::<Result<Vec<_>, _>>()?;
+        let endpoints = urls.map(|url| match Self::parse(url) {
+            Err(NO_SCHEME) => Err("must start with http:// or https://, or be embedded:FILE"),
+            parsed => parsed,
+        });
+        let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
         if endpoints.is_empty() {
             return Err("is required: give an http:// or https:// URL, or embedded:FILE");
         }
@@ -29,7 +35,7 @@ impl Endpoint {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();
         if scheme != "http" && scheme != "https" {
-            return Err("must start with http:// or https://");
+            return Err(NO_SCHEME);
         }
         let (user_info, address) = rest.rsplit_once('@').unwrap_or(("", rest));
         if user_info.contains(['/', '?', '#']) {

@@ -138,6 +138,7 @@ fn mistakes_are_named_in_terms_of_flags() {
     for (line, message) in [
         ("decode --tls-client-cert c.pem", "`--tls-client-key`: is required with --tls-client-cert"),
         ("decode --registry localhost", "`--registry`"),
+        ("decode --registry r.db", "embedded:FILE"),
         ("decode --registry embedded:typo.db", "there is no registry at typo.db"),
         ("decode --framing varnit", "did you mean `varint`?"),
         ("encode --subject count --message C", "--message is for Protobuf"),
