@@ -7,7 +7,9 @@ use schemaduct_avro_encode::AvroEncode;
 use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_registry_client::{Format, MemorySource, Schema, SchemaId, SchemaSource, Uuid, Version};
-use schemaduct_sdk::{Batch, Context, Error, ErrorKind, OwnedData, Processor, Record, Settings, Status};
+use schemaduct_sdk::{
+    Batch, Context, Error, ErrorKind, Message, OwnedData, Processor, Record, Settings, Status, Stored, Stream,
+};
 use schemaduct_value::{Limits, Object, Value};
 
 use crate::support::Folder;
@@ -115,6 +117,29 @@ fn one_batch_mixes_schemas_and_a_bad_record_fails_alone_and_untouched() {
             (status, expected) => assert!(matches!((status, expected), (Status::Live, Ok(_)))),
         }
     }
+}
+
+fn decodes_by_header<D: Processor>(schema: Schema, indexes: &[u8], body: &[u8]) {
+    let schemas = Arc::new(MemorySource::new());
+    schemas.insert(SchemaId::Guid(Uuid::from_bytes([7; 16])), schema);
+    let mut batch = Batch::default();
+    let mut loader = batch.load(&Arc::new(Stream::new([].into())));
+    for guid in [[7; 16], [8; 16]] {
+        loader.header(b"__value_schema_id", Some(&[&[1][..], &guid, indexes].concat()));
+        loader.header(b"trace", None);
+        let after = Stored::Raw(loader.copy(body));
+        loader.push(Message { after, ..Message::default() });
+    }
+    open::<D>(&schemas, &[]).process(&mut batch).unwrap();
+    let outcomes: Vec<_> = batch.rows().map(|row| (row.to_record().after, row.headers().count())).collect();
+    assert_eq!(outcomes, [(tree(r#"{"n":1}"#), 1), (OwnedData::Raw(body.into()), 2)]);
+}
+
+#[test]
+fn a_guid_in_a_kafka_header_is_used_and_removed_unless_the_record_fails() {
+    decodes_by_header::<AvroDecode>(Schema::new(Format::Avro, COUNT), b"", b"\x02");
+    let proto = Schema::new(Format::Protobuf, "syntax = 'proto3'; message A {} message C { int32 n = 1; }");
+    decodes_by_header::<ProtobufDecode>(proto, b"\x02\x02", b"\x08\x01");
 }
 
 #[test]
