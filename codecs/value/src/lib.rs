@@ -36,6 +36,7 @@ pub use error::{Error, ErrorKind, Result, excerpt};
 pub use json::{JsonCursor, JsonSink, JsonSource};
 pub use label::{Label, NameIndex};
 pub use limits::Limits;
+pub use numeral::compare_numbers;
 pub use sink::Sink;
 pub use source::{Kind, Source};
 pub use span::Span;

@@ -1,6 +1,21 @@
 //! Numbers as decimal text, read without passing through a float.
 
+use std::cmp::Ordering;
+
 use crate::span::word_at;
+
+/// Orders two numbers in JSON's grammar by their exact values. `None` if either is not one.
+pub fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {
+    let (left, right) = (Numeral::parse(left.as_bytes())?, Numeral::parse(right.as_bytes())?);
+    let scale = left.scale().max(right.scale());
+    let (left_size, right_size) = (left.scaled(scale)?, right.scaled(scale)?);
+    let by_size = left_size.len().cmp(&right_size.len()).then_with(|| left_size.digits().cmp(right_size.digits()));
+    Some(match (left.negative && left_size.len() > 0, right.negative && right_size.len() > 0) {
+        (false, false) => by_size,
+        (true, true) => by_size.reverse(),
+        (left_is_negative, right_is_negative) => right_is_negative.cmp(&left_is_negative),
+    })
+}
 
 /// A number in JSON's grammar, split into its parts.
 #[derive(Clone, Copy, Debug)]

@@ -152,3 +152,23 @@ fn base64_is_taken_in_all_four_forms() {
     }
     assert!(bytes("\"hello\"").unwrap_err().contains("not base64"));
 }
+
+#[test]
+fn numbers_compare_by_their_exact_values() {
+    let ascending: [&[&str]; 9] = [
+        &["-1e999999999"],
+        &["-10", "-1e1"],
+        &["-9.5"],
+        &["0", "-0", "0.00", "0e9"],
+        &["1e-999999999"],
+        &["0.1", "0.10", "1e-1"],
+        &["0.10000000000000000001"],
+        &["12.3", "12.30", "1.23E+1"],
+        &["1e999999999", "10e999999998"],
+    ];
+    let ranked = || ascending.iter().enumerate().flat_map(|(rank, equals)| equals.iter().map(move |text| (rank, text)));
+    for ((left_rank, left), (right_rank, right)) in ranked().flat_map(|left| ranked().map(move |right| (left, right))) {
+        assert_eq!(schemaduct_value::compare_numbers(left, right), Some(left_rank.cmp(&right_rank)), "{left} {right}");
+    }
+    assert_eq!(schemaduct_value::compare_numbers("007", "7"), None);
+}
