@@ -216,6 +216,7 @@ impl<'a> Reader<'a> {
     /// More items than bytes are possible only if each takes none. Then all are alike, and one tells the size of all.
     #[cold]
     fn check_empty_items(&mut self, count: u64, item: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        self.check_count(count)?;
         let (mark, size, start) = (sink.mark(), sink.size(), self.input.at);
         sink.item();
         self.any(item, sink, depth)?;
@@ -237,6 +238,7 @@ impl<'a> Reader<'a> {
         let mut count = self.input.block()?;
         sink.begin_object(self.expected(count));
         while count > 0 {
+            self.check_count(count)?;
             for _ in 0..count {
                 let key = self.input.sized()?;
                 sink.key(key).map_err(|error| error.in_field(key.bytes()).at(self.input.at - key.len()))?;
@@ -354,6 +356,12 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn check_nesting(&self, depth: usize) -> Result<()> {
         self.limits.check_nesting(depth).map_err(|error| error.at(self.input.at))
+    }
+
+    /// Each item of a block decodes to a byte at least.
+    #[inline(always)]
+    fn check_count(&self, count: u64) -> Result<()> {
+        self.check_size(count.try_into().unwrap_or(usize::MAX))
     }
 
     #[inline(always)]

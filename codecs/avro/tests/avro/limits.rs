@@ -41,8 +41,9 @@ fn a_long_chain_of_names_does_not_exhaust_the_stack() {
 fn lengths_and_counts_are_checked_before_they_are_believed() {
     let huge = "80 80 80 80 80 80 80 80 80 01";
     refused(decode(&holder("'bytes'"), huge), "4611686018427387904 bytes are needed and 0 are left");
-    refused(decode(&holder("{'type':'array','items':'int'}"), &format!("{huge} 02 02")), "2 bytes cannot hold");
-    refused(decode(&holder("{'type':'map','values':'null'}"), &format!("{huge} 00")), "ends too soon");
+    refused(decode(&holder("{'type':'array','items':'int'}"), "7e 02 02"), "2 bytes cannot hold");
+    refused(decode(&holder("{'type':'array','items':'int'}"), huge), "limits.decoded");
+    refused(decode(&holder("{'type':'map','values':'null'}"), &format!("{huge} 00")), "limits.decoded");
     assert_eq!(decode("{'type':'array','items':'null'}", "06 00"), Ok("[null,null,null]".into()));
 
     let mut billion = Vec::new();
