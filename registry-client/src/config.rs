@@ -48,6 +48,8 @@ pub struct Config {
     pub request_timeout: Duration,
     /// `limits.schema`: the longest schema text, in bytes. By default, 8 MiB.
     pub max_schema_size: usize,
+    /// `limits.nesting`: the deepest schema that an embedded registry takes. By default, 100 levels.
+    pub max_nesting: usize,
 }
 
 /// Something wrong with one setting. Prints as the key, then the message.
@@ -86,6 +88,7 @@ impl Config {
             timeout: None,
             request_timeout: Duration::from_secs(30),
             max_schema_size: 8 << 20,
+            max_nesting: 100,
         }
     }
 

@@ -24,7 +24,8 @@ pub(crate) fn context(cancel: Cancel) -> Context {
 fn connect(config: &Config, cancel: &Cancel) -> Result<CachedSource, Error> {
     Ok(match config.embedded() {
         Some(file) => {
-            let limits = Limits { schema_bytes: config.max_schema_size, ..Limits::default() };
+            let limits =
+                Limits { schema_bytes: config.max_schema_size, nesting: config.max_nesting, ..Limits::default() };
             CachedSource::new(Store::open(file)?.with_limits(limits), config, cancel)
         }
         None => CachedSource::new(HttpSource::new(config, cancel).map_err(Error::config)?, config, cancel),

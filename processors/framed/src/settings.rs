@@ -142,6 +142,7 @@ impl RegistrySettings {
             timeout: settings.timeout,
             request_timeout: settings.request_timeout,
             max_schema_size: settings.limits.schema.0,
+            max_nesting: settings.limits.nesting.get(),
         }
     }
 }
