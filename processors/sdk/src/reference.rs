@@ -5,6 +5,8 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use crate::settings::DEEPEST;
+
 /// Anything in a record that a reference can name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reference {
@@ -60,6 +62,7 @@ impl Reference {
         let data = |part, path: &[&str]| Self::Field(Field::Data(part, path.iter().map(|&key| key.into()).collect()));
         Ok(match segments {
             [] => Self::Record,
+            _ if segments.len() > DEEPEST + 2 => return Err("it is deeper than limits.nesting can be"),
             ["Position"] => Self::Position,
             ["Operation"] => Self::Operation,
             ["Metadata"] => Self::Metadata,

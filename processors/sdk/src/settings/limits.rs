@@ -7,7 +7,7 @@ use schemaduct_value::Limits;
 use super::{ByteSize, Check};
 
 /// Readers and writers recurse once for each level, and this many fit the stack of any thread.
-const DEEPEST: usize = 400;
+pub(crate) const DEEPEST: usize = 400;
 
 crate::settings! {
     /// Bounds on size and nesting. Embed it under the key `limits`.

@@ -14,6 +14,7 @@ mod types;
 
 pub use data_field::DataField;
 pub use fault::{Fault, Faults, unknown_name};
+pub(crate) use limits::DEEPEST;
 pub use limits::LimitSettings;
 pub use node::{Entry, Node, NodeKind, Span};
 pub use reader::{Check, Reader};
