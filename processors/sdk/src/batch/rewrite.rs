@@ -1,6 +1,6 @@
 //! The loop at the heart of most processors: replace one field in every live row.
 
-use schemaduct_value::{Limits, Object, Value};
+use schemaduct_value::{Object, Value};
 use smallvec::SmallVec;
 
 use super::metadata::Edits;
@@ -237,7 +237,7 @@ fn put(
         }
         Output::Text if let Ok(text) = str::from_utf8(appended) => text.into(),
         Output::Raw | Output::Text => Value::Bytes(appended.into()),
-        Output::Json => Value::from_json(appended, &Limits::default()).map_err(RowError::record)?,
+        Output::Json => crate::json::to_tree(appended).map_err(RowError::record)?,
         Output::Tree(value) => value,
     };
     match field {

@@ -71,3 +71,10 @@ fn copy(source: &mut JsonSource<'_>, sink: &mut JsonSink<'_>, depth: usize, limi
     }
     Ok(())
 }
+
+/// Parses text that a step has made, and has held to its own `limits.nesting`.
+pub(crate) fn to_tree(text: &[u8]) -> schemaduct_value::Result<schemaduct_value::Value> {
+    // A union's wrapper may double each level, and the value may lie at the end of a reference.
+    let limits = schemaduct_value::Limits { nesting: 3 * crate::settings::DEEPEST, ..Default::default() };
+    schemaduct_value::Value::from_json(text, &limits)
+}
