@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use schemaduct_value::Value;
+use schemaduct_value::{Value, compare_numbers};
 
+use super::compare::order_texts;
 use super::engine::exact_double;
 use crate::{Data, Field, Reference, Row, json};
 
@@ -23,7 +24,7 @@ pub(super) enum Subject {
 
 pub(super) enum Test {
     /// `eq FIELD LITERAL`, or with `ne`, `lt`, `le`, `gt` or `ge`. `holds` is for less, equal and greater.
-    Compare { subject: Subject, literal: Plain<String>, holds: [bool; 3] },
+    Compare { subject: Subject, literal: Plain<String>, spelling: String, holds: [bool; 3] },
     /// `not (TEST)` or `TEST | not`
     Not(Box<Test>),
     /// `and (TEST) (TEST)`, or with `or`, which is over at the first `true`.
@@ -85,13 +86,16 @@ impl Test {
     /// Gives up as [`Piece::render`] does. It leaves `scratch` as it was.
     pub(super) fn holds(&self, row: Row<'_>, scratch: &mut Vec<u8>) -> Option<bool> {
         match self {
-            Self::Compare { subject, literal, holds } => subject.read(row, |data| {
+            Self::Compare { subject, literal, spelling, holds } => subject.read(row, |data| {
+                let is_equality = holds[0] == holds[2];
                 let order = match (plain(data, scratch)?, literal) {
-                    (Plain::Text(text), Plain::Text(literal)) => text.cmp(literal),
+                    (Plain::Text(text), Plain::Text(literal)) if is_equality => text.cmp(literal),
+                    (Plain::Text(text), Plain::Text(literal)) => order_texts(text, literal),
+                    (Plain::Text(text), _) => compare_numbers(text, spelling)?,
                     (Plain::Bool(value), Plain::Bool(literal)) => value.cmp(literal),
                     (Plain::Int(value), Plain::Int(literal)) => value.cmp(literal),
                     // Only `eq` and `ne` take nothing, which equals no literal.
-                    (Plain::Nothing, _) if holds[0] == holds[2] => Ordering::Less,
+                    (Plain::Nothing, _) if is_equality => Ordering::Less,
                     (value, literal) => value.double()?.partial_cmp(&literal.double()?)?,
                 };
                 Some(holds[(order as isize + 1) as usize])
@@ -200,10 +204,10 @@ fn test(words: &[&str]) -> Option<Test> {
         }
         _ => return None,
     };
-    let (literal, operand) = operands.split_last()?;
-    let text = unquoted(literal).map(|text| Plain::Text(text.into()));
-    let literal = text.or_else(|| unquoted_literal(literal, &mut Vec::new()))?;
-    Some(Test::Compare { subject: subject(operand)?, literal, holds })
+    let (&spelling, operand) = operands.split_last()?;
+    let text = unquoted(spelling).map(|text| Plain::Text(text.into()));
+    let literal = text.or_else(|| unquoted_literal(spelling, &mut Vec::new()))?;
+    Some(Test::Compare { subject: subject(operand)?, literal, spelling: spelling.into(), holds })
 }
 
 fn subject(words: &[&str]) -> Option<Subject> {

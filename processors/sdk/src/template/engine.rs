@@ -3,13 +3,22 @@
 use gtmpl_ng::{Context, Limits, Template, Value as Go};
 use schemaduct_value::Value;
 
-use crate::{Data, Part, Row};
+use super::{compare, sprig};
+use crate::{Data, Part, Row, json};
 
 const NO_VALUE: &str = "<no value>";
+/// Parsing recurses at each of these, with no bound of its own.
+const NESTING_MARKS: [&str; 3] = ["(", "|", "else"];
+const MOST_NESTING_MARKS: usize = 400;
 
 pub(super) fn parse(text: &str) -> Result<Template, String> {
+    if NESTING_MARKS.iter().map(|mark| text.matches(mark).count()).sum::<usize>() > MOST_NESTING_MARKS {
+        return Err(format!("is over a template's nesting limit of {MOST_NESTING_MARKS} `(`, `|` and `else` in all"));
+    }
     // A deadline would read the clock for each record, and WebAssembly has none.
     let mut template = Template::with_limits(Limits::default().with_deadline(None));
+    template.add_funcs(compare::FUNCTIONS);
+    template.add_funcs(sprig::FUNCTIONS);
     // In Go, only the operation's `String` method compares with text. Here the operation is text.
     let text = [' ', '(', '{'].iter().fold(text.to_owned(), |text, before| {
         text.replace(&format!("{before}.Operation.String"), &format!("{before}.Operation"))
@@ -59,7 +68,7 @@ fn data(data: Data<'_>) -> Result<Go, String> {
     Ok(match data {
         Data::Absent => Go::Nil,
         Data::Raw(bytes) => raw(bytes),
-        Data::Json(text) => tree(&Value::from_json(text, &Default::default()).map_err(|error| error.to_string())?),
+        Data::Json(text) => tree(&json::to_tree(text).map_err(|error| error.to_string())?),
         Data::Tree(value) => tree(value),
     })
 }

@@ -1,8 +1,10 @@
 //! Go templates over a record, such as `{{ index .Metadata "opencdc.collection" }}-value`.
 
+mod compare;
 mod compiled;
 mod condition;
 mod engine;
+mod sprig;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,8 +17,9 @@ pub use condition::Condition;
 /// A Go `text/template` over `.Position`, `.Operation`, `.Metadata`, `.Key`, `.Payload.Before` and `.Payload.After`.
 ///
 /// A template that only prints fields, or compares them to literals, works on JSON text and allocates nothing when it
-/// is rendered. Sprig's functions are not there. It differs from Go in two ways: raw data that is UTF-8 is a
-/// string, and printing a value that is missing fails the record where Go prints `<no value>` or nothing.
+/// is rendered. Only the commonest of Sprig's functions are there. It differs from Go in three ways: raw data that is
+/// UTF-8 is a string, text that spells a number compares as one, and printing a value that is missing fails the record
+/// where Go prints `<no value>` or nothing.
 ///
 /// ```
 /// use schemaduct_sdk::{Batch, Record, Template, settings::Scalar};

@@ -163,7 +163,7 @@ fn a_condition_hides_rows_from_one_step_even_when_they_are_postponed() {
             }
         }
         assert_eq!(seen[..5], [r#"{"n":2,"seen":true}"#, r#"{"n":1}"#, r#"{"n":3,"seen":true}"#, "", r#"{"n":0}"#]);
-        assert!(seen[5].contains("unable to compare"), "{seen:?}");
+        assert!(seen[5].contains("cannot compare text with a number"), "{seen:?}");
     }
 }
 
