@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, StrInput};
 use schemaduct_sdk::settings::{Entry, Fault, Node, NodeKind, Span};
 
 use super::{Report, environment};
@@ -55,6 +55,10 @@ impl<'a> Builder<'a, '_> {
         let at = |marker: &Marker| Span { line: marker.line(), column: marker.col() + 1 };
         match self.parser.find(|event| !matches!(event, Ok((Event::Comment { .. }, _)))) {
             Some(Ok((event, span))) => Ok((event, at(&span.start))),
+            // The scanner reads ahead through brackets, and so meets its own limit first.
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
+                Err(too_deep(at(error.marker())))
+            }
             Some(Err(error)) => Err(fault(at(error.marker()), format!("invalid YAML: {}", error.info()))),
             None => Err(fault(Span::default(), "invalid YAML: it ends early")),
         }
@@ -145,7 +149,7 @@ impl<'a> Builder<'a, '_> {
         self.bytes += bytes;
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
-            return Err(fault(span, format!("the nesting is over the limit of {MAX_DEPTH} levels")));
+            return Err(too_deep(span));
         }
         if self.bytes > MAX_EXPANDED_BYTES {
             let limit = MAX_EXPANDED_BYTES >> 20;
@@ -170,4 +174,8 @@ fn merge(value: Node, merged: &mut Vec<Entry>) -> Result<(), Fault> {
 
 fn fault(span: Span, message: impl Into<String>) -> Fault {
     Fault { span, message: message.into() }
+}
+
+fn too_deep(span: Span) -> Fault {
+    fault(span, format!("the nesting is over the limit of {MAX_DEPTH} levels"))
 }
