@@ -15,6 +15,9 @@ use crate::either::{DecodeProtobuf, DecodeRest};
 use crate::{Failed, run};
 
 const ADVICE: &str = "to set failed records aside and go on, use `schemaduct run` with a `dead-letter-queue`";
+/// One byte of a string prints as at most six.
+const JSON_GROWTH: usize = 6;
+const LONGEST_LINE: usize = 1 << 30;
 
 /// Turn registry-framed Avro or Protobuf into JSON lines
 #[derive(clap::Args)]
@@ -114,7 +117,12 @@ fn convert(
     to: Option<Framing>,
 ) -> Result<(), Failed> {
     let source = FileSource::from_pairs([("path", "-"), ("follow", "false")]).expect("the settings are valid");
-    let source = FileSource { path, framing: from, limits: connection.limits()?, ..source };
+    let mut limits = connection.limits()?;
+    if to.is_some() {
+        // The input is JSON, which must be let in at the size that `decode` prints the largest message at.
+        limits.message.0 = limits.message.0.saturating_mul(JSON_GROWTH).min(LONGEST_LINE);
+    }
+    let source = FileSource { path, framing: from, limits, ..source };
     let output = [("path", "-"), ("sdk.record.format", "payload")];
     let output = FileDestination::from_pairs(output).expect("the settings are valid");
     let pipeline = Pipeline {
