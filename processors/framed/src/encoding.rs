@@ -137,7 +137,7 @@ impl<E: Encode> Encoding<E> {
             let body = out.len();
             if let Err(error) = finder.format.encode(plan, input, out) {
                 out.truncate(body);
-                let text = object_text.ok_or_else(|| failure(id, &error))?;
+                let text = object_text.ok_or_else(|| failure(id, &format_args!("{error}{}", advice(data, &error))))?;
                 finder.format.encode(plan, Input::Json(text), out).map_err(|error| failure(id, &error))?;
             }
             // Consumers would believe a header from before the record was decoded, rather than the new prefix.
@@ -253,5 +253,20 @@ impl<E: Encode> Finder<E> {
 
     fn wider(&mut self, subject: &Subject<E::Plan>, input: Input<'_>) -> Result<Option<String>, RowError> {
         self.format.widen(subject.current.as_ref().map(|(_, plan)| plan), input).map_err(RowError::record)
+    }
+}
+
+/// Names the likely cause when a file of JSON was laid out in another way than one document a line.
+#[cold]
+fn advice(data: Data<'_>, error: &value::Error) -> &'static str {
+    let Data::Raw(json) = data else { return "" };
+    match error.kind() {
+        value::ErrorKind::Malformed if error.offset() == Some(json.len()) => {
+            "; if the JSON is pretty-printed, put each document on one line, as `jq -c .` does"
+        }
+        value::ErrorKind::Mismatch if error.depth() == 0 && json.trim_ascii_start().starts_with(b"[") => {
+            "; if the array holds the records, put each on its own line, as `jq -c '.[]'` does"
+        }
+        _ => "",
     }
 }
