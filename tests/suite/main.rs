@@ -10,6 +10,7 @@ mod field_reports;
 mod files;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod limits;
 mod mappings;
 mod mock;
 mod processors;
