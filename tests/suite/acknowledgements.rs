@@ -92,17 +92,18 @@ impl Formatter for Refuse {
 #[test]
 fn only_durable_records_are_acknowledged_and_none_from_a_failure_on() {
     let pipeline = Pipeline {
-        source: Component { id: "in".into(), plugin: "pairs", configured: ConfiguredConnector::new(Pairs {}) },
+        id: "p".into(),
+        sources: vec![
+            Component { id: "in".into(), plugin: "pairs", configured: ConfiguredConnector::new(Pairs {}) }.into(),
+        ],
         steps: Vec::new(),
-        destination: Component {
-            id: "out".into(),
-            plugin: "lagging",
-            configured: ConfiguredConnector::new(Lagging {}),
-        },
+        destinations: vec![
+            Component { id: "out".into(), plugin: "lagging", configured: ConfiguredConnector::new(Lagging {}) }.into(),
+        ],
         dead_letters: None,
         advice: "",
     };
-    let outcome = schemaduct_pipeline::start(&[pipeline], &Options::default()).unwrap().next().unwrap();
+    let outcome = schemaduct_pipeline::start(vec![pipeline], &Options::default()).unwrap().next().unwrap();
     assert!(outcome.unwrap_err().to_string().contains("refused"));
     let acknowledged = ACKNOWLEDGED.lock().unwrap();
     assert!(acknowledged.is_sorted() && acknowledged.iter().all(|records| [20, 40, 55].contains(records)));

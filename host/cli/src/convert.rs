@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_connectors::{FileDestination, FileSource, Framing};
-use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Options, Pipeline, Step};
+use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint, Options, Pipeline, Step};
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_registry_client::{self as registry, Version};
 use schemaduct_sdk::settings::Scalar;
@@ -126,15 +126,16 @@ fn convert(
     let output = [("path", "-"), ("sdk.record.format", "payload")];
     let output = FileDestination::from_pairs(output).expect("the settings are valid");
     let pipeline = Pipeline {
-        source: connector("input", source),
+        id: "convert".into(),
+        sources: vec![connector("input", source)],
         steps,
-        destination: connector("output", FileDestination { framing: to, ..output }),
+        destinations: vec![connector("output", FileDestination { framing: to, ..output })],
         dead_letters: None,
         advice: ADVICE,
     };
-    run::to_the_end(&[pipeline], &Options { context, ..Options::default() })
+    run::to_the_end(vec![pipeline], &Options { context, ..Options::default() })
 }
 
-fn connector<C: Connector>(id: &str, settings: C) -> Component<ConfiguredConnector<C::Open>> {
-    Component { id: id.into(), plugin: C::NAME, configured: ConfiguredConnector::new(settings) }
+fn connector<C: Connector>(id: &str, settings: C) -> Endpoint<C::Open> {
+    Component { id: id.into(), plugin: C::NAME, configured: ConfiguredConnector::new(settings) }.into()
 }

@@ -21,6 +21,15 @@ pub(crate) struct Run {
     /// The schema registry of processors that have no `url`: http(s)://... or embedded:FILE
     #[arg(long, value_name = "URL", env = "SCHEMADUCT_REGISTRY", hide_env_values = true)]
     registry: Option<String>,
+    /// Where sources keep their positions between runs
+    #[arg(long, value_name = "DIR", default_value = ".schemaduct")]
+    state_dir: PathBuf,
+    /// Forget the saved positions
+    #[arg(long)]
+    from_start: bool,
+    /// Give a pipeline up after this many restarts in a row that deliver nothing [default: no limit]
+    #[arg(long, value_name = "N")]
+    max_restarts: Option<u32>,
 }
 
 impl Run {
@@ -32,14 +41,22 @@ impl Run {
             Failed::CONFIG
         })?;
         let give_up = Cancel::new();
-        let options = Options { context: registries::context(give_up.clone()), drain: self.drain, stop: Cancel::new() };
+        let options = Options {
+            context: registries::context(give_up.clone()),
+            drain: self.drain,
+            stop: Cancel::new(),
+            state_dir: Some(self.state_dir),
+            from_start: self.from_start,
+            max_restarts: self.max_restarts,
+            metrics: None,
+        };
         signals::watch(options.stop.clone(), give_up)?;
-        to_the_end(&pipelines, &options)
+        to_the_end(pipelines, &options)
     }
 }
 
 /// Runs `pipelines`. One that fails is reported at once, and the others go on.
-pub(crate) fn to_the_end(pipelines: &[Pipeline], options: &Options) -> Result<(), Failed> {
+pub(crate) fn to_the_end(pipelines: Vec<Pipeline>, options: &Options) -> Result<(), Failed> {
     let errors = schemaduct_pipeline::start(pipelines, options)?.filter_map(Result::err);
     if errors.inspect(|error| tracing::error!("{error}")).count() == 0 { Ok(()) } else { Err(Failed::RUNNING) }
 }

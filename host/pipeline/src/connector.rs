@@ -4,8 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use schemaduct_sdk::settings::{Check, Defaults, Faults, Node};
-use schemaduct_sdk::{Batch, Context, Error, Rendered, Settings, Spec, Usage, settings};
+use schemaduct_sdk::settings::{Defaults, Faults, Node};
+use schemaduct_sdk::{Batch, Context, Error, Rendered, Settings, Spec, Usage};
+
+use crate::middleware::Ignored;
+use crate::runtime::Rate;
+use crate::{Lag, Role, State};
 
 /// The longest that [`Source::read`] waits for a record, and so the longest that a stop goes unnoticed.
 pub const PATIENCE: Duration = Duration::from_millis(100);
@@ -130,6 +134,12 @@ pub struct ConnectorContext<'a> {
     pub id: &'a str,
     /// Whether a source should end when it has nothing more, instead of waiting.
     pub drain: bool,
+    /// Whether a source should forget where it had got to. It is never set for a restart within a run.
+    pub from_start: bool,
+    /// Where it can keep what must outlive the process. A destination has it only if a source can resume.
+    pub state: Option<State>,
+    /// Where a source publishes how far behind it is.
+    pub lag: Lag,
     /// Schema registries, and the forms in which a source should load structured data.
     pub plugin: Context,
 }
@@ -146,6 +156,7 @@ pub struct ConfiguredConnector<T: ?Sized> {
     pub(crate) usage: Usage,
     pub(crate) file: Option<PathBuf>,
     pub(crate) servers: Vec<String>,
+    pub(crate) rate: Option<Rate>,
     pub(crate) objections: Box<Objections>,
     pub(crate) open: Box<Open<T>>,
 }
@@ -155,7 +166,10 @@ type Open<T> = dyn Fn(&ConnectorContext<'_>) -> Result<Box<T>, Error> + Send + S
 
 impl<T: ?Sized> ConnectorPlugin<T> {
     /// The plugin for `C`.
-    pub fn of<C: Connector<Open = T>>() -> Self {
+    pub fn of<C: Connector<Open = T>>() -> Self
+    where
+        T: Role,
+    {
         Self {
             name: C::NAME,
             spec: || Spec {
@@ -164,9 +178,12 @@ impl<T: ?Sized> ConnectorPlugin<T> {
                 description: C::DESCRIPTION,
                 version: env!("CARGO_PKG_VERSION"),
                 author: "",
-                parameters: C::parameters(),
+                parameters: <(C, T::Settings)>::parameters(),
             },
-            configure: |node, defaults| Ok(ConfiguredConnector::new(<(C, Middleware)>::parse(node, defaults)?.0)),
+            configure: |node, defaults| {
+                let (own, (shared, _)) = <(C, (T::Settings, Ignored))>::parse(node, defaults)?;
+                Ok(T::apply(shared, ConfiguredConnector::new(own)))
+            },
         }
     }
 
@@ -195,38 +212,9 @@ impl<T: ?Sized> ConfiguredConnector<T> {
             usage: settings.usage(),
             file: settings.file().map(Path::to_owned),
             servers: settings.servers(),
+            rate: None,
             objections: Box::new(move |inflow| objector.objections(inflow)),
             open: Box::new(move |context| settings.open(context)),
         }
-    }
-}
-
-settings! {
-    /// What Conduit adds to every connector. The schema keys concern how it carries structured data between its
-    /// plugins, which makes no difference here.
-    struct Middleware {
-        _extract_key: Option<bool> => "sdk.schema.extract.key.enabled",
-        _extract_payload: Option<bool> => "sdk.schema.extract.payload.enabled",
-        _key_subject: Option<String> => "sdk.schema.extract.key.subject",
-        _payload_subject: Option<String> => "sdk.schema.extract.payload.subject",
-        _extract_type: Option<String> => "sdk.schema.extract.type",
-        _context_enabled: Option<bool> => "sdk.schema.context.enabled",
-        _context_name: Option<String> => "sdk.schema.context.name",
-        batch_size: u64 => "sdk.batch.size" = "0",
-        batch_delay: Duration => "sdk.batch.delay" = "0",
-        rate: f64 => "sdk.rate.perSecond" = "0",
-        burst: u64 => "sdk.rate.burst" = "0",
-    }
-
-    fn check(&self, check: &mut Check) {
-        const BATCHES: &str = "is not supported: batches size themselves, and no record waits for one to fill";
-        const RATES: &str = "is not supported: there is no rate limit";
-        let uses = [
-            ("sdk.batch.size", self.batch_size > 0, BATCHES),
-            ("sdk.batch.delay", !self.batch_delay.is_zero(), BATCHES),
-            ("sdk.rate.perSecond", self.rate != 0.0, RATES),
-            ("sdk.rate.burst", self.burst > 0, RATES),
-        ];
-        uses.into_iter().filter(|(_, used, _)| *used).for_each(|(key, _, message)| check.fault(key, message));
     }
 }

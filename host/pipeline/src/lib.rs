@@ -6,8 +6,12 @@
 mod catalogue;
 mod config;
 mod connector;
+mod metrics;
+mod middleware;
 mod pipeline;
+mod replay;
 mod runtime;
+mod state;
 
 pub use catalogue::Catalogue;
 pub use config::{Diagnostic, load};
@@ -15,5 +19,8 @@ pub use connector::{
     ConfiguredConnector, Connector, ConnectorContext, ConnectorPlugin, Destination, Formatter, Inflow, PATIENCE,
     Progress, Source,
 };
-pub use pipeline::{Component, DeadLetterQueue, Pipeline, Step};
+pub use metrics::{Lag, Metrics, PipelineStatus};
+pub use middleware::{DestinationSettings, Role, SourceSettings};
+pub use pipeline::{Component, DeadLetterQueue, Endpoint, Pipeline, Step};
 pub use runtime::{Options, start};
+pub use state::State;

@@ -7,17 +7,30 @@ use schemaduct_sdk::{ConfiguredProcessor, Content, Part};
 use crate::{ConfiguredConnector, Destination, Inflow, Source};
 
 /// A valid pipeline that has done no I/O yet.
+///
+/// A record passes the steps of its source and those of the pipeline. Then each destination gets a copy of it, which
+/// passes that destination's steps.
 pub struct Pipeline {
-    /// Where records come from.
-    pub source: Component<ConfiguredConnector<dyn Source>>,
-    /// What is done to them, in order.
+    /// Names it in logs, in metrics and in the state folder.
+    pub id: String,
+    /// Where records come from: at least one. Each keeps the order of its own.
+    pub sources: Vec<Endpoint<dyn Source>>,
+    /// What is done to the records of all sources, in order.
     pub steps: Vec<Step>,
-    /// Where they go.
-    pub destination: Component<ConfiguredConnector<dyn Destination>>,
+    /// Where they go: at least one.
+    pub destinations: Vec<Endpoint<dyn Destination>>,
     /// Where failed records go. Without one, the first failure stops the pipeline.
     pub dead_letters: Option<DeadLetterQueue>,
     /// How the user can have failures tolerated, said when one stops a pipeline that has no queue.
     pub advice: &'static str,
+}
+
+/// A source or a destination, with the steps that only its own records pass.
+pub struct Endpoint<T: ?Sized> {
+    /// The source or destination.
+    pub connector: Component<ConfiguredConnector<T>>,
+    /// Its own steps, in order.
+    pub steps: Vec<Step>,
 }
 
 /// A plugin with the names that messages know it by.
@@ -35,7 +48,7 @@ pub struct Step {
     /// The processor.
     pub processor: Component<ConfiguredProcessor>,
     /// With 1, a single instance gets every batch, in order. The largest other count in a pipeline is its number
-    /// of threads, which is otherwise the number of cores.
+    /// of threads for each source, which is otherwise the number of cores.
     pub workers: Option<NonZeroUsize>,
 }
 
@@ -50,14 +63,32 @@ pub struct DeadLetterQueue {
 }
 
 impl Pipeline {
-    /// What its destinations have [against](crate::Connector::objections) the records that they would get.
-    pub fn objections(&self) -> Vec<String> {
-        let mut processors = self.steps.iter().rev().map(|step| &step.processor);
-        let last = processors.find_map(|step| Some((step.plugin, step.configured.usage.leaves(Part::After)?)));
-        let encoder = last.filter(|&(_, content)| content == Content::Raw).map(|(plugin, _)| plugin);
-        let inflow = Inflow { servers: &self.source.configured.servers, encoder };
-        let objections = (self.destination.configured.objections)(&inflow).into_iter();
-        objections.map(|objection| format!("{}: {objection}", self.destination.label("destination"))).collect()
+    /// What `destination`, one of its own, has [against](crate::Connector::objections) the records that it would get.
+    pub fn objections(&self, destination: &Endpoint<dyn Destination>) -> Vec<String> {
+        let encoder = self.sources.iter().find_map(|source| {
+            let mut steps = source.steps.iter().chain(&self.steps).chain(&destination.steps).rev();
+            let (plugin, content) = steps.find_map(|Step { processor, .. }| {
+                Some((processor.plugin, processor.configured.usage.leaves(Part::After)?))
+            })?;
+            (content == Content::Raw).then_some(plugin)
+        });
+        let servers: Vec<_> = self.sources.iter().flat_map(|end| end.connector.configured.servers.clone()).collect();
+        let objections = (destination.connector.configured.objections)(&Inflow { servers: &servers, encoder });
+        let label = destination.connector.label("destination");
+        objections.into_iter().map(|objection| format!("{label}: {objection}")).collect()
+    }
+
+    /// Its destinations, and then that of its dead letters.
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = &Component<ConfiguredConnector<dyn Destination>>> {
+        let queue = self.dead_letters.iter().map(|queue| &queue.destination);
+        self.destinations.iter().map(|destination| &destination.connector).chain(queue)
+    }
+}
+
+/// An endpoint with no steps of its own.
+impl<T: ?Sized> From<Component<ConfiguredConnector<T>>> for Endpoint<T> {
+    fn from(connector: Component<ConfiguredConnector<T>>) -> Self {
+        Self { connector, steps: Vec::new() }
     }
 }
 

@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Config,
     /// The work failed. The command line exits with 1.
     Failed,
+    /// The work failed for a reason that may pass, such as a lost connection. A pipeline that can resume restarts.
+    Transient,
     /// The work was called off, by a signal or by the reader of the output going away.
     Cancelled,
 }
@@ -42,6 +44,11 @@ impl Error {
     /// An error of kind [`ErrorKind::Failed`].
     pub fn failed(message: impl Display) -> Self {
         Self::new(ErrorKind::Failed, message)
+    }
+
+    /// An error of kind [`ErrorKind::Transient`].
+    pub fn transient(message: impl Display) -> Self {
+        Self::new(ErrorKind::Transient, message)
     }
 
     /// An error of kind [`ErrorKind::Cancelled`].

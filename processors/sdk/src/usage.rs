@@ -39,6 +39,12 @@ impl Needs {
     /// Trees everywhere.
     pub const TREES: Self = Self([Form::Tree; 3]);
 
+    /// What serves both these needs and `other`.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self(std::array::from_fn(|part| self.0[part].max(other.0[part])))
+    }
+
     /// The form to put into `field`. Inside a tree, that is always a tree.
     pub fn form(self, field: &Field) -> Form {
         match field {

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
-use std::path::{self, Path};
 
 use schemaduct_sdk::settings::{Defaults, Faults, Node, NodeKind, Scalar, Span, unknown_name};
 use schemaduct_sdk::{Spec, choice};
 
+use super::Report;
+use super::claims::Claims;
 use super::fields::Fields;
-use super::{Claims, Report};
-use crate::{Catalogue, Component, ConfiguredConnector, ConnectorPlugin, DeadLetterQueue, Pipeline, Step};
+use crate::{Catalogue, Component, ConfiguredConnector, ConnectorPlugin, DeadLetterQueue, Endpoint, Pipeline, Step};
 
 const DOCUMENT: &[&str] = &["pipelines", "version"];
 const PIPELINE: &[&str] = &["id", "status", "name", "description", "connectors", "processors", "dead-letter-queue"];
@@ -47,13 +47,6 @@ choice! {
 }
 
 struct Id(String);
-
-/// A pipeline's source or destination, with its own processors.
-struct End<T: ?Sized> {
-    span: Span,
-    connector: Option<Component<ConfiguredConnector<T>>>,
-    steps: Vec<Step>,
-}
 
 impl Dialect<'_, '_> {
     pub(super) fn document(&mut self, node: &Node) -> Vec<Pipeline> {
@@ -111,23 +104,21 @@ impl Dialect<'_, '_> {
         }
         let steps = self.steps(&fields, &id);
         let dead_letters = fields.get("dead-letter-queue").and_then(|node| self.dead_letters(node, &id));
-        let missing_at = Some(fields.span_of("connectors")).filter(|_| all_typed);
-        let (from, to) =
-            self.single(sources, "source", missing_at).zip(self.single(destinations, "destination", missing_at))?;
+        for (role, count) in [("source", sources.len()), ("destination", destinations.len())] {
+            if count == 0 && all_typed {
+                let message = format!("a pipeline needs a connector with `type: {role}`");
+                self.report.fault(fields.span_of("connectors"), message);
+            }
+        }
+        let (source_spans, sources): (Vec<_>, _) = sources.into_iter().flatten().unzip();
+        let (destination_spans, destinations): (Vec<_>, _) = destinations.into_iter().flatten().unzip();
 
-        let pipeline = Pipeline {
-            source: from.connector?,
-            steps: from.steps.into_iter().chain(steps).chain(to.steps).collect(),
-            destination: to.connector?,
-            dead_letters,
-            advice: ADVICE,
-        };
         if status == Some(Status::Stopped) {
             tracing::info!("pipeline {id} has the status `stopped`, and is not run");
             return None;
         }
-        self.check_files(&pipeline, from.span);
-        pipeline.objections().into_iter().for_each(|objection| self.report.fault(to.span, objection));
+        let pipeline = Pipeline { id, sources, steps, destinations, dead_letters, advice: ADVICE };
+        self.claims.check(&pipeline, &source_spans, &destination_spans, self.report);
         Some(pipeline)
     }
 
@@ -151,19 +142,9 @@ impl Dialect<'_, '_> {
         id: String,
         role: &str,
         plugins: &[ConnectorPlugin<T>],
-    ) -> End<T> {
-        End { span: fields.span, steps: self.steps(fields, &id), connector: self.connector(fields, id, role, plugins) }
-    }
-
-    fn single<T: ?Sized>(&mut self, ends: Vec<End<T>>, role: &str, missing_at: Option<Span>) -> Option<End<T>> {
-        if let Some(span) = missing_at.filter(|_| ends.is_empty()) {
-            self.report.fault(span, format_args!("a pipeline needs a connector with `type: {role}`"));
-        }
-        for end in ends.iter().skip(1) {
-            self.report
-                .fault(end.span, format_args!("a second {role} is not supported; give it a pipeline of its own"));
-        }
-        ends.into_iter().next()
+    ) -> Option<(Span, Endpoint<T>)> {
+        let steps = self.steps(fields, &id);
+        Some((fields.span, Endpoint { connector: self.connector(fields, id, role, plugins)?, steps }))
     }
 
     fn connector<T: ?Sized>(
@@ -254,24 +235,6 @@ impl Dialect<'_, '_> {
         let none = Node { span: fields.span, kind: NodeKind::Null };
         let configured = configure(fields.get("settings").unwrap_or(&none), self.defaults);
         configured.map_err(|Faults(faults)| self.report.faults.extend(faults)).ok()
-    }
-
-    fn check_files(&mut self, pipeline: &Pipeline, source_span: Span) {
-        let Some(input) = &pipeline.source.configured.file else { return };
-        if input == Path::new("-") {
-            if let Some(other) = self.claims.stdin.replace(self.report.place(source_span)) {
-                self.report.fault(source_span, format_args!("the source at {other} reads standard input too"));
-            }
-            return;
-        }
-        let identity = |file: &Path| file.canonicalize().or_else(|_| path::absolute(file)).ok();
-        let queue = pipeline.dead_letters.iter().map(|queue| &queue.destination);
-        for output in queue.chain([&pipeline.destination]) {
-            if output.configured.file.as_deref().is_some_and(|file| identity(file) == identity(input)) {
-                let message = format!("{} writes the file that this source reads, so it would never end", output.id);
-                self.report.fault(source_span, message);
-            }
-        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Finds pipeline files, reads them, and gathers what is wrong with them.
 
+mod claims;
 mod conduit;
 mod environment;
 mod fields;
 mod yaml;
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use schemaduct_sdk::settings::{Defaults, Fault, Span};
 
 use crate::{Catalogue, Pipeline};
+use claims::Claims;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -71,13 +72,6 @@ impl Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", place(&self.file, self.span), self.message)
     }
-}
-
-/// What only one pipeline can have, and the place of the one that has it.
-#[derive(Default)]
-struct Claims {
-    ids: HashMap<String, String>,
-    stdin: Option<String>,
 }
 
 /// The faults of one file.

@@ -4,17 +4,20 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use prometheus_client::metrics::counter::Counter;
 use schemaduct_sdk::{Batch, Error, Failure, Message, Rendered, Row, Status, Stored, Stream};
 
-use super::outlet::{Names, Sink};
+use super::lane::Lane;
+use super::sink::Sink;
 use crate::{DeadLetterQueue, Formatter};
+
+/// The metadata entry that says why a record failed, and marks a dead letter.
+pub(crate) const NACK_ERROR: &str = "conduit.dlq.nack.error";
 
 pub(super) struct DeadLetters {
     pub(super) sink: Sink,
     formatter: Box<dyn Formatter>,
     window: Window,
-    /// What the position of each dead letter begins with.
-    lead: String,
     /// The stream of the latest failed record, and that of its dead letter.
     streams: Option<(Arc<Stream>, Arc<Stream>)>,
     /// The dead letters that are not written yet, and the time at which the first of them was made.
@@ -22,6 +25,7 @@ pub(super) struct DeadLetters {
     now: Option<i64>,
     rendered: Rendered,
     written: usize,
+    counter: Option<Counter>,
 }
 
 struct Window {
@@ -32,43 +36,41 @@ struct Window {
 }
 
 impl DeadLetters {
-    pub(super) fn new(queue: &DeadLetterQueue, sink: Sink, source_id: &str) -> Self {
+    pub(super) fn new(queue: &DeadLetterQueue, sink: Sink, counter: Option<Counter>) -> Self {
         Self {
-            formatter: sink.destination.formatter(),
+            formatter: sink.formatter(),
             sink,
             window: Window { size: queue.window_size, threshold: queue.threshold, failures: VecDeque::new() },
-            lead: format!("{source_id}/"),
             streams: None,
             batch: Batch::default(),
             now: None,
             rendered: Rendered::default(),
             written: 0,
+            counter,
         }
     }
 
-    /// Makes a dead letter of `row`, which is the source's record number `record`, if the window tolerates it.
-    pub(super) fn take(&mut self, record: u64, row: Row<'_>, failure: &Failure, names: &Names) -> bool {
+    /// Makes a dead letter of `row`, which is the pipeline's record number `record`, if the window tolerates it.
+    pub(super) fn take(&mut self, record: u64, row: Row<'_>, failure: &Failure, lane: &Lane) -> bool {
         if !self.window.tolerates(record) {
             return false;
         }
         if self.batch.is_empty() {
             self.now = SystemTime::now().duration_since(UNIX_EPOCH).ok().and_then(|now| now.as_nanos().try_into().ok());
             if self.written == 0 {
-                tracing::warn!("{}; it and later failures go to {}", names.describe(row, failure), self.sink.label);
+                tracing::warn!("{}; it and later failures go to {}", lane.describe(row, failure), self.sink.label);
             }
         }
         self.streams.take_if(|(source, _)| !Arc::ptr_eq(source, row.stream()));
         let (_, stream) = self.streams.get_or_insert_with(|| {
-            (
-                Arc::clone(row.stream()),
-                Arc::new(Stream::new(BTreeMap::new()).with_position_of(&self.lead, row.stream())),
-            )
+            let stream = Stream::new(BTreeMap::new()).with_position_of(&format!("{}/", lane.id), row.stream());
+            (Arc::clone(row.stream()), Arc::new(stream))
         });
         let mut loader = self.batch.load(stream);
-        loader.header(b"conduit.dlq.nack.error", Some(failure.message.as_bytes()));
-        loader.header(b"conduit.dlq.nack.node.id", Some(names.steps[failure.step].0.as_bytes()));
+        loader.header(NACK_ERROR.as_bytes(), Some(failure.message.as_bytes()));
+        loader.header(b"conduit.dlq.nack.node.id", Some(lane.route.nodes[failure.step].id.as_bytes()));
         let start = loader.input().len();
-        row.original().write_json(loader.input());
+        row.write_as_read(loader.input());
         let after = Stored::Json(start..loader.input().len());
         loader.push(Message { offset: row.offset(), timestamp: self.now, after, ..Message::default() });
         true
@@ -87,6 +89,7 @@ impl DeadLetters {
         }
         self.sink.write(&self.batch, &self.rendered)?;
         self.written += self.batch.rows().len();
+        self.counter.iter().for_each(|counter| _ = counter.inc_by(self.batch.rows().len() as u64));
         self.batch.clear();
         Ok(())
     }
@@ -100,11 +103,10 @@ impl DeadLetters {
         )
     }
 
-    pub(super) fn close(&mut self) -> Result<(), Error> {
+    pub(super) fn sum_up(&self) {
         if self.written > 0 {
             tracing::warn!("failed records written to {}: {}", self.sink.label, self.written);
         }
-        self.sink.close()
     }
 }
 

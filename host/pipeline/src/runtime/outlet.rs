@@ -1,77 +1,55 @@
 //! The ordered end of a pipeline, where each record is written, dead-lettered, or stops it.
 
-use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 
-use schemaduct_sdk::{Batch, Error, ErrorKind, Failure, Rendered, Row, Status};
+use schemaduct_sdk::{Error, ErrorKind, Failure, Row, Status};
 
 use super::dead_letters::DeadLetters;
-use crate::{Destination, Formatter};
+use super::job::Job;
+use super::lane::Lane;
+use super::sink::Sink;
+use crate::Formatter;
 
 pub(super) struct Outlet {
-    destination: Sink,
+    destinations: Vec<Sink>,
     dead_letters: Option<DeadLetters>,
-    names: Names,
-    /// How many of the source's records have been written, filtered or dead-lettered.
+    advice: &'static str,
+    /// How many records, of all sources, have been written, filtered or dead-lettered.
     records: u64,
-    /// The deliveries that may not be durable yet, if the source wants to know.
-    pending: Option<VecDeque<Checkpoint>>,
-    durable_records: u64,
     has_halted: bool,
-}
-
-/// A destination, and how much it has been given.
-pub(super) struct Sink {
-    pub(super) label: String,
-    pub(super) destination: Box<dyn Destination>,
-    writes: u64,
-}
-
-/// What messages about a failed record need.
-pub(super) struct Names {
-    pub(super) source: String,
-    pub(super) unit: &'static str,
-    /// The ID and the label of each step, and then of the destination.
-    pub(super) steps: Vec<(String, String)>,
-    pub(super) advice: &'static str,
 }
 
 /// Why nothing more is written.
 pub(super) enum Halt {
-    /// Nobody reads the output any more, or the pipeline has ended already.
+    /// An earlier call has said why.
+    Already,
+    /// Nobody reads the output any more.
     Closed,
     Failed(Error),
 }
 
-/// So many records are durable once so many writes are.
-struct Checkpoint {
-    records: u64,
-    writes: u64,
-    dead_letter_writes: u64,
-}
-
 impl Outlet {
-    pub(super) fn new(destination: Sink, dead_letters: Option<DeadLetters>, names: Names, acknowledges: bool) -> Self {
-        let pending = acknowledges.then(VecDeque::new);
-        Self { destination, dead_letters, names, records: 0, pending, durable_records: 0, has_halted: false }
+    pub(super) fn new(destinations: Vec<Sink>, dead_letters: Option<DeadLetters>, advice: &'static str) -> Self {
+        Self { destinations, dead_letters, advice, records: 0, has_halted: false }
     }
 
-    pub(super) fn formatter(&self) -> Box<dyn Formatter> {
-        self.destination.destination.formatter()
+    pub(super) fn formatters(&self) -> Vec<Box<dyn Formatter>> {
+        self.destinations.iter().map(Sink::formatter).collect()
     }
 
-    /// Writes the batch, up to the first failed record that is not tolerated.
-    pub(super) fn deliver(&mut self, batch: &mut Batch, rendered: &mut Rendered) -> Result<(), Halt> {
+    /// Writes the legs that end at the job's frontier, up to the first failed record that is not tolerated.
+    pub(super) fn deliver(&mut self, lane: &Lane, job: &mut Job) -> Result<(), Halt> {
         // It stays halted unless this call gets to its end.
         if std::mem::replace(&mut self.has_halted, true) {
-            return Err(Halt::Closed);
+            return Err(Halt::Already);
         }
-        let stop = batch.has_failures().then(|| self.set_failures_aside(batch)).flatten();
+        let has_failures = job.legs.iter().any(|leg| leg.batch.has_failures());
+        let stop = has_failures.then(|| self.set_failures_aside(lane, job)).flatten();
         if let Some((origin, _)) = stop {
-            let rows = batch.rows().take_while(|row| row.origin() < origin).count();
-            batch.truncate(rows);
-            rendered.truncate(rows);
+            job.legs.iter_mut().for_each(|leg| leg.truncate(origin));
         }
-        let written = self.write(batch, rendered);
+        let frontier = stop.as_ref().map_or_else(|| job.frontier(), |(origin, _)| *origin);
+        let written = self.write(lane, job, frontier);
         match (stop, written) {
             (_, Err(error)) if error.kind() == ErrorKind::Cancelled => return Err(Halt::Closed),
             (_, Err(error)) | (Some((_, error)), _) => return Err(Halt::Failed(error)),
@@ -80,96 +58,75 @@ impl Outlet {
         Ok(())
     }
 
-    /// How many of the source's records no crash can lose. With `all`, those are first made all that were delivered.
-    pub(super) fn durable_records(&mut self, all: bool) -> Result<u64, Error> {
-        if let Some(pending) = self.pending.as_mut().filter(|pending| !pending.is_empty()) {
-            let writes = self.destination.durable_writes(all)?;
-            let dead_letter_writes =
-                self.dead_letters.as_mut().map_or(Ok(0), |queue| queue.sink.durable_writes(all))?;
-            let is_durable =
-                |next: &mut Checkpoint| next.writes <= writes && next.dead_letter_writes <= dead_letter_writes;
-            while let Some(checkpoint) = pending.pop_front_if(is_durable) {
-                self.durable_records = checkpoint.records;
-            }
+    /// Tells each lane how many of its records no crash can lose. With `all`, those are first made all that were
+    /// delivered.
+    pub(super) fn settle(&mut self, lanes: &[Lane], all: bool) -> Result<(), Error> {
+        let settled = self.sinks().map(|sink| sink.settle(all)).fold(Ok(()), Result::and);
+        for lane in lanes.iter().filter(|lane| lane.acknowledges) {
+            let durable = self.sinks().map(|sink| sink.durable_records(lane)).min();
+            lane.durable.store(durable.unwrap_or(0), Ordering::Release);
         }
-        Ok(self.durable_records)
+        settled
     }
 
-    /// Closes the destinations, and returns how many records are durable.
-    pub(super) fn close(&mut self) -> Result<u64, Error> {
+    /// Settles all that was delivered, and closes the destinations.
+    pub(super) fn close(&mut self, lanes: &[Lane]) -> Result<(), Error> {
         self.has_halted = true;
-        let durable = self.durable_records(true);
-        let queue_closed = self.dead_letters.as_mut().map_or(Ok(()), DeadLetters::close);
-        self.destination.close().and(queue_closed).and(durable)
+        let settled = self.settle(lanes, true);
+        self.dead_letters.iter().for_each(DeadLetters::sum_up);
+        self.sinks().map(Sink::close).fold(Ok(()), Result::and).and(settled)
     }
 
-    fn write(&mut self, batch: &Batch, rendered: &Rendered) -> Result<(), Error> {
-        let (Some(first), Some(last)) = (batch.rows().next(), batch.rows().next_back()) else { return Ok(()) };
-        self.destination.write(batch, rendered)?;
-        self.records += (last.origin() - first.origin() + 1) as u64;
-        if let Some(pending) = &mut self.pending {
-            let dead_letter_writes = self.dead_letters.as_ref().map_or(0, |queue| queue.sink.writes);
-            pending.push_back(Checkpoint {
-                records: self.records,
-                writes: self.destination.writes,
-                dead_letter_writes,
-            });
+    fn sinks(&mut self) -> impl Iterator<Item = &mut Sink> {
+        self.destinations.iter_mut().chain(self.dead_letters.iter_mut().map(|queue| &mut queue.sink))
+    }
+
+    fn write(&mut self, lane: &Lane, job: &mut Job, frontier: usize) -> Result<(), Error> {
+        let records = job.first_record + frontier as u64;
+        self.records += frontier.saturating_sub(job.judged) as u64;
+        job.judged = frontier;
+        self.dead_letters.iter_mut().for_each(|queue| queue.sink.cover(lane, records));
+        for (sink, leg) in self.destinations.iter_mut().zip(&job.legs).filter(|(_, leg)| leg.end() <= frontier) {
+            job.size += leg.batch.size() + leg.rendered.bytes().len();
+            if !leg.batch.is_empty() {
+                sink.write(&leg.batch, &leg.rendered)?;
+                sink.cover(lane, records);
+            }
         }
         Ok(())
     }
 
     /// Dead-letters the failures that are tolerated. Returns the origin at which the pipeline stops, if any, and why.
-    fn set_failures_aside(&mut self, batch: &Batch) -> Option<(usize, Error)> {
-        let first_origin = batch.rows().next()?.origin();
-        let mut previous = None;
-        // A record that was split counts once, however many of its rows fail.
-        let mut failures = batch
-            .rows()
-            .filter_map(|row| if let Status::Failed(failure) = row.status() { Some((row, failure)) } else { None })
-            .filter(|(row, _)| previous.replace(row.origin()) != Some(row.origin()))
-            .peekable();
-        let &(first, failure) = failures.peek()?;
-        let names = &self.names;
-        let stop = |row: Row<'_>, failure, reason: &str| {
-            Some((row.origin(), Error::failed(format_args!("{}\n{reason}", names.describe(row, failure)))))
-        };
-        let Some(queue) = &mut self.dead_letters else { return stop(first, failure, names.advice) };
+    fn set_failures_aside(&mut self, lane: &Lane, job: &Job) -> Option<(usize, Error)> {
+        let due = job.judged..job.frontier();
+        let rows = job.legs.iter().flat_map(|leg| leg.batch.rows()).filter(|row| due.contains(&row.origin()));
+        let failed = |row| if let Status::Failed(failure) = Row::status(row) { Some((row, failure)) } else { None };
+        let mut failures: Vec<_> = rows.filter_map(failed).collect();
+        // A record counts once, however many of its rows fail and for however many destinations.
+        failures.sort_by_key(|(row, _)| row.origin());
+        failures.dedup_by_key(|(row, _)| row.origin());
 
-        let refused = failures.find(|&(row, failure)| {
-            let record = self.records + (row.origin() - first_origin) as u64;
-            !queue.take(record, row, failure, names)
+        let &(first, failure) = failures.first()?;
+        let count =
+            |failure: &Failure| lane.route.nodes[failure.step].failures.iter().for_each(|count| _ = count.inc());
+        let stop = |row: Row<'_>, failure, reason: &str| {
+            (row.origin(), Error::failed(format_args!("{}\n{reason}", lane.describe(row, failure))))
+        };
+        let Some(queue) = &mut self.dead_letters else {
+            count(failure);
+            return Some(stop(first, failure, self.advice));
+        };
+        let refused = failures.into_iter().find(|&(row, failure)| {
+            count(failure);
+            !queue.take(self.records + (row.origin() - due.start) as u64, row, failure, lane)
         });
         match queue.flush() {
-            Ok(()) => refused.and_then(|(row, failure)| stop(row, failure, &queue.advice())),
-            Err(error) => stop(first, failure, &format!("and it could not be dead-lettered: {error}")),
+            Ok(()) => refused.map(|(row, failure)| stop(row, failure, &queue.advice())),
+            // The error keeps its kind, since a restart may cure what is wrong with the queue.
+            Err(error) => {
+                let lead = format!("{}\nand it could not be dead-lettered", lane.describe(first, failure));
+                Some((first.origin(), error.at(lead)))
+            }
         }
-    }
-}
-
-impl Sink {
-    pub(super) fn new(label: String, destination: Box<dyn Destination>) -> Self {
-        Self { label, destination, writes: 0 }
-    }
-
-    pub(super) fn write(&mut self, batch: &Batch, rendered: &Rendered) -> Result<(), Error> {
-        self.writes += 1;
-        self.destination.write(batch, rendered).map_err(|error| error.at(&self.label))
-    }
-
-    pub(super) fn close(&mut self) -> Result<(), Error> {
-        self.destination.close().map_err(|error| error.at(&self.label))
-    }
-
-    fn durable_writes(&mut self, all: bool) -> Result<u64, Error> {
-        self.destination.durable_writes(all).map_err(|error| error.at(&self.label))
-    }
-}
-
-impl Names {
-    pub(super) fn describe(&self, row: Row<'_>, failure: &Failure) -> String {
-        let record = row.number().map_or_else(|| "the record".into(), |number| format!("{} {number}", self.unit));
-        let position = String::from_utf8_lossy(&row.position()).into_owned();
-        let (_, step) = &self.steps[failure.step];
-        format!("{step} failed on {record} of {}, position {position}: {}", self.source, failure.message)
     }
 }

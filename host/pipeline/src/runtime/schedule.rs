@@ -1,9 +1,8 @@
-//! Decides which batch may go ahead: it keeps the order, bounds the memory in flight, and sizes batches.
+//! Decides which batch of a source may go ahead: it keeps the order, bounds the memory in flight, and sizes batches.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use schemaduct_sdk::{Batch, Error, Rendered};
-
+use super::job::{Job, Leg};
 use super::lock;
 
 /// The memory that the batches of a pipeline may hold together. A single larger batch is let through alone.
@@ -15,34 +14,22 @@ const MAX_ROOM: usize = 256 << 10;
 /// How many times its size a batch that has just been read is taken to need.
 const EXPANSION: usize = 4;
 
-/// A batch on its way through a pipeline.
-#[derive(Default)]
-pub(super) struct Job {
-    /// Its place in the order of reading.
-    pub(super) sequence: u64,
-    /// How many bytes to ask the source for.
-    pub(super) room: usize,
-    pub(super) batch: Batch,
-    pub(super) rendered: Rendered,
-    /// The memory that its parts have used, added up.
-    pub(super) size: usize,
-    /// What stops the pipeline once the batch is delivered.
-    pub(super) error: Option<Error>,
-}
-
 pub(super) struct Schedule {
     state: Mutex<State>,
     /// Workers wait here for memory or for their turn.
     changed: Condvar,
-    ended: Condvar,
     max_workers: usize,
+    max_room: usize,
+    memory: usize,
     /// The output at which a step leaves the rest of its batch for later.
     pub(super) step_budget: usize,
 }
 
+#[derive(Default)]
 struct State {
-    /// For each step and then the destination, the batch whose turn it is.
+    /// The batch whose turn it is, at each step and to be written.
     turns: Vec<u64>,
+    turn_to_write: u64,
     /// Batches that were finished before their turn to be written.
     finished: Vec<Job>,
     spare: Vec<Job>,
@@ -52,24 +39,18 @@ struct State {
     room: usize,
     workers: usize,
     waiting: usize,
-    outcome: Option<Result<(), Error>>,
+    has_ended: bool,
 }
 
 impl Schedule {
-    pub(super) fn new(max_workers: usize, steps: usize) -> Self {
-        let state = State {
-            turns: vec![0; steps + 1],
-            finished: Vec::new(),
-            spare: Vec::new(),
-            in_flight: 0,
-            footprint: 0,
-            room: 4 * MIN_ROOM,
-            workers: 0,
-            waiting: 0,
-            outcome: None,
-        };
-        let step_budget = (MEMORY / (2 * max_workers * (steps + 1))).clamp(BATCH_BYTES, 2 << 20);
-        Self { state: Mutex::new(state), changed: Condvar::new(), ended: Condvar::new(), max_workers, step_budget }
+    /// The schedule of one of so many `lanes`, whose route has so many steps and destinations. One that `is_paced`
+    /// by a rate limit reads little at a time, since all that it has read must be written before it can stop.
+    pub(super) fn new(workers: usize, nodes: usize, lanes: usize, is_paced: bool) -> Self {
+        let (max_workers, max_room) = if is_paced { (1, MIN_ROOM) } else { (workers, MAX_ROOM) };
+        let state = State { turns: vec![0; nodes], room: max_room.min(4 * MIN_ROOM), ..State::default() };
+        let memory = MEMORY / lanes;
+        let step_budget = (memory / (2 * max_workers * nodes)).clamp(BATCH_BYTES, 2 << 20);
+        Self { state: Mutex::new(state), changed: Condvar::new(), max_workers, max_room, memory, step_budget }
     }
 
     /// Counts one more worker in, unless there are enough.
@@ -80,44 +61,35 @@ impl Schedule {
         is_wanted
     }
 
-    /// Counts a worker out. The last one ends the pipeline.
-    pub(super) fn retire(&self) {
-        let mut state = lock(&self.state);
-        state.workers -= 1;
-        if state.workers == 0 {
-            drop(state);
-            self.end(Ok(()));
-        }
-    }
-
-    /// Ends the pipeline at once, unless it has ended. Whatever waits for a job or a turn gets `None`.
-    pub(super) fn end(&self, outcome: Result<(), Error>) {
-        lock(&self.state).outcome.get_or_insert(outcome);
+    /// Makes whatever waits for a job or a turn get `None`, now and later.
+    pub(super) fn end(&self) {
+        lock(&self.state).has_ended = true;
         self.changed.notify_all();
-        self.ended.notify_all();
     }
 
-    pub(super) fn wait_for_end(&self) -> Result<(), Error> {
-        let state = self.ended.wait_while(lock(&self.state), |state| state.outcome.is_none());
-        state.unwrap_or_else(PoisonError::into_inner).outcome.clone().unwrap_or(Ok(()))
-    }
-
-    /// An empty job, once there is memory for one.
-    pub(super) fn admit(&self) -> Option<Job> {
+    /// An empty job with so many legs, once there is memory for one.
+    pub(super) fn admit(&self, legs: usize) -> Option<Job> {
         let mut state = self.wait_until(|state| self.has_room(state, state.in_flight))?;
         state.in_flight += 1;
-        Some(Job { room: state.room, ..state.spare.pop().unwrap_or_default() })
+        let mut job = Job { room: state.room, ..state.spare.pop().unwrap_or_default() };
+        job.legs.resize_with(legs, Leg::default);
+        Some(job)
     }
 
     /// Takes note of what has just been read, so that a run of large messages is not admitted as if they were small.
     pub(super) fn expect(&self, job: &Job) {
         let mut state = lock(&self.state);
-        state.footprint = state.footprint.max(job.batch.size() * EXPANSION);
+        state.footprint = state.footprint.max(job.legs[0].batch.size() * job.legs.len() * EXPANSION);
     }
 
-    /// Waits until every earlier batch has passed `step`. The destination is the step after the last.
-    pub(super) fn wait_for_turn(&self, step: usize, job: &Job) -> Option<()> {
-        self.wait_until(|state| state.turns[step] == job.sequence).map(drop)
+    /// Waits until every earlier batch has passed `step`.
+    pub(super) fn wait_for_turn(&self, step: usize, sequence: u64) -> Option<()> {
+        self.wait_until(|state| state.turns[step] == sequence).map(drop)
+    }
+
+    /// Waits until every earlier batch has been written.
+    pub(super) fn wait_to_write(&self, job: &Job) -> Option<()> {
+        self.wait_until(|state| state.turn_to_write == job.sequence).map(drop)
     }
 
     pub(super) fn pass_turn(&self, step: usize) {
@@ -137,14 +109,14 @@ impl Schedule {
     /// Takes back a job that has been written, and gives the next to write if that is finished.
     pub(super) fn written(&self, job: Job) -> Option<Job> {
         let size = job.size.max(1);
-        let (room, held) = (job.room, job.batch.capacity() + job.rendered.capacity());
+        let (room, held) = (job.room, job.capacity());
         // Buffers that one large message has blown up are not kept.
         let job = if held > 4 * size.max(BATCH_BYTES) { Job::default() } else { job.emptied() };
 
         let mut state = lock(&self.state);
-        state.room = (room * BATCH_BYTES / size).clamp(MIN_ROOM, MAX_ROOM.min(2 * room));
+        state.room = (room * BATCH_BYTES / size).clamp(MIN_ROOM, self.max_room.min(2 * room));
         state.footprint = held.max(state.footprint - state.footprint / 8);
-        *state.turns.last_mut().expect("the destination has a turn") += 1;
+        state.turn_to_write += 1;
         self.recycle(&mut state, job);
         let next = state.next_to_write();
         self.wake(state);
@@ -165,16 +137,16 @@ impl Schedule {
 
     /// Whether there may be another job beside `jobs` others.
     fn has_room(&self, state: &State, jobs: usize) -> bool {
-        jobs == 0 || (jobs < 4 * self.max_workers && (jobs + 1) * state.footprint <= MEMORY)
+        jobs == 0 || (jobs < 4 * self.max_workers && (jobs + 1) * state.footprint <= self.memory)
     }
 
     fn wait_until(&self, is_ready: impl Fn(&State) -> bool) -> Option<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
         state.waiting += 1;
-        let state = self.changed.wait_while(state, |state| state.outcome.is_none() && !is_ready(state));
+        let state = self.changed.wait_while(state, |state| !state.has_ended && !is_ready(state));
         let mut state = state.unwrap_or_else(PoisonError::into_inner);
         state.waiting -= 1;
-        state.outcome.is_none().then_some(state)
+        (!state.has_ended).then_some(state)
     }
 
     /// Notifying is a system call even when nobody waits.
@@ -188,14 +160,7 @@ impl Schedule {
 
 impl State {
     fn next_to_write(&mut self) -> Option<Job> {
-        let at = self.finished.iter().position(|job| Some(&job.sequence) == self.turns.last())?;
+        let at = self.finished.iter().position(|job| job.sequence == self.turn_to_write)?;
         Some(self.finished.swap_remove(at))
-    }
-}
-
-impl Job {
-    fn emptied(mut self) -> Self {
-        self.batch.clear();
-        Self { batch: self.batch, rendered: self.rendered, ..Self::default() }
     }
 }

@@ -1,5 +1,6 @@
 //! How a source puts records into a batch.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use super::{Batch, opencdc};
 use crate::{Operation, OwnedData, Record};
 
 /// What the records of one file or partition have in common.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Stream {
     pub(super) metadata: BTreeMap<String, String>,
     /// `metadata` as a JSON object.
@@ -21,7 +22,7 @@ pub struct Stream {
     pub(super) position_prefix: Vec<u8>,
     /// What follows the offset in a position, or `None` if positions have no offset in them.
     pub(super) position_suffix: Option<Vec<u8>>,
-    pub(super) header_prefix: &'static str,
+    pub(super) header_prefix: Cow<'static, str>,
     pub(super) partition: Option<i32>,
     pub(super) avro_schema: OnceLock<String>,
 }
@@ -87,7 +88,7 @@ impl Stream {
             metadata_json,
             position_prefix: Vec::new(),
             position_suffix: Some(Vec::new()),
-            header_prefix: "",
+            header_prefix: "".into(),
             partition: None,
             avro_schema: OnceLock::new(),
         }
@@ -109,7 +110,7 @@ impl Stream {
     /// Shows each header as a metadata entry with this prefix, such as `kafka.header.`.
     #[must_use]
     pub fn with_header_prefix(self, header_prefix: &'static str) -> Self {
-        Self { header_prefix, ..self }
+        Self { header_prefix: header_prefix.into(), ..self }
     }
 
     /// Names the partition that the records come from.

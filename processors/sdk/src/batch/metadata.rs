@@ -10,9 +10,10 @@ use smallvec::SmallVec;
 use super::Row;
 use super::store::{Extent, narrow};
 
-const CREATED_AT: &str = "opencdc.createdAt";
+pub(super) const CREATED_AT: &str = "opencdc.createdAt";
 
 /// A header, as ranges of the input.
+#[derive(Clone, Copy)]
 pub(super) struct Header {
     pub(super) name: Extent,
     pub(super) value: Option<Extent>,
@@ -26,6 +27,7 @@ pub(super) struct Edits {
     text: Vec<u8>,
 }
 
+#[derive(Clone, Copy)]
 struct Edit {
     previous: u32,
     name: Extent,
@@ -108,7 +110,7 @@ impl<'a> Row<'a> {
     /// The header that a metadata name stands for.
     fn header_name(self, name: &[u8]) -> Option<&[u8]> {
         // With AVX-512, comparing an empty string that has no address takes over 100 ns.
-        match self.stream().header_prefix {
+        match &*self.stream().header_prefix {
             "" => Some(name),
             prefix => name.strip_prefix(prefix.as_bytes()),
         }
@@ -141,6 +143,12 @@ impl Edits {
         let value = value.map(|_| (middle..self.text.len()).into());
         self.edits.push(Edit { previous, name: (start..middle).into(), value });
         narrow(self.edits.len())
+    }
+
+    /// Makes these edits, which must be none, a copy of `other`.
+    pub(super) fn extend_from(&mut self, other: &Self) {
+        self.edits.extend_from_slice(&other.edits);
+        self.text.extend_from_slice(&other.text);
     }
 
     pub(super) fn clear(&mut self) {

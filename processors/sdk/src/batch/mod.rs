@@ -3,6 +3,7 @@
 //! Nothing that a source loaded is ever overwritten. A change appends to a buffer and points the row at the new
 //! range, so the record as it was read stays available for dead letters.
 
+mod as_read;
 mod condition;
 mod draft;
 mod load;
@@ -150,6 +151,24 @@ impl Batch {
         let result = work(self);
         self.step = Step::default();
         result
+    }
+
+    /// Leaves the rows after the first `rows` for the running step to see later, as its budget would.
+    pub fn postpone_after(&mut self, rows: usize) {
+        // Rows of one origin are never parted, since they are acknowledged as one.
+        let begins_origin = |&at: &usize| self.entries[at].origin != self.entries[at - 1].origin;
+        if let Some(at) = (rows.max(1)..self.entries.len()).find(begins_origin) {
+            let entries = self.entries.split_off(at);
+            self.postponed.push(Postponed { step: self.step.number, entries, store: self.store.mark() });
+        }
+    }
+
+    /// Takes a copy of the rows of `other`, but not of its postponed ones, into the buffers that it has.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.clear();
+        self.entries.extend_from_slice(&other.entries);
+        self.store.extend_from(&other.store);
+        self.edits.extend_from(&other.edits);
     }
 
     /// The earliest step that some postponed rows have yet to pass.

@@ -90,12 +90,12 @@ fn write_decimal(number: u64, out: &mut Vec<u8>) {
 }
 
 #[inline]
-fn write_base64(bytes: &[u8], out: &mut Vec<u8>) {
+pub(super) fn write_base64(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     BASE64.encode_append(bytes, out);
     out.push(b'"');
 }
 
-fn write_string(bytes: &[u8], out: &mut Vec<u8>) {
+pub(super) fn write_string(bytes: &[u8], out: &mut Vec<u8>) {
     serde_json::to_writer(out, &String::from_utf8_lossy(bytes)).expect("writing to memory cannot fail");
 }

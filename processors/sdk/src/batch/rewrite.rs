@@ -55,7 +55,7 @@ impl<'a> Editor<'a> {
 
     /// Removes every header of this name.
     pub fn remove_header(&mut self, name: &str) {
-        let prefix = self.row().stream().header_prefix;
+        let prefix = &*self.store.streams[self.row().source().stream as usize].header_prefix;
         self.last_edit = self.edits.add(self.last_edit, &[prefix, name], None);
     }
 

@@ -34,6 +34,7 @@ pub(super) struct Mark {
 }
 
 /// A record as its source read it.
+#[derive(Clone)]
 pub(super) struct Origin {
     pub(super) entry: Entry,
     pub(super) offset: u64,
@@ -92,6 +93,7 @@ pub(super) struct Extent {
     end: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Digits {
     bytes: [u8; 20],
     len: u8,
@@ -158,6 +160,22 @@ impl Store {
         self.streams.clear();
         self.headers.clear();
         self.failures.clear();
+    }
+
+    /// Makes this store, which must be empty, a copy of `other`.
+    pub(super) fn extend_from(&mut self, other: &Self) {
+        self.input.extend_from_slice(&other.input);
+        for output in &other.outputs {
+            let mut copy = self.spare.pop().unwrap_or_default();
+            copy.extend_from_slice(output);
+            self.outputs.push(copy);
+        }
+        self.trees.extend_from_slice(&other.trees);
+        self.tree_bytes = other.tree_bytes;
+        self.origins.extend_from_slice(&other.origins);
+        self.streams.extend_from_slice(&other.streams);
+        self.headers.extend_from_slice(&other.headers);
+        self.failures.extend_from_slice(&other.failures);
     }
 
     pub(super) fn size(&self) -> usize {

@@ -1,0 +1,52 @@
+//! The faults that lie between connectors, whichever dialect describes them.
+
+use std::collections::HashMap;
+use std::path::{self, Path};
+
+use schemaduct_sdk::settings::Span;
+
+use super::Report;
+use crate::Pipeline;
+
+/// What only one pipeline or source can have, and the place of the one that has it.
+#[derive(Default)]
+pub(super) struct Claims {
+    pub(super) ids: HashMap<String, String>,
+    stdin: Option<String>,
+}
+
+impl Claims {
+    /// Checks a pipeline whose sources and destinations are at these places.
+    pub(super) fn check(
+        &mut self,
+        pipeline: &Pipeline,
+        sources: &[Span],
+        destinations: &[Span],
+        report: &mut Report<'_>,
+    ) {
+        for (source, &span) in pipeline.sources.iter().zip(sources) {
+            if let Some(input) = &source.connector.configured.file {
+                self.check_input(pipeline, input, span, report);
+            }
+        }
+        for (destination, &span) in pipeline.destinations.iter().zip(destinations) {
+            pipeline.objections(destination).into_iter().for_each(|objection| report.fault(span, objection));
+        }
+    }
+
+    fn check_input(&mut self, pipeline: &Pipeline, input: &Path, span: Span, report: &mut Report<'_>) {
+        if input == Path::new("-") {
+            if let Some(other) = self.stdin.replace(report.place(span)) {
+                report.fault(span, format_args!("the source at {other} reads standard input too"));
+            }
+            return;
+        }
+        let identity = |file: &Path| file.canonicalize().or_else(|_| path::absolute(file)).ok();
+        for output in pipeline.outputs() {
+            if output.configured.file.as_deref().is_some_and(|file| identity(file) == identity(input)) {
+                let message = format!("{} writes the file that this source reads, so it would never end", output.id);
+                report.fault(span, message);
+            }
+        }
+    }
+}

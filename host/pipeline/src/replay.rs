@@ -1,0 +1,74 @@
+//! `format: dead-letter`, with which any source gives the records in its messages as they were first read.
+
+use schemaduct_sdk::{Batch, Context, Data, Error, Part, Row, compact_json};
+use schemaduct_value::Limits;
+
+use crate::runtime::NACK_ERROR;
+use crate::{Progress, Source};
+
+/// How many levels a dead letter puts around the data of its record.
+const WRAPPING: usize = 4;
+
+/// Loads one record for each message, so that acknowledgements count the same on both sides.
+pub(crate) struct Replay {
+    source: Box<dyn Source>,
+    context: Context,
+    letters: Batch,
+    json: Vec<u8>,
+}
+
+impl Replay {
+    pub(crate) fn new(source: Box<dyn Source>, context: Context) -> Self {
+        Self { source, context, letters: Batch::default(), json: Vec::new() }
+    }
+}
+
+impl Source for Replay {
+    fn read(&mut self, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
+        self.letters.clear();
+        let progress = self.source.read(&mut self.letters, room);
+        for letter in self.letters.rows() {
+            restore(letter, batch, &self.context, &mut self.json).map_err(|reason| {
+                let position = String::from_utf8_lossy(&letter.position()).into_owned();
+                let name =
+                    letter.number().map_or_else(|| "the record".into(), |n| format!("{} {n}", self.source.unit()));
+                Error::failed(format_args!("{name}, position {position}, is no dead letter: {reason}"))
+            })?;
+        }
+        progress
+    }
+
+    fn holds_records(&self) -> bool {
+        self.source.holds_records()
+    }
+
+    fn unit(&self) -> &'static str {
+        self.source.unit()
+    }
+
+    fn wants_acknowledgement(&self) -> bool {
+        self.source.wants_acknowledgement()
+    }
+
+    fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
+        self.source.acknowledge(records)
+    }
+
+    fn close(&mut self) -> Result<(), Error> {
+        self.source.close()
+    }
+}
+
+fn restore(letter: Row<'_>, batch: &mut Batch, context: &Context, json: &mut Vec<u8>) -> Result<(), String> {
+    let limits = Limits { nesting: Limits::default().nesting + WRAPPING, ..Limits::default() };
+    json.clear();
+    match letter.data(Part::After) {
+        Data::Raw(text) => compact_json(text, &limits, json).map_err(|_| "it is not JSON")?,
+        Data::Absent => return Err("it is a tombstone".into()),
+        structured => structured.write(json),
+    }
+    // A queue in the `payload` format holds the record alone.
+    let whole = Data::Json(json);
+    let wrapped = || whole.get("metadata")?.get(NACK_ERROR).and(whole.get("payload")?.get("after"));
+    batch.push_as_read(wrapped().unwrap_or(whole), letter.number().unwrap_or(0), context)
+}

@@ -1,0 +1,170 @@
+//! One source of a pipeline, and the way that its records take.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use prometheus_client::metrics::counter::Counter;
+use schemaduct_registry_client::Cancel;
+use schemaduct_sdk::{Batch, Data, Error, Failure, Instance, Part, Row};
+
+use super::job::Job;
+use super::schedule::Schedule;
+use super::{Rate, lock};
+use crate::metrics::Traffic;
+use crate::{Component, Progress, Source};
+
+pub(super) struct Lane {
+    /// Its place among the lanes of its pipeline.
+    pub(super) number: usize,
+    /// The source's full ID.
+    pub(super) id: String,
+    pub(super) route: Route,
+    pub(super) schedule: Schedule,
+    pub(super) acknowledges: bool,
+    /// How many of the source's records no crash can lose. The outlet sets it, so a busy one delays no reader.
+    pub(super) durable: AtomicU64,
+    label: String,
+    unit: &'static str,
+    /// `None` once it is released.
+    intake: Mutex<Option<Intake>>,
+    traffic: Option<Traffic>,
+}
+
+/// The steps and destinations that the records of one source can pass, by the numbers that their failures carry.
+pub(super) struct Route {
+    pub(super) nodes: Vec<Arc<Node>>,
+    /// How many steps come before the branches.
+    pub(super) fork: usize,
+    pub(super) branches: Vec<Branch>,
+}
+
+/// The way to one destination, whose own number is the one after its steps.
+pub(super) struct Branch {
+    pub(super) steps: Range<usize>,
+    pub(super) rate: Option<Rate>,
+}
+
+/// A step or a destination. The lanes that pass it share it.
+pub(super) struct Node {
+    pub(super) id: String,
+    pub(super) label: String,
+    pub(super) failures: Option<Counter>,
+    pub(super) step: Option<OpenStep>,
+}
+
+pub(super) struct OpenStep {
+    /// The only instance of an ordered step. Of any other, the one that workers copy.
+    pub(super) instance: Mutex<Box<dyn Instance>>,
+    pub(super) is_ordered: bool,
+}
+
+struct Intake {
+    source: Box<dyn Source>,
+    batches: u64,
+    records: u64,
+    acknowledged: u64,
+    has_ended: bool,
+}
+
+impl Lane {
+    pub(super) fn new<T>(
+        number: usize,
+        component: &Component<T>,
+        source: Box<dyn Source>,
+        route: Route,
+        schedule: Schedule,
+        traffic: Option<Traffic>,
+    ) -> Self {
+        Self {
+            number,
+            id: component.id.clone(),
+            route,
+            schedule,
+            acknowledges: source.wants_acknowledgement(),
+            durable: AtomicU64::new(0),
+            label: component.label("source"),
+            unit: source.unit(),
+            intake: Mutex::new(Some(Intake { source, batches: 0, records: 0, acknowledged: 0, has_ended: false })),
+            traffic,
+        }
+    }
+
+    /// The next batch, unless there is none to come. While the source has nothing, `settle` is called now and then.
+    pub(super) fn read(&self, stop: &Cancel, settle: impl Fn() -> Result<(), Error>) -> Option<Job> {
+        let mut guard = lock(&self.intake);
+        let (intake, mut is_idle) = (guard.as_mut()?, false);
+        while !intake.has_ended && (!stop.is_cancelled() || intake.source.holds_records()) {
+            let mut job = self.schedule.admit(self.route.branches.len())?;
+            let (batch, settled) = (&mut job.legs[0].batch, if is_idle { settle() } else { Ok(()) });
+            let progress = settled
+                .and_then(|()| self.acknowledge(intake))
+                .and_then(|()| intake.source.read(batch, job.room).map_err(|error| error.at(&self.label)));
+            intake.has_ended = progress != Ok(Progress::More);
+            job.error = progress.err();
+            is_idle = batch.is_empty() && job.error.is_none();
+            if is_idle {
+                self.schedule.unused(job);
+                continue;
+            }
+            (job.sequence, job.first_record) = (intake.batches, intake.records);
+            intake.batches += 1;
+            intake.records += batch.rows().len() as u64;
+            self.schedule.expect(&job);
+            drop(guard);
+            self.count(&job.legs[0].batch);
+            return Some(job);
+        }
+        None
+    }
+
+    pub(super) fn has_acknowledged(&self) -> bool {
+        self.durable.load(Ordering::Acquire) > 0
+    }
+
+    pub(super) fn close(&self) -> Result<(), Error> {
+        // A source that wants no last call may be in the middle of a read, which is not worth waiting for.
+        let mut guard = self.acknowledges.then(|| lock(&self.intake));
+        let Some(intake) = guard.as_mut().and_then(|guard| guard.as_mut()) else { return Ok(()) };
+        intake.has_ended = true;
+        self.acknowledge(intake).and(intake.source.close().map_err(|error| error.at(&self.label)))
+    }
+
+    pub(super) fn release(&self) {
+        lock(&self.intake).take();
+    }
+
+    pub(super) fn describe(&self, row: Row<'_>, failure: &Failure) -> String {
+        let record = row.number().map_or_else(|| "the record".into(), |number| format!("{} {number}", self.unit));
+        let position = String::from_utf8_lossy(&row.position()).into_owned();
+        let step = &self.route.nodes[failure.step].label;
+        format!("{step} failed on {record} of {}, position {position}: {}", self.id, failure.message)
+    }
+
+    fn acknowledge(&self, intake: &mut Intake) -> Result<(), Error> {
+        let records = self.durable.load(Ordering::Acquire);
+        if records > intake.acknowledged {
+            intake.acknowledged = records;
+            intake.source.acknowledge(records).map_err(|error| error.at(&self.label))?;
+        }
+        Ok(())
+    }
+
+    fn count(&self, batch: &Batch) {
+        let Some(Traffic { records, bytes }) = &self.traffic else { return };
+        let len = |data| if let Data::Raw(bytes) | Data::Json(bytes) = data { bytes.len() as u64 } else { 0 };
+        records.inc_by(batch.rows().len() as u64);
+        bytes.inc_by(batch.rows().map(|row| len(row.data(Part::Before)) + len(row.data(Part::After))).sum());
+    }
+}
+
+impl Route {
+    pub(super) fn new(trunk: Vec<Arc<Node>>) -> Self {
+        Self { fork: trunk.len(), nodes: trunk, branches: Vec::new() }
+    }
+
+    pub(super) fn add_branch(&mut self, steps: &[Arc<Node>], destination: &Arc<Node>, rate: Option<Rate>) {
+        self.branches.push(Branch { steps: self.nodes.len()..self.nodes.len() + steps.len(), rate });
+        self.nodes.extend(steps.iter().chain([destination]).cloned());
+    }
+}

@@ -1,0 +1,155 @@
+//! Opens the plugins of a pipeline, at the start of a run and at each restart.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use schemaduct_sdk::{Error, Needs};
+
+use super::Options;
+use super::dead_letters::DeadLetters;
+use super::lane::{Lane, Node, OpenStep, Route};
+use super::outlet::Outlet;
+use super::running::Running;
+use super::schedule::Schedule;
+use super::sink::Sink;
+use crate::metrics::Meters;
+use crate::state::StateFolder;
+use crate::{Component, ConfiguredConnector, ConnectorContext, Destination, Lag, Pipeline, Source, Step};
+
+pub(super) struct Opener {
+    pub(super) pipeline: Pipeline,
+    pub(super) options: Options,
+    pub(super) meters: Option<Meters>,
+    state: Option<Arc<StateFolder>>,
+}
+
+/// The route of each source, and what its first step needs.
+pub(super) type Routes = Vec<(Route, Needs)>;
+
+impl Opener {
+    pub(super) fn new(pipeline: Pipeline, options: &Options) -> Self {
+        Self {
+            meters: options.metrics.as_ref().map(|metrics| metrics.of(&pipeline.id)),
+            state: options.state_dir.as_ref().map(|state_dir| StateFolder::new(state_dir, &pipeline.id)),
+            options: options.clone(),
+            pipeline,
+        }
+    }
+
+    pub(super) fn open(&self) -> Result<Running, Error> {
+        let routes = self.routes()?;
+        let sources = self.sources(&routes)?;
+        self.assemble(routes, sources)
+    }
+
+    /// Opens the processors, each told what those behind it need.
+    pub(super) fn routes(&self) -> Result<Routes, Error> {
+        let Pipeline { id, sources, steps, destinations, .. } = &self.pipeline;
+        if sources.is_empty() || destinations.is_empty() {
+            return Err(Error::config(format_args!("the pipeline {id} needs a source and a destination")));
+        }
+        let (mut branches, mut needs) = (Vec::new(), Needs::JSON);
+        for destination in destinations {
+            let Component { configured, .. } = &destination.connector;
+            let (steps, first) = self.steps(&destination.steps, configured.usage.needs(Needs::JSON))?;
+            branches.push((steps, Arc::new(self.node(&destination.connector, "destination")), configured.rate));
+            needs = needs.and(first);
+        }
+        let (shared, needs) = self.steps(steps, needs)?;
+        let routes = sources.iter().map(|source| {
+            let (own, needs) = self.steps(&source.steps, needs)?;
+            let mut route = Route::new([own, shared.clone()].concat());
+            branches.iter().for_each(|(steps, destination, rate)| route.add_branch(steps, destination, *rate));
+            Ok((route, needs))
+        });
+        routes.collect()
+    }
+
+    pub(super) fn sources(&self, routes: &Routes) -> Result<Vec<Box<dyn Source>>, Error> {
+        let sources = self.pipeline.sources.iter().zip(routes);
+        sources.map(|(source, &(_, needs))| self.connector(&source.connector, "source", needs, true)).collect()
+    }
+
+    /// Opens the destinations, and puts all together.
+    pub(super) fn assemble(&self, routes: Routes, sources: Vec<Box<dyn Source>>) -> Result<Running, Error> {
+        let Pipeline { id, destinations, dead_letters, advice, .. } = &self.pipeline;
+        let resumes = sources.iter().any(|source| source.wants_acknowledgement());
+        let sink = |component: &Component<ConfiguredConnector<dyn Destination>>| {
+            let destination = self.connector(component, "destination", Needs::JSON, resumes)?;
+            let traffic = self.meters.as_ref().map(|meters| meters.traffic("destination", &component.id));
+            let (label, rate) = (component.label("destination"), component.configured.rate);
+            Ok::<_, Error>(Sink::new(label, destination, sources.len(), rate, traffic))
+        };
+        let sinks = destinations.iter().map(|destination| sink(&destination.connector)).collect::<Result<_, _>>()?;
+        let dead_letters = match dead_letters {
+            Some(queue) => {
+                let counter = self.meters.as_ref().map(|meters| meters.dead_letters.clone());
+                Some(DeadLetters::new(queue, sink(&queue.destination)?, counter))
+            }
+            None => None,
+        };
+
+        let (workers, count) = (self.workers(), sources.len());
+        let is_paced = destinations.iter().any(|destination| destination.connector.configured.rate.is_some());
+        let lanes = self.pipeline.sources.iter().zip(sources).zip(routes).enumerate();
+        let lanes = lanes.map(|(number, ((endpoint, source), (route, _)))| {
+            let schedule = Schedule::new(workers, route.nodes.len(), count, is_paced);
+            let traffic = self.meters.as_ref().map(|meters| meters.traffic("source", &endpoint.connector.id));
+            Lane::new(number, &endpoint.connector, source, route, schedule, traffic)
+        });
+        Ok(Running {
+            id: id.clone(),
+            lanes: lanes.collect(),
+            outlet: Mutex::new(Some(Outlet::new(sinks, dead_letters, advice))),
+            stop: self.options.stop.clone(),
+            latency: self.meters.as_ref().map(|meters| meters.latency.clone()),
+        })
+    }
+
+    /// Also returns what the first of the steps needs, when `needs` is needed behind the last.
+    fn steps(&self, steps: &[Step], needs: Needs) -> Result<(Vec<Arc<Node>>, Needs), Error> {
+        let mut needs = vec![needs];
+        for step in steps.iter().rev() {
+            needs.insert(0, step.processor.configured.usage.needs(needs[0]));
+        }
+        let nodes = steps.iter().zip(&needs[1..]).map(|(Step { processor, workers }, &needs)| {
+            let node = self.node(processor, "processor");
+            let context = self.options.context.with_needs(needs);
+            let instance = processor.configured.open(&context).map_err(|error| error.at(&node.label))?;
+            let is_ordered = processor.configured.is_ordered || *workers == Some(NonZeroUsize::MIN);
+            Ok(Arc::new(Node { step: Some(OpenStep { instance: Mutex::new(instance), is_ordered }), ..node }))
+        });
+        Ok((nodes.collect::<Result<_, Error>>()?, needs[0]))
+    }
+
+    fn node<T>(&self, component: &Component<T>, role: &str) -> Node {
+        let failures = self.meters.as_ref().map(|meters| meters.failures(&component.id));
+        Node { id: component.id.clone(), label: component.label(role), failures, step: None }
+    }
+
+    fn connector<T: ?Sized>(
+        &self,
+        connector: &Component<ConfiguredConnector<T>>,
+        role: &str,
+        needs: Needs,
+        has_state: bool,
+    ) -> Result<Box<T>, Error> {
+        let context = ConnectorContext {
+            id: &connector.id,
+            drain: self.options.drain,
+            from_start: self.options.from_start,
+            plugin: self.options.context.with_needs(needs),
+            state: self.state.as_ref().filter(|_| has_state).map(|folder| folder.of(&connector.id)),
+            lag: self.meters.as_ref().map_or_else(Lag::default, |meters| meters.lag(&connector.id)),
+        };
+        (connector.configured.open)(&context).map_err(|error| error.at(connector.label(role)))
+    }
+
+    fn workers(&self) -> usize {
+        let Pipeline { sources, steps, destinations, .. } = &self.pipeline;
+        let own = sources.iter().map(|end| &end.steps).chain(destinations.iter().map(|end| &end.steps)).flatten();
+        let asked_for = own.chain(steps).filter_map(|step| step.workers).filter(|workers| workers.get() > 1).max();
+        asked_for.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+}

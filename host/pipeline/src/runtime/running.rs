@@ -1,0 +1,74 @@
+//! An open pipeline, from its first record to its closing.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex};
+
+use prometheus_client::metrics::histogram::Histogram;
+use schemaduct_registry_client::Cancel;
+use schemaduct_sdk::Error;
+
+use super::lane::Lane;
+use super::outlet::Outlet;
+use super::worker::Worker;
+use super::{lock, spawn};
+
+/// What the workers of a pipeline share.
+pub(super) struct Running {
+    pub(super) id: String,
+    pub(super) lanes: Vec<Lane>,
+    /// `None` once it is [released](Self::release).
+    pub(super) outlet: Mutex<Option<Outlet>>,
+    pub(super) stop: Cancel,
+    pub(super) latency: Option<Histogram>,
+}
+
+/// Where a worker ends its pipeline at once. When the last worker has dropped its own, all sources are done.
+pub(super) type Ending = Sender<Result<(), Error>>;
+
+impl Running {
+    /// Runs the pipeline to its end. After a failure it does not wait for the other workers, which may be waiting
+    /// out a registry's outage; they write nothing more.
+    pub(super) fn run(self: Arc<Self>) -> Result<(), Error> {
+        let (ending, ended) = mpsc::channel();
+        let started = self.lanes.iter().try_for_each(|lane| self.add_worker(lane, &ending));
+        drop(ending);
+        let outcome = started.and_then(|()| ended.recv().unwrap_or(Ok(())));
+        self.lanes.iter().for_each(|lane| lane.schedule.end());
+        outcome.and(catch_unwind(AssertUnwindSafe(|| self.close())).unwrap_or_else(|_| Err(self.panicked())))
+    }
+
+    pub(super) fn has_acknowledged(&self) -> bool {
+        self.lanes.iter().any(Lane::has_acknowledged)
+    }
+
+    /// Drops the connectors of a pipeline that has ended, without waiting for its workers, so that they can be
+    /// opened again.
+    pub(super) fn release(&self) {
+        lock(&self.outlet).take();
+        self.lanes.iter().for_each(Lane::release);
+    }
+
+    pub(super) fn add_worker(self: &Arc<Self>, lane: &Lane, ending: &Ending) -> Result<(), Error> {
+        if !lane.schedule.hire() {
+            return Ok(());
+        }
+        let (running, lane, ending) = (Arc::clone(self), lane.number, ending.clone());
+        spawn(move || {
+            let work = || Worker::new(&running, &running.lanes[lane], &ending)?.work();
+            if catch_unwind(AssertUnwindSafe(work)).is_err() {
+                _ = ending.send(Err(running.panicked()));
+            }
+        })
+    }
+
+    /// Closes every connector, whatever fails, and gives the first error.
+    fn close(&self) -> Result<(), Error> {
+        let closed = lock(&self.outlet).as_mut().map_or(Ok(()), |outlet| outlet.close(&self.lanes));
+        self.lanes.iter().map(Lane::close).fold(closed, Result::and)
+    }
+
+    fn panicked(&self) -> Error {
+        Error::failed(format_args!("the pipeline {} stopped, since a plugin panicked", self.id))
+    }
+}

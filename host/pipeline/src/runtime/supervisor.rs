@@ -1,0 +1,66 @@
+//! Restarts a pipeline after a failure that a retry can cure.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use schemaduct_sdk::{Error, ErrorKind};
+
+use super::open::Opener;
+use super::running::Running;
+use crate::{PATIENCE, PipelineStatus};
+
+/// The wait doubles from the first to the second, as in Conduit.
+const MIN_DELAY: Duration = Duration::from_secs(1);
+const MAX_DELAY: Duration = Duration::from_secs(600);
+/// A pipeline that has run this long has recovered, even if no record came.
+const RECOVERED_AFTER: Duration = Duration::from_secs(300);
+
+/// Runs the pipeline until it ends well, or fails for good.
+pub(super) fn supervise(mut opener: Opener, running: Running) -> Result<(), Error> {
+    opener.options.from_start = false;
+    let outcome = run(&opener, running);
+    set_status(&opener, if outcome.is_ok() { PipelineStatus::Stopped } else { PipelineStatus::Degraded });
+    outcome
+}
+
+fn run(opener: &Opener, first: Running) -> Result<(), Error> {
+    // Any other source would lose the records that were in flight, or repeat all that it has read.
+    let can_resume = first.lanes.iter().all(|lane| lane.acknowledges);
+    let (mut opened, mut restarts) = (Ok(first), 0);
+    loop {
+        let (running, started) = (opened.map(Arc::new), Instant::now());
+        let outcome = running.clone().and_then(|running| {
+            set_status(opener, PipelineStatus::Running);
+            running.run()
+        });
+        let Err(error) = outcome else { return Ok(()) };
+        opener.meters.iter().for_each(|meters| _ = meters.errors.inc());
+        if running.as_ref().is_ok_and(|running| running.has_acknowledged() || started.elapsed() >= RECOVERED_AFTER) {
+            restarts = 0;
+        }
+        let is_given_up = opener.options.stop.is_cancelled() || opener.options.max_restarts == Some(restarts);
+        if error.kind() != ErrorKind::Transient || !can_resume || is_given_up {
+            return Err(error);
+        }
+
+        let delay = MIN_DELAY.saturating_mul(2u32.saturating_pow(restarts)).min(MAX_DELAY);
+        tracing::warn!("{error}; restarting the pipeline {} in {delay:?}", opener.pipeline.id);
+        set_status(opener, PipelineStatus::Recovering);
+        running.iter().for_each(|running| running.release());
+        let failed_at = Instant::now();
+        while failed_at.elapsed() < delay {
+            if opener.options.stop.is_cancelled() {
+                return Err(error);
+            }
+            thread::sleep(PATIENCE);
+        }
+        restarts += 1;
+        opener.meters.iter().for_each(|meters| _ = meters.restarts.inc());
+        opened = opener.open();
+    }
+}
+
+fn set_status(opener: &Opener, status: PipelineStatus) {
+    opener.meters.iter().for_each(|meters| meters.set_status(status));
+}

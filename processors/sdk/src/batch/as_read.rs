@@ -1,0 +1,145 @@
+//! A record as its source read it, written for a dead letter and loaded again for a replay.
+//!
+//! The form is `opencdc/json`. Its metadata cannot hold headers that are binary, repeated or null, so a record that
+//! has headers, a timestamp or a partition gets one more member, `origin`, with those as they were.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use schemaduct_value::{JsonSource, Kind, Limits, Value, accept};
+
+use super::metadata::CREATED_AT;
+use super::opencdc::{write_base64, write_string};
+use super::{Batch, Loader, Message, Row, Stored, Stream};
+use crate::{Context, Data, Field, Form, Part, json};
+
+impl Row<'_> {
+    /// Appends the record as its source read it, as JSON from which [`Batch::push_as_read`] restores it.
+    pub fn write_as_read(self, out: &mut Vec<u8>) {
+        let row = self.original();
+        row.write_json(out);
+        if row.has_stream_metadata() && row.partition().is_none() {
+            return;
+        }
+        out.pop();
+        out.extend_from_slice(br#","origin":{"#);
+        if let Some(topic) = row.stream().metadata.get("opencdc.collection") {
+            out.extend_from_slice(br#""topic":"#);
+            write_string(topic.as_bytes(), out);
+            out.push(b',');
+        }
+        let numbers = [
+            ("partition", row.partition().map(i128::from)),
+            ("offset", Some(row.offset().into())),
+            ("timestamp", row.timestamp().map(i128::from)),
+        ];
+        for (name, number) in numbers {
+            out.extend(number.iter().flat_map(|number| format!(r#""{name}":{number},"#).into_bytes()));
+        }
+        out.extend_from_slice(br#""headerPrefix":"#);
+        write_string(row.stream().header_prefix.as_bytes(), out);
+        out.extend_from_slice(br#","headers":["#);
+        for (name, value) in row.headers() {
+            out.extend_from_slice(br#"{"name":"#);
+            write_string(name, out);
+            out.extend_from_slice(br#","value":"#);
+            match value {
+                Some(value) => write_base64(value, out),
+                None => out.extend_from_slice(b"null"),
+            }
+            out.extend_from_slice(b"},");
+        }
+        out.pop_if(|last| *last == b',');
+        out.extend_from_slice(b"]}}");
+    }
+}
+
+impl Batch {
+    /// Adds the record that [`Row::write_as_read`] wrote, with this [number](Message::number) and with structured
+    /// data in the forms that `context` asks for. `record` is [JSON text](Data::Json). The error says what is wrong.
+    pub fn push_as_read(&mut self, record: Data<'_>, number: u64, context: &Context) -> Result<(), String> {
+        let origin = record.get("origin").unwrap_or(Data::Absent);
+        let (offset, timestamp) = (parsed(origin, "offset")?, parsed(origin, "timestamp")?);
+        let headers = headers(origin)?;
+        let operation = text(member(record, "operation")?).parse()?;
+
+        let header_prefix = origin.get("headerPrefix").map_or_else(String::new, text);
+        let metadata = member(record, "metadata")?.members().map(|(name, value)| (name.into_owned(), text(value)));
+        let mut metadata: BTreeMap<_, _> = metadata.collect();
+        // These entries are views of the headers and of the timestamp, and will be so again.
+        let views = headers.iter().map(|(name, _)| format!("{header_prefix}{name}"));
+        for name in views.chain(timestamp.map(|_| CREATED_AT.into())) {
+            metadata.remove(&name);
+        }
+        let (position_prefix, position_suffix) = around(bytes(record, "position")?.unwrap_or_default(), offset);
+        let stream = Stream {
+            position_prefix,
+            position_suffix,
+            header_prefix: header_prefix.into(),
+            partition: parsed(origin, "partition")?,
+            ..Stream::new(metadata)
+        };
+        let stream = self.store.streams.last().filter(|last| ***last == stream).cloned().unwrap_or(Arc::new(stream));
+
+        let (mut loader, payload) = (self.load(&stream), member(record, "payload")?);
+        let mut store = |parent, name, part| store(&mut loader, parent, name, context.form(&Field::Data(part, vec![])));
+        let key = store(record, "key", Part::Key)?;
+        let (before, after) = (store(payload, "before", Part::Before)?, store(payload, "after", Part::After)?);
+        headers.iter().for_each(|(name, value)| loader.header(name.as_bytes(), value.as_deref()));
+        loader.push(Message { offset: offset.unwrap_or(0), number, timestamp, operation, key, before, after });
+        Ok(())
+    }
+}
+
+type Header = (String, Option<Vec<u8>>);
+
+fn headers(origin: Data<'_>) -> Result<Vec<Header>, String> {
+    let header = |header| Ok((text(member(header, "name")?), bytes(header, "value")?));
+    match origin.get("headers") {
+        None => Ok(Vec::new()),
+        Some(Data::Json(list @ [b'[', ..])) => json::elements(list).map(Data::Json).map(header).collect(),
+        Some(other) => Err(format!("its `headers` is {}, not {}", other.kind(), Kind::List)),
+    }
+}
+
+/// What stands before and after `offset` in a position, if it is in there.
+fn around(position: Vec<u8>, offset: Option<u64>) -> (Vec<u8>, Option<Vec<u8>>) {
+    let parts = offset.and_then(|offset| str::from_utf8(&position).ok()?.rsplit_once(&offset.to_string()));
+    parts.map(|(prefix, suffix)| (prefix.into(), Some(suffix.into()))).unwrap_or((position, None))
+}
+
+fn store(loader: &mut Loader<'_>, parent: Data<'_>, name: &str, form: Form) -> Result<Stored, String> {
+    Ok(match (member(parent, name)?, form) {
+        (Data::Json([b'"', ..]) | Data::Absent, _) => {
+            bytes(parent, name)?.map_or(Stored::Absent, |bytes| Stored::Raw(loader.copy(&bytes)))
+        }
+        (Data::Json(text), Form::Json) => Stored::Json(loader.copy(text)),
+        (Data::Json(text), Form::Tree) => {
+            loader.tree(Value::from_json(text, &Limits::default()).map_err(|why| format!("its `{name}`: {why}"))?)
+        }
+        (Data::Raw(_) | Data::Tree(_), _) => return Err("it is not JSON text".into()),
+    })
+}
+
+fn member<'a>(parent: Data<'a>, name: &str) -> Result<Data<'a>, String> {
+    parent.get(name).ok_or_else(|| format!("it has no `{name}`"))
+}
+
+fn bytes(parent: Data<'_>, name: &str) -> Result<Option<Vec<u8>>, String> {
+    let Data::Json(text) = member(parent, name)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    accept::bytes(&mut JsonSource::new(text), &mut bytes).map_err(|_| format!("its `{name}` is not base64"))?;
+    Ok(Some(bytes))
+}
+
+fn parsed<T: FromStr>(parent: Data<'_>, name: &str) -> Result<Option<T>, String> {
+    let parse = |data| text(data).parse().map_err(|_| format!("its `{name}` is not a whole number in range"));
+    parent.get(name).map(parse).transpose()
+}
+
+fn text(data: Data<'_>) -> String {
+    let mut text = Vec::new();
+    data.write_text(&mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
