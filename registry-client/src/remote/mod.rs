@@ -1,6 +1,7 @@
 //! The Confluent REST API, as far as encoders, decoders and the `registry` commands need it.
 
 mod auth;
+mod client;
 mod json;
 mod servers;
 mod tls;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
+pub use self::client::{HttpAnswer, HttpClient};
 use self::json::{IdReply, SchemaReply, VersionReply};
 use self::servers::Servers;
 use crate::schema::{context_of, qualify};

@@ -187,7 +187,7 @@ impl From<Error> for Failure {
 }
 
 /// Makes a server's message fit for one line of a log, without the credentials that it was sent.
-fn quote(message: &str, authorization: Option<&HeaderValue>) -> String {
+pub(super) fn quote(message: &str, authorization: Option<&HeaderValue>) -> String {
     let credentials = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
     let message = credentials.map_or_else(|| message.to_owned(), |(_, secret)| message.replace(secret, "[redacted]"));
     let mut chars = message.chars().map(|c| if c.is_control() { ' ' } else { c });

@@ -6,6 +6,7 @@
 
 mod data_field;
 mod fault;
+mod items;
 mod limits;
 mod macros;
 mod node;
@@ -14,6 +15,7 @@ mod types;
 
 pub use data_field::DataField;
 pub use fault::{Fault, Faults, unknown_name};
+pub use items::Items;
 pub(crate) use limits::DEEPEST;
 pub use limits::LimitSettings;
 pub use node::{Entry, Node, NodeKind, Span};

@@ -60,6 +60,24 @@ impl<'a> Reader<'a> {
         reader
     }
 
+    /// The dotted key of each item of the list of groups at `key`.
+    pub(super) fn items(&mut self, key: &str) -> Vec<String> {
+        let item_key = |index: usize| join(key, &index.to_string());
+        match self.get(key).map(|node| &node.kind) {
+            None => {}
+            Some(NodeKind::List(items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    match &item.kind {
+                        NodeKind::Map(entries) if !entries.is_empty() => self.flatten(&item_key(index), entries),
+                        _ => self.fault(key, "each item must have keys with values"),
+                    }
+                }
+            }
+            Some(_) => self.fault(key, "must be a list"),
+        }
+        (0..).map(item_key).take_while(|item| self.given.keys().any(|given| is_below(given, item))).collect()
+    }
+
     pub(super) fn finish<S>(mut self, settings: Option<S>) -> Result<S, Faults> {
         for (key, entry) in &self.given {
             let is_empty_group = || entry.value.is_blank() && self.known.iter().any(|known| is_below(known, key));
