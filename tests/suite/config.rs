@@ -94,7 +94,7 @@ fn every_fault_is_reported_with_its_place() {
             "error: p.yaml:4:5: unknown pipeline key `staus`; did you mean `status`?",
             "error: p.yaml:11:11: unknown setting `folow`; did you mean `follow`?",
             "error: p.yaml:15:9: `path`: is required",
-            "error: p.yaml:16:11: `framing`: unknown value `xml`; expected one of `lines`, `length-prefixed`, `varint`, `base64`, `whole`, `avro`",
+            "error: p.yaml:16:11: `framing`: unknown value `xml`; expected one of `lines`, `json`, `length-prefixed`, `varint`, `base64`, `whole`, `avro`",
             "error: p.yaml:20:17: unknown processor plugin `test.shot`; did you mean `test.shout`?",
         ]
     );

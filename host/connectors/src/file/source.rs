@@ -28,9 +28,9 @@ settings! {
     pub struct FileSource {
         /// The file to read, or `-` for standard input.
         pub path: PathBuf => "path",
-        /// How messages are told apart: one on each of the `lines`; `length-prefixed` with four bytes, big-endian
-        /// and -1 for a tombstone; after a `varint` length; in `base64`, one a line; the `whole` file as one;
-        /// or the structured records of an `avro` container file.
+        /// How messages are told apart: one on each of the `lines`; as `json` documents, pretty-printed or not;
+        /// `length-prefixed` with four bytes, big-endian and -1 for a tombstone; after a `varint` length; in `base64`,
+        /// one a line; the `whole` file as one; or the structured records of an `avro` container file.
         pub framing: Framing => "framing" = "lines",
         /// Whether to wait at the end of the file for more. A pipe, standard input and a `whole` file always end.
         pub follow: bool => "follow" = "true",

@@ -18,7 +18,7 @@ pub(crate) struct Joiner {
 
 impl Joiner {
     pub(crate) fn new(format: RecordFormat, framing: Option<Framing>) -> Self {
-        Self { format, framing }
+        Self { format, framing: framing.filter(|&framing| framing != Framing::Json) }
     }
 
     #[inline(always)]
@@ -79,7 +79,7 @@ impl Formatter for Joiner {
     fn format(&mut self, batch: &mut Batch, rendered: &mut Rendered) -> Result<(), Error> {
         let mut scratch = Vec::new();
         match self.framing.unwrap_or(Framing::Lines) {
-            Framing::Lines => batch.render(rendered, |row, out| self.line(row, out)),
+            Framing::Lines | Framing::Json => batch.render(rendered, |row, out| self.line(row, out)),
             Framing::LengthPrefixed => batch.render(rendered, |row, out| self.length_prefixed(row, out)),
             Framing::Varint => batch.render(rendered, |row, out| self.varint(row, out)),
             Framing::Base64 => batch.render(rendered, |row, out| self.base64(row, out, &mut scratch)),

@@ -2,7 +2,7 @@
 
 use super::split::{Content, Frame, Frames, too_long};
 
-const BOM: &[u8] = b"\xef\xbb\xbf";
+pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Default)]
 pub(super) struct Lines {
@@ -46,10 +46,15 @@ impl Lines {
     #[cold]
     fn mark_len(&mut self, line: &[u8]) -> Result<usize, String> {
         self.is_past_first = true;
-        match line {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("the file is UTF-16; save it as UTF-8".into()),
-            _ => Ok(if line.starts_with(BOM) { BOM.len() } else { 0 }),
-        }
+        byte_order_mark(line)
+    }
+}
+
+/// The length of the byte order mark that a file begins with.
+pub(super) fn byte_order_mark(start: &[u8]) -> Result<usize, String> {
+    match start {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("the file is UTF-16; save it as UTF-8".into()),
+        _ => Ok(if start.starts_with(BOM) { BOM.len() } else { 0 }),
     }
 }
 

@@ -1,6 +1,7 @@
 //! How the messages in a stream of bytes are told apart.
 
 mod container;
+mod documents;
 mod join;
 mod lines;
 mod prefixed;
@@ -19,6 +20,8 @@ choice! {
     pub enum Framing {
         /// Each is a line.
         Lines = "lines",
+        /// Each is a JSON document, which may span lines or share one. They are written as lines.
+        Json = "json",
         /// Each follows its length in four bytes, big-endian. A length of -1 is a tombstone.
         LengthPrefixed = "length-prefixed",
         /// Each follows its length as a varint, which is Protobuf's delimited form.
@@ -38,6 +41,7 @@ impl Framing {
         let limit = limits.message_bytes;
         match self {
             Self::Lines => split::by(lines::Lines::default(), limit),
+            Self::Json => split::by(documents::Documents::default(), limit),
             Self::LengthPrefixed => split::by(prefixed::LengthPrefixed, limit),
             Self::Varint => split::by(prefixed::Varint, limit),
             Self::Base64 => split::by(lines::Base64::default(), limit),
