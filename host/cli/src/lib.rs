@@ -33,6 +33,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
+use schemaduct_bare_protobuf::{Protobuf, ToProtobuf};
 #[cfg(feature = "kafka")]
 use schemaduct_connectors::kafka::{KafkaDestination, KafkaSource};
 use schemaduct_connectors::{FileDestination, FileSource};
@@ -56,6 +57,8 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<AvroEncode>()
         .with_processor::<ProtobufDecode>()
         .with_processor::<ProtobufEncode>()
+        .with_processor::<Protobuf>()
+        .with_processor::<ToProtobuf>()
         .with_processor::<JsonDecode>()
         .with_processor::<JsonEncode>()
         .with_processor::<Base64Decode>()

@@ -1,0 +1,108 @@
+//! Schemas from Buf's registry, kept up to date.
+
+mod reflection;
+mod settings;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+
+use schemaduct_protobuf::{Options, Schema, SchemaError};
+use schemaduct_registry_client::{Cancel, ErrorKind};
+use schemaduct_sdk::Error;
+
+use crate::conversion::{Current, Target};
+use reflection::Module;
+pub use settings::{BufModule, BufSettings};
+
+/// Keeps a target up to date until it is dropped.
+pub(crate) struct Refresh {
+    _wakes_when_dropped: mpsc::Sender<()>,
+    requests: Cancel,
+}
+
+/// Fetches the modules, and goes on doing so in the background.
+pub(crate) fn follow(
+    settings: &BufSettings,
+    message: &str,
+    options: Options,
+) -> Result<(Arc<Current>, Refresh), Error> {
+    let requests = Cancel::new();
+    let load = |module| Module::load(module, settings.timeout, &options.limits, &requests);
+    let modules =
+        settings.modules.0.iter().map(load).collect::<Result<_, _>>().map_err(|error| match error.kind() {
+            ErrorKind::Outage => Error::failed(format_args!("{error}; gave up waiting for it (bsr_timeout)")),
+            _ => Error::config(error),
+        })?;
+    let mut modules = Modules { modules, message: message.into(), options };
+    let current = Current::new(modules.target()?);
+
+    let (sender, dropped) = mpsc::channel();
+    let (shared, interval) = (Arc::clone(&current), settings.refresh);
+    let poll = move || {
+        // The jitter keeps processes that started together from asking together.
+        while dropped.recv_timeout(interval.mul_f64(0.8 + 0.4 * fastrand::f64())) == Err(RecvTimeoutError::Timeout) {
+            modules.refresh(&shared);
+        }
+    };
+    thread::Builder::new().name("bsr-refresh".into()).spawn(poll).map_err(Error::failed)?;
+    Ok((current, Refresh { _wakes_when_dropped: sender, requests }))
+}
+
+impl Drop for Refresh {
+    fn drop(&mut self) {
+        self.requests.cancel();
+    }
+}
+
+struct Modules {
+    modules: Vec<Module>,
+    message: String,
+    options: Options,
+}
+
+impl Modules {
+    fn refresh(&mut self, current: &Current) {
+        let mut has_changed = false;
+        for module in &mut self.modules {
+            match module.update() {
+                Ok(changed) => has_changed |= changed,
+                Err(error) if error.kind() == ErrorKind::Cancelled => return,
+                Err(error) => tracing::warn!("keeping the last schema: {error}"),
+            }
+        }
+        match has_changed.then(|| self.target()) {
+            None => {}
+            Some(Ok(target)) => {
+                current.replace(target);
+                tracing::info!("the schema of {} has changed in Buf's registry, and is now in use", self.message);
+            }
+            Some(Err(error)) => tracing::warn!("keeping the last schema, since the new one cannot be used: {error}"),
+        }
+    }
+
+    /// The message from the first module that has it. The others supply types for `Any`, where they do not clash.
+    fn target(&self) -> Result<Target, Error> {
+        let compile = |files: &[u8]| Schema::from_descriptor_set(files, &self.options.limits);
+        let mut misses = Vec::new();
+        for (index, owner) in self.modules.iter().enumerate() {
+            let in_module = |error: SchemaError| Error::config(error).at(&owner.name);
+            let mut schema = compile(owner.files()).map_err(in_module)?;
+            if let Err(miss) = Target::new(&schema, &self.message, self.options) {
+                misses.push(in_module(miss).to_string());
+                continue;
+            }
+            let mut files = owner.files().to_vec();
+            for other in self.modules[..index].iter().chain(&self.modules[index + 1..]) {
+                // One set after another is a set, in which the first file of each name counts.
+                let joined = [&files, other.files()].concat();
+                match compile(&joined) {
+                    Ok(wider) => (schema, files) = (wider, joined),
+                    Err(clash) => tracing::warn!("{} is left out beside {}: {clash}", other.name, owner.name),
+                }
+            }
+            return Target::new(&schema, &self.message, self.options).map_err(in_module);
+        }
+        Err(Error::config(misses.join("; ")))
+    }
+}

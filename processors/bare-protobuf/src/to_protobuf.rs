@@ -1,0 +1,67 @@
+//! The `to_protobuf` processor.
+
+use std::path::Path;
+
+use schemaduct_protobuf::{Options, Schema};
+use schemaduct_protobuf_encode::read_proto_files;
+use schemaduct_sdk::settings::{Check, LimitSettings};
+use schemaduct_sdk::{Batch, Context, Error, Field, Processor, Usage, settings};
+
+use crate::conversion::{Conversion, Current, Operator, Target};
+
+/// Turns JSON into bare Protobuf, by one `.proto` file.
+#[derive(Clone)]
+pub struct ToProtobuf(Conversion);
+
+settings! {
+    /// The settings of [`ToProtobuf`].
+    #[derive(Clone, Debug)]
+    pub struct ToProtobufSettings {
+        /// The `.proto` file, with or without `file://` in front. Its imports are looked for in its own folder, and
+        /// then in each folder above it.
+        pub proto_path: String => "proto_path",
+        /// The full name of the message.
+        pub message: String => "message",
+        /// The field that is converted.
+        pub field: Field => "field" = ".Payload.After",
+        /// Bounds on messages and schemas.
+        pub limits: LimitSettings => "limits",
+    }
+
+    fn check(&self, check: &mut Check) {
+        if self.path().contains("://") {
+            check.fault("proto_path", "must be a file on this machine");
+        }
+    }
+}
+
+impl Processor for ToProtobuf {
+    type Settings = ToProtobufSettings;
+    const NAME: &str = "to_protobuf";
+    const SUMMARY: &str = "Turns JSON or structured data into bare Protobuf, by one .proto file.";
+
+    fn usage(settings: &Self::Settings) -> Usage {
+        Operator::FromJson.usage(&settings.field)
+    }
+
+    fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
+        let options = Options { limits: settings.limits.into(), ..Options::canonical() };
+        let files = read_proto_files(Path::new(settings.path()), &[], &options.limits)?;
+        let imports: Vec<_> = files.imports.iter().map(|file| (&*file.name, &*file.text)).collect();
+        let target = Schema::compile(&files.root.name, &files.root.text, &imports, &options.limits)
+            .and_then(|schema| Target::new(&schema, &settings.message, options))
+            .map_err(Error::config)?;
+        Ok(Self(Conversion::new(Operator::FromJson, &settings.field, Current::new(target), context)))
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        self.0.process(batch)
+    }
+}
+
+impl ToProtobufSettings {
+    /// It is not read as a URL, in which `file://./a.proto` would have the host `.`.
+    fn path(&self) -> &str {
+        self.proto_path.strip_prefix("file://").unwrap_or(&self.proto_path)
+    }
+}
