@@ -7,7 +7,7 @@ use schemaduct_sdk::settings::{NodeKind, Parameter, Reader, Setting};
 use schemaduct_sdk::{Form, Part, Usage};
 
 use crate::SyntaxError;
-use crate::syntax::{self, Program};
+use crate::syntax::{self, Program, Statement, Target};
 
 /// A compiled mapping. Clones are cheap, and share its counters.
 #[derive(Clone)]
@@ -22,7 +22,8 @@ macro_rules! program {
         impl $type {
             /// What it needs of a record's data.
             pub fn usage(&self) -> Usage {
-                if self.0.reads_document { Usage::NONE.reads(&Part::After.into(), Form::Tree) } else { Usage::NONE }
+                let usage = if self.0.reads_failure { Usage::NONE.reads_failures() } else { Usage::NONE };
+                if self.0.reads_document { usage.reads(&Part::After.into(), Form::Tree) } else { usage }
             }
 
             /// Whether its results depend on the order of records, as a counter's do.
@@ -54,6 +55,14 @@ macro_rules! program {
 
 program!(Mapping, syntax::mapping);
 program!(Interpolation, syntax::interpolation);
+
+impl Mapping {
+    /// Whether it makes a new payload of ordinary records, rather than setting metadata or dealing with failures.
+    pub(crate) fn makes_payload(&self) -> bool {
+        let assigns_root = |statement| matches!(statement, &Statement::Assign(Target::Root(_), ..));
+        !self.0.reads_failure && self.0.main.statements.iter().any(assigns_root)
+    }
+}
 
 fn read_source<T: FromStr<Err = SyntaxError>>(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<T> {
     let parsed = match reader.get(key).map(|node| &node.kind) {

@@ -49,6 +49,7 @@ mod json;
 mod plugin;
 mod processor;
 mod record;
+mod recovery;
 mod reference;
 pub mod settings;
 mod template;

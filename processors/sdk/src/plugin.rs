@@ -34,7 +34,7 @@ pub struct ConfiguredProcessor {
     pub usage: Usage,
     /// See [`Processor::is_ordered`].
     pub is_ordered: bool,
-    open: Box<Open>,
+    pub(crate) open: Box<Open>,
 }
 
 type Open = dyn Fn(&Context) -> Result<Box<dyn Instance>, Error> + Send + Sync;

@@ -31,6 +31,7 @@ pub struct Usage {
     leaves: [Option<Content>; 3],
     /// For each part, the parts in which its structured data can be after the step.
     moves: [[bool; 3]; 3],
+    reads_failures: bool,
 }
 
 impl Needs {
@@ -60,6 +61,7 @@ impl Usage {
         needs: Needs::JSON,
         leaves: [None; 3],
         moves: [[true, false, false], [false, true, false], [false, false, true]],
+        reads_failures: false,
     };
     /// May look anywhere, and needs trees.
     pub const TREES: Self = Self { needs: Needs::TREES, ..Self::NONE };
@@ -93,6 +95,17 @@ impl Usage {
     pub fn moves(mut self, from: Part, to: Part) -> Self {
         self.moves[from as usize][to as usize] = true;
         self
+    }
+
+    /// Also asks whether a row has [failed](crate::Row::failure), so that a host may want to give it the failed ones.
+    #[must_use]
+    pub fn reads_failures(self) -> Self {
+        Self { reads_failures: true, ..self }
+    }
+
+    /// Whether the step [reads failures](Self::reads_failures).
+    pub fn is_reading_failures(self) -> bool {
+        self.reads_failures
     }
 
     /// What the step leaves in `part`, if it replaces all of it.

@@ -18,8 +18,9 @@ pub(super) static FUNCTIONS: &[Builtin] = &[
     builtin("batch_index", &[], |_, call| Ok(Val::count(call.frame.message().index))),
     builtin("error", &[], |_, call| {
         Ok(call.frame.message().failure().map_or(Val::Null, |why| Val::Text(why.as_bytes())))
-    }),
-    builtin("errored", &[], |_, call| Ok(Val::Bool(call.frame.message().failure().is_some()))),
+    })
+    .reading_failure(),
+    builtin("errored", &[], |_, call| Ok(Val::Bool(call.frame.message().failure().is_some()))).reading_failure(),
     builtin("throw", &[required("why")], |_, call| Err(Fault::new(call.value(0)?.str()?))),
     builtin("deleted", &[], |_, _| Ok(Val::Deleted)),
     builtin("uuid_v4", &[], uuid_v4),

@@ -26,6 +26,7 @@ pub(crate) struct Builtin {
     pub(crate) parameters: &'static [Parameter],
     pub(crate) reads_document: bool,
     pub(crate) is_ordered: bool,
+    pub(crate) reads_failure: bool,
     run: Run,
     /// What it gives when the value that it is applied to has failed.
     rescue: Option<Rescue>,
@@ -75,7 +76,16 @@ pub(crate) fn methods() -> impl Iterator<Item = &'static Builtin> + Clone {
 }
 
 const fn builtin(name: &'static str, parameters: &'static [Parameter], run: Run) -> Builtin {
-    Builtin { name, aliases: &[], parameters, reads_document: false, is_ordered: false, run, rescue: None }
+    Builtin {
+        name,
+        aliases: &[],
+        parameters,
+        reads_document: false,
+        is_ordered: false,
+        reads_failure: false,
+        run,
+        rescue: None,
+    }
 }
 
 const fn required(name: &'static str) -> Parameter {
@@ -97,6 +107,10 @@ impl Builtin {
 
     const fn rescuing(self, rescue: Rescue) -> Self {
         Self { rescue: Some(rescue), ..self }
+    }
+
+    const fn reading_failure(self) -> Self {
+        Self { reads_failure: true, ..self }
     }
 
     const fn ordered(self) -> Self {

@@ -40,6 +40,7 @@ impl Parser<'_> {
 
     fn call(&mut self, builtin: &'static Builtin, place: Place) -> Parsed<Site> {
         self.reads_document |= builtin.reads_document;
+        self.reads_failure |= builtin.reads_failure;
         self.is_ordered |= builtin.is_ordered;
         let mut arguments: Vec<_> = builtin.parameters.iter().map(|_| None).collect();
         let (mut given, mut are_named) = (0, None);

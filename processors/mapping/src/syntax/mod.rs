@@ -23,6 +23,7 @@ pub(crate) struct Program {
     pub(crate) main: Body,
     pub(crate) maps: Vec<(String, Body)>,
     pub(crate) reads_document: bool,
+    pub(crate) reads_failure: bool,
     pub(crate) is_ordered: bool,
 }
 
@@ -126,6 +127,7 @@ struct Parser<'s> {
     /// The maps that are applied by a constant name. They may be defined later.
     applied: Vec<(String, Place)>,
     reads_document: bool,
+    reads_failure: bool,
     is_ordered: bool,
 }
 
@@ -149,17 +151,24 @@ impl<'s> Parser<'s> {
             maps: Vec::new(),
             applied: Vec::new(),
             reads_document: false,
+            reads_failure: false,
             is_ordered: false,
         }
     }
 
     fn finish(self, statements: Vec<Statement>) -> Parsed<Program> {
-        let Self { maps, reads_document, is_ordered, .. } = self;
+        let Self { maps, reads_document, reads_failure, is_ordered, .. } = self;
         let known = || maps.iter().map(|(name, _)| name.as_str());
         if let Some((name, place)) = self.applied.iter().find(|(name, _)| known().all(|other| other != name)) {
             return Err(place.refuse(unknown_name("map", name, known())));
         }
-        Ok(Program { main: Body { statements, slots: self.scope.slots }, maps, reads_document, is_ordered })
+        Ok(Program {
+            main: Body { statements, slots: self.scope.slots },
+            maps,
+            reads_document,
+            reads_failure,
+            is_ordered,
+        })
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {

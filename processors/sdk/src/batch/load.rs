@@ -11,7 +11,7 @@ use schemaduct_value::Value;
 use super::metadata::Header;
 use super::store::{Entry, Extent, Origin, Slot, State, Store, narrow, weight};
 use super::{Batch, opencdc};
-use crate::{Operation, OwnedData, Record};
+use crate::{Data, Operation, OwnedData, Record};
 
 /// What the records of one file or partition have in common.
 #[derive(Debug, PartialEq, Eq)]
@@ -136,10 +136,8 @@ impl Batch {
         let stream = Stream { position_prefix: record.position, position_suffix: None, ..Stream::new(record.metadata) };
         let mut loader = self.load(&Arc::new(stream));
         let [key, before, after] = [record.key, record.before, record.after].map(|data| match data {
-            OwnedData::Absent => Stored::Absent,
-            OwnedData::Raw(bytes) => Stored::Raw(loader.copy(&bytes)),
-            OwnedData::Json(text) => Stored::Json(loader.copy(&text)),
             OwnedData::Tree(value) => loader.tree(value),
+            data => loader.data(data.as_data()),
         });
         loader.push(Message { operation: record.operation, key, before, after, ..Message::default() });
     }
@@ -177,6 +175,16 @@ impl Loader<'_> {
     pub fn tree(&mut self, value: Value) -> Stored {
         let bytes = weight(&value);
         Stored::Tree(TreeId(self.store.add_tree(value, bytes, true)))
+    }
+
+    /// Takes a copy of `data` for the next message.
+    pub fn data(&mut self, data: Data<'_>) -> Stored {
+        match data {
+            Data::Absent => Stored::Absent,
+            Data::Raw(bytes) => Stored::Raw(self.copy(bytes)),
+            Data::Json(text) => Stored::Json(self.copy(text)),
+            Data::Tree(value) => self.tree(value.clone()),
+        }
     }
 
     /// Gives the next message a header. Names may repeat, and a value may be null.

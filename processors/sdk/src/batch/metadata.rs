@@ -117,7 +117,7 @@ impl<'a> Row<'a> {
     }
 
     #[inline]
-    fn headers_as_read(self) -> impl DoubleEndedIterator<Item = Pair<'a>> {
+    pub(super) fn headers_as_read(self) -> impl DoubleEndedIterator<Item = Pair<'a>> {
         let text = |extent: Extent| &self.store.input[extent.range()];
         let headers = &self.store.headers[self.source().headers.range()];
         headers.iter().map(move |header| (text(header.name), header.value.map(text)))
@@ -125,7 +125,7 @@ impl<'a> Row<'a> {
 
     /// The changes to this row's metadata, the latest first.
     #[inline]
-    fn changes(self) -> impl Iterator<Item = Pair<'a>> {
+    pub(super) fn changes(self) -> impl Iterator<Item = Pair<'a>> {
         let Edits { edits, text } = self.edits;
         let at = |number: u32| edits.get((number as usize).checked_sub(1)?);
         std::iter::successors(at(self.last_edit), move |edit| at(edit.previous))

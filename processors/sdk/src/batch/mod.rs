@@ -6,6 +6,7 @@
 mod as_read;
 mod condition;
 mod draft;
+mod failures;
 mod load;
 mod members;
 mod metadata;

@@ -45,7 +45,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn status(self) -> Status<'a> {
         match self.entry.state {
-            State::Live => Status::Live,
+            State::Live | State::Flagged(_) => Status::Live,
             State::Filtered | State::Skipped(_) => Status::Filtered,
             State::Failed(index) => Status::Failed(&self.store.failures[index as usize]),
         }
@@ -53,9 +53,9 @@ impl<'a> Row<'a> {
 
     /// The failure that a step which handles errors should see.
     pub fn failure(self) -> Option<&'a Failure> {
-        match self.status() {
-            Status::Failed(failure) => Some(failure),
-            Status::Live | Status::Filtered => None,
+        match self.entry.state {
+            State::Failed(index) | State::Flagged(index) => Some(&self.store.failures[index as usize]),
+            State::Live | State::Filtered | State::Skipped(_) => None,
         }
     }
 

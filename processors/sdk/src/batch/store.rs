@@ -60,6 +60,8 @@ pub(super) struct Entry {
 #[derive(Clone, Copy)]
 pub(super) enum State {
     Live,
+    /// Live, with this failure still to be read.
+    Flagged(u32),
     Filtered,
     Failed(u32),
     /// Hidden from the running step by the condition at this depth.
@@ -210,7 +212,7 @@ impl Origin {
 impl Entry {
     #[inline]
     pub(super) fn is_live(&self) -> bool {
-        matches!(self.state, State::Live)
+        matches!(self.state, State::Live | State::Flagged(_))
     }
 
     pub(super) fn shared(mut self) -> Self {

@@ -1,0 +1,72 @@
+//! Lets steps and destinations handle failed rows, which are otherwise passed over.
+
+use super::store::{Origin, State, narrow};
+use super::{Batch, Message, Row};
+use crate::{Error, Part};
+
+impl Batch {
+    /// Runs `work` with the failed rows alone, whose [failures](Row::failure) it can read. Afterwards they are live,
+    /// unless it has failed them anew.
+    pub fn catch(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        if !self.has_failures() {
+            return Ok(());
+        }
+        let postponed = self.postponed.len();
+        self.tolerate_failures();
+        let outcome = self.only_where(|row| Ok(row.failure().is_some()), work);
+        self.settle(postponed, |_| State::Live);
+        // A row that is postponed from here on would not be known as one that an outer catch has yet to finish.
+        self.step.budget = None;
+        outcome
+    }
+
+    /// Runs `work` with the failed rows among the live ones. Those that it does not filter are still failed afterwards.
+    pub fn including_failed(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        if !self.has_failures() {
+            return work(self);
+        }
+        let postponed = self.postponed.len();
+        self.tolerate_failures();
+        let outcome = work(self);
+        self.settle(postponed, State::Failed);
+        outcome
+    }
+
+    /// Makes each failed row live, with its [failure](Row::failure) still there to be read.
+    pub fn tolerate_failures(&mut self) {
+        for entry in &mut self.entries {
+            if let State::Failed(failure) = entry.state {
+                entry.state = State::Flagged(failure);
+            }
+        }
+    }
+
+    /// Gives the flagged rows their state. Those in parts that were postponed since have not been handled yet.
+    fn settle(&mut self, postponed: usize, handled: fn(u32) -> State) {
+        let unhandled = self.postponed.iter_mut().skip(postponed).flat_map(|rows| &mut rows.entries);
+        let rows = self.entries.iter_mut().map(|entry| (entry, handled));
+        for (entry, state) in rows.chain(unhandled.map(|entry| (entry, State::Failed as fn(u32) -> State))) {
+            if let State::Flagged(failure) = entry.state {
+                entry.state = state(failure);
+            }
+        }
+    }
+
+    /// Adds a live copy of a row of another batch, with its metadata and any failure, as a record of its own.
+    pub fn push_copy(&mut self, row: Row<'_>) {
+        let mut loader = self.load(row.stream());
+        row.headers_as_read().for_each(|(name, value)| loader.header(name, value));
+        let [key, before, after] = Part::ALL.map(|part| loader.data(row.data(part)));
+        let Origin { offset, number, timestamp, .. } = *row.source();
+        loader.push(Message { offset, number, timestamp, operation: row.operation(), key, before, after });
+
+        let entry = self.entries.last_mut().expect("a row was just added");
+        for (name, value) in row.changes().collect::<Vec<_>>().into_iter().rev() {
+            entry.last_edit = self.edits.add(entry.last_edit, &[name], value);
+        }
+        if let Some(failure) = row.failure() {
+            entry.state = State::Flagged(narrow(self.store.failures.len()));
+            self.store.failures.push(failure.clone());
+        }
+    }
+}
