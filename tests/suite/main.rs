@@ -1,6 +1,7 @@
 //! Tests that cross crates or run the binary.
 
 mod acknowledgements;
+mod benthos;
 mod commands;
 mod config;
 mod containers;

@@ -36,7 +36,9 @@ use schemaduct_avro_encode::AvroEncode;
 use schemaduct_bare_protobuf::{Protobuf, ToProtobuf};
 #[cfg(feature = "kafka")]
 use schemaduct_connectors::kafka::{KafkaDestination, KafkaSource};
-use schemaduct_connectors::{FileDestination, FileSource};
+use schemaduct_connectors::{
+    DropDestination, FileDestination, FileSource, FilesDestination, FilesSource, GenerateSource,
+};
 use schemaduct_field::{FieldConvert, FieldExclude, FieldRename, FieldSet};
 use schemaduct_flow::{CloneRecord, Fail, Filter, Split};
 use schemaduct_mapping::{BloblangProcessor, MappingProcessor, MutationProcessor};
@@ -78,7 +80,11 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<BloblangProcessor>()
         .with_processor::<MutationProcessor>()
         .with_source::<FileSource>()
+        .with_source::<FilesSource>()
+        .with_source::<GenerateSource>()
         .with_destination::<FileDestination>()
+        .with_destination::<FilesDestination>()
+        .with_destination::<DropDestination>()
 }
 
 /// Does what the process's arguments say, with the plugins of `catalogue`.
@@ -89,6 +95,7 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
     log::to_stderr();
     let outcome = match command {
         Command::Run(run) => run.execute(catalogue),
+        Command::Validate(validate) => validate.execute(catalogue),
         Command::Decode(decode) => decode.execute(),
         Command::Encode(encode) => encode.execute(),
         Command::Registry(registry) => registry.execute().map_err(Failed::from),
@@ -101,6 +108,7 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
 #[command(name = "schemaduct", version)]
 enum Command {
     Run(run::Run),
+    Validate(run::Validate),
     Decode(convert::Decode),
     Encode(convert::Encode),
     #[command(subcommand)]

@@ -1,4 +1,4 @@
-//! `schemaduct run`
+//! `schemaduct run` and `schemaduct validate`
 
 use std::path::PathBuf;
 
@@ -8,19 +8,15 @@ use schemaduct_sdk::settings::Defaults;
 
 use crate::{Failed, registries, signals};
 
-/// Run the pipelines in Conduit pipeline files
+/// Run the pipelines in Conduit or Benthos-style files
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  schemaduct run orders.yaml --drain --registry http://localhost:8081")]
 pub(crate) struct Run {
-    /// Pipeline files, or folders of .yaml and .yml files
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// End each source when it has nothing more, instead of waiting
     #[arg(long)]
     drain: bool,
-    /// The schema registry of processors that have no `url`: http(s)://... or embedded:FILE
-    #[arg(long, value_name = "URL", env = "SCHEMADUCT_REGISTRY", hide_env_values = true)]
-    registry: Option<String>,
     /// Where sources keep their positions between runs
     #[arg(long, value_name = "DIR", default_value = ".schemaduct")]
     state_dir: PathBuf,
@@ -32,14 +28,44 @@ pub(crate) struct Run {
     max_restarts: Option<u32>,
 }
 
-impl Run {
-    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
+/// Check pipeline files, without running them or opening what they name
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  schemaduct validate pipelines/")]
+pub(crate) struct Validate {
+    #[command(flatten)]
+    files: Files,
+}
+
+#[derive(clap::Args)]
+struct Files {
+    /// Pipeline files, or folders of .yaml and .yml files
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The schema registry of processors that have no `url`: http(s)://... or embedded:FILE
+    #[arg(long, value_name = "URL", env = "SCHEMADUCT_REGISTRY", hide_env_values = true)]
+    registry: Option<String>,
+}
+
+impl Files {
+    fn load(&self, catalogue: &Catalogue) -> Result<Vec<Pipeline>, Failed> {
         let registry = self.registry.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(Secret::from);
         let defaults = Defaults { registry, registry_required: true };
-        let pipelines = schemaduct_pipeline::load(&self.paths, catalogue, &defaults).map_err(|diagnostics| {
+        schemaduct_pipeline::load(&self.paths, catalogue, &defaults).map_err(|diagnostics| {
             diagnostics.iter().for_each(|diagnostic| tracing::error!("{diagnostic}"));
             Failed::CONFIG
-        })?;
+        })
+    }
+}
+
+impl Validate {
+    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
+        self.files.load(catalogue).map(drop)
+    }
+}
+
+impl Run {
+    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
+        let pipelines = self.files.load(catalogue)?;
         let give_up = Cancel::new();
         let options = Options {
             context: registries::context(give_up.clone()),

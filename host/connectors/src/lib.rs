@@ -2,12 +2,16 @@
 //!
 //! Each is a settings struct that implements [`Connector`](schemaduct_pipeline::Connector).
 
+mod drop;
 mod file;
 mod format;
 mod framing;
+mod generate;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 
-pub use file::{Codec, ContainerSettings, FileDestination, FileSource};
+pub use drop::DropDestination;
+pub use file::{Codec, ContainerSettings, FileDestination, FileSource, FilesDestination, FilesSource};
 pub use format::{Format, RecordFormat};
 pub use framing::Framing;
+pub use generate::GenerateSource;

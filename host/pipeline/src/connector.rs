@@ -1,6 +1,6 @@
 //! What a source or a destination implements.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,9 +99,9 @@ pub trait Connector: Settings {
         Usage::TREES
     }
 
-    /// The file that it reads or writes, or `-` for a standard stream. No pipeline may write what it reads.
-    fn file(&self) -> Option<&Path> {
-        None
+    /// The files that it reads or writes, where `-` is a standard stream. No pipeline may write what it reads.
+    fn files(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// The servers from which a source reads records that name their topic in `opencdc.collection`.
@@ -154,7 +154,7 @@ pub struct ConnectorPlugin<T: ?Sized> {
 /// A connector whose settings are valid, and which has done no I/O yet.
 pub struct ConfiguredConnector<T: ?Sized> {
     pub(crate) usage: Usage,
-    pub(crate) file: Option<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     pub(crate) servers: Vec<String>,
     pub(crate) rate: Option<Rate>,
     pub(crate) objections: Box<Objections>,
@@ -210,7 +210,7 @@ impl<T: ?Sized> ConfiguredConnector<T> {
         let objector = Arc::clone(&settings);
         Self {
             usage: settings.usage(),
-            file: settings.file().map(Path::to_owned),
+            files: settings.files(),
             servers: settings.servers(),
             rate: None,
             objections: Box::new(move |inflow| objector.objections(inflow)),

@@ -60,8 +60,8 @@ impl Connector for FileDestination {
         self.format.usage()
     }
 
-    fn file(&self) -> Option<&Path> {
-        Some(&self.path)
+    fn files(&self) -> Vec<PathBuf> {
+        vec![self.path.clone()]
     }
 
     fn open(&self, _: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
@@ -124,6 +124,6 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).open(path)
 }
 
-fn unwritable(name: &str, error: &io::Error) -> Error {
+pub(super) fn unwritable(name: &str, error: &io::Error) -> Error {
     Error::failed(format_args!("cannot write {name}: {error}"))
 }

@@ -1,5 +1,6 @@
 //! Reads records from a file.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek};
 use std::os::fd::AsFd;
@@ -11,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use schemaduct_framed::UnionForm;
 use schemaduct_pipeline::{Connector, ConnectorContext, PATIENCE, Progress, Source};
 use schemaduct_sdk::settings::{ByteSize, Check, LimitSettings};
-use schemaduct_sdk::{Batch, Error, Part, Stream, settings};
+use schemaduct_sdk::{Batch, Error, Form, Part, Stream, settings};
 
 use super::is_standard_stream;
 use crate::Framing;
@@ -69,23 +70,32 @@ impl Connector for FileSource {
     const DESCRIPTION: &str = "Each message is the raw `.Payload.After` of a `create` record. The key is its line \
         or its count in the file, and the position is the byte offset of its end.";
 
-    fn file(&self) -> Option<&Path> {
-        Some(&self.path)
+    fn files(&self) -> Vec<PathBuf> {
+        vec![self.path.clone()]
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Source>, Error> {
+        let metadata = [("conduit.source.connector.id".into(), context.id.into())];
+        let settings = Self { follow: self.follow && !context.drain, ..self.clone() };
+        settings.reader(metadata.into(), context.plugin.form(&Part::After.into()))
+    }
+}
+
+impl FileSource {
+    /// Opens the file. Its records have `metadata`, and those of a container are given in `form`.
+    pub(super) fn reader(&self, mut metadata: BTreeMap<String, String>, form: Form) -> Result<Box<dyn Source>, Error> {
         let is_stdin = is_standard_stream(&self.path);
         let path = self.path.display().to_string();
         let name = if is_stdin { "standard input".into() } else { path.clone() };
         let (file, is_regular) = open(&self.path).map_err(|error| unreadable(&name, &error))?;
-        let metadata = [("file.path".into(), path), ("conduit.source.connector.id".into(), context.id.into())];
+        metadata.insert("file.path".into(), path);
         Ok(Box::new(Reader {
             file,
             name,
             is_regular,
-            follows: self.follow && is_regular && !is_stdin && !context.drain && self.framing != Framing::Whole,
-            stream: Arc::new(Stream::new(metadata.into())),
-            splitter: self.framing.splitter(self.limits.into(), self.unions, context.plugin.form(&Part::After.into())),
+            follows: self.follow && is_regular && !is_stdin && self.framing != Framing::Whole,
+            stream: Arc::new(Stream::new(metadata)),
+            splitter: self.framing.splitter(self.limits.into(), self.unions, form),
             carry: Vec::new(),
             holds_records: false,
             at_end: false,

@@ -16,6 +16,13 @@ pub(super) struct Claims {
 }
 
 impl Claims {
+    /// Takes the ID of the pipeline at `span`.
+    pub(super) fn id(&mut self, id: &str, span: Span, report: &mut Report<'_>) {
+        if let Some(other) = self.ids.insert(id.into(), report.place(span)).filter(|_| !id.is_empty()) {
+            report.fault(span, format_args!("the pipeline at {other} has the ID `{id}` too"));
+        }
+    }
+
     /// Checks a pipeline whose sources and destinations are at these places.
     pub(super) fn check(
         &mut self,
@@ -25,7 +32,7 @@ impl Claims {
         report: &mut Report<'_>,
     ) {
         for (source, &span) in pipeline.sources.iter().zip(sources) {
-            if let Some(input) = &source.connector.configured.file {
+            for input in &source.connector.configured.files {
                 self.check_input(pipeline, input, span, report);
             }
         }
@@ -43,7 +50,7 @@ impl Claims {
         }
         let identity = |file: &Path| file.canonicalize().or_else(|_| path::absolute(file)).ok();
         for output in pipeline.outputs() {
-            if output.configured.file.as_deref().is_some_and(|file| identity(file) == identity(input)) {
+            if output.configured.files.iter().any(|file| identity(file) == identity(input)) {
                 let message = format!("{} writes the file that this source reads, so it would never end", output.id);
                 report.fault(span, message);
             }

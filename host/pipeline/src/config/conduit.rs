@@ -80,10 +80,7 @@ impl Dialect<'_, '_> {
     fn pipeline(&mut self, node: &Node) -> Option<Pipeline> {
         let fields = Fields::new(node, "pipeline", PIPELINE, self.report)?;
         let id = fields.required("id", self.report).map_or_else(String::new, |Id(id)| id);
-        let span = fields.span_of("id");
-        if let Some(other) = self.claims.ids.insert(id.clone(), self.report.place(span)).filter(|_| !id.is_empty()) {
-            self.report.fault(span, format_args!("the pipeline at {other} has the ID `{id}` too"));
-        }
+        self.claims.id(&id, fields.span_of("id"), self.report);
         let status = fields.optional("status", self.report);
         for key in ["name", "description"] {
             fields.optional::<String>(key, self.report);

@@ -1,5 +1,6 @@
 //! Finds pipeline files, reads them, and gathers what is wrong with them.
 
+mod benthos;
 mod claims;
 mod conduit;
 mod environment;
@@ -31,7 +32,8 @@ pub struct Diagnostic {
 
 /// Reads the pipelines in `paths`, each a file or a folder of `.yaml` and `.yml` files, or reports every fault.
 ///
-/// A pipeline whose status is `stopped` is checked and left out. Warnings are logged.
+/// A file is Conduit's or a Benthos-style config. A pipeline whose status is `stopped` is checked and left out.
+/// Warnings are logged.
 pub fn load(paths: &[PathBuf], catalogue: &Catalogue, defaults: &Defaults) -> Result<Vec<Pipeline>, Vec<Diagnostic>> {
     let (mut pipelines, mut diagnostics, mut claims) = (Vec::new(), Vec::new(), Claims::default());
     for path in paths {
@@ -42,8 +44,13 @@ pub fn load(paths: &[PathBuf], catalogue: &Catalogue, defaults: &Defaults) -> Re
         for file in files {
             let mut report = Report { file: &file, faults: Vec::new() };
             match read(&file) {
+                Ok(text) if let Some(documents) = benthos::documents(&text, &mut report) => {
+                    let mut dialect =
+                        benthos::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
+                    pipelines.extend(documents.iter().filter_map(|document| dialect.document(document)));
+                }
                 Ok(text) => {
-                    for document in yaml::documents(&text, &mut report) {
+                    for document in yaml::documents(&text, environment::expand, &mut report) {
                         let mut dialect =
                             conduit::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
                         pipelines.extend(dialect.document(&document));

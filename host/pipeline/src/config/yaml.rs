@@ -7,16 +7,19 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, StrInput};
 use schemaduct_sdk::settings::{Entry, Fault, Node, NodeKind, Span};
 
-use super::{Report, environment};
+use super::Report;
 
 const MAX_DEPTH: usize = 100;
 /// The most memory that a file's trees may take once aliases and variables are expanded.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
+/// Replaces the variables in a value, up to a length, and tells its last argument what deserves a warning.
+pub(super) type Expand = fn(&str, usize, &mut dyn FnMut(String)) -> Result<String, String>;
+
 /// The documents in `text`, up to the first that is not well-formed.
-pub(super) fn documents(text: &str, report: &mut Report<'_>) -> Vec<Node> {
+pub(super) fn documents(text: &str, expand: Expand, report: &mut Report<'_>) -> Vec<Node> {
     let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let mut builder = Builder { parser, anchors: HashMap::new(), bytes: 0, deepest: 0, report };
+    let mut builder = Builder { parser, expand, anchors: HashMap::new(), bytes: 0, deepest: 0, report };
     let mut documents = Vec::new();
     if let Err(fault) = builder.stream(&mut documents) {
         report.faults.push(fault);
@@ -26,6 +29,7 @@ pub(super) fn documents(text: &str, report: &mut Report<'_>) -> Vec<Node> {
 
 struct Builder<'a, 'r> {
     parser: Parser<'a, StrInput<'a>>,
+    expand: Expand,
     anchors: HashMap<usize, Anchor>,
     /// The size of all that has been built.
     bytes: usize,
@@ -102,7 +106,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn text(&mut self, text: &str, span: Span) -> Result<String, Fault> {
-        let expanded = environment::expand(text, MAX_EXPANDED_BYTES, |warning| self.report.warn(span, warning));
+        let expanded = (self.expand)(text, MAX_EXPANDED_BYTES, &mut |warning| self.report.warn(span, warning));
         let text = expanded.unwrap_or_else(|message| {
             self.report.fault(span, message);
             text.into()

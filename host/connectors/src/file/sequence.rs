@@ -1,0 +1,107 @@
+//! Reads several files, one after the other.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use schemaduct_framed::UnionForm;
+use schemaduct_pipeline::{Connector, ConnectorContext, Progress, Source};
+use schemaduct_sdk::settings::{Check, LimitSettings};
+use schemaduct_sdk::{Batch, Error, Form, Part, settings};
+
+use super::FileSource;
+use crate::Framing;
+
+settings! {
+    /// The settings of the source `files`.
+    #[derive(Clone, Debug)]
+    pub struct FilesSource {
+        /// The files, or patterns for them with `*`, `**`, `?` and `[a-z]`. Each must match a file. Required.
+        pub paths: Vec<String> => "paths",
+        /// How messages are told apart, as for `builtin:file`.
+        pub framing: Framing => "framing" = "lines",
+        /// For `avro`: the JSON form of the values of unions.
+        pub unions: UnionForm => "unions" = "auto",
+        /// Bounds on a message.
+        pub limits: LimitSettings => "limits",
+    }
+
+    fn check(&self, check: &mut Check) {
+        if self.paths.is_empty() {
+            check.fault("paths", "is required");
+        }
+        self.single(PathBuf::new()).check(check);
+    }
+}
+
+struct Sequence {
+    settings: FilesSource,
+    form: Form,
+    current: Box<dyn Source>,
+    waiting: VecDeque<PathBuf>,
+}
+
+impl Connector for FilesSource {
+    type Open = dyn Source;
+
+    const NAME: &str = "files";
+    const SUMMARY: &str = "Reads the files that match some patterns, one after the other, and ends.";
+    const DESCRIPTION: &str = "Each record has the metadata entries `path`, `mod_time` and `mod_time_unix`.";
+
+    fn files(&self) -> Vec<PathBuf> {
+        self.paths.iter().flat_map(|pattern| matches(pattern).unwrap_or_else(|_| vec![pattern.into()])).collect()
+    }
+
+    fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Source>, Error> {
+        let matched = self.paths.iter().map(|pattern| matches(pattern)).collect::<Result<Vec<_>, _>>()?;
+        let mut seen = HashSet::new();
+        let mut waiting: VecDeque<_> = matched.into_iter().flatten().filter(|path| seen.insert(path.clone())).collect();
+        let form = context.plugin.form(&Part::After.into());
+        let current = self.reader(waiting.pop_front().unwrap_or_default(), form)?;
+        Ok(Box::new(Sequence { settings: self.clone(), form, current, waiting }))
+    }
+}
+
+impl FilesSource {
+    fn single(&self, path: PathBuf) -> FileSource {
+        FileSource { path, framing: self.framing, follow: false, unions: self.unions, limits: self.limits }
+    }
+
+    fn reader(&self, path: PathBuf, form: Form) -> Result<Box<dyn Source>, Error> {
+        let mut metadata = BTreeMap::from([("path".into(), path.display().to_string())]);
+        let modified = path.metadata().and_then(|file| file.modified()).ok();
+        if let Some(time) = modified.and_then(|time| Timestamp::try_from(time).ok()) {
+            metadata.insert("mod_time".into(), format!("{time:.0}"));
+            metadata.insert("mod_time_unix".into(), time.as_second().to_string());
+        }
+        self.single(path).reader(metadata, form)
+    }
+}
+
+impl Source for Sequence {
+    fn read(&mut self, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
+        let progress = self.current.read(batch, room)?;
+        let Some(path) = self.waiting.pop_front_if(|_| progress == Progress::Ended) else { return Ok(progress) };
+        self.current = self.settings.reader(path, self.form)?;
+        Ok(Progress::More)
+    }
+
+    fn holds_records(&self) -> bool {
+        self.current.holds_records()
+    }
+
+    fn unit(&self) -> &'static str {
+        self.current.unit()
+    }
+}
+
+/// The files of a pattern in the order of their names, or the file that has the pattern for a name.
+fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
+    if Path::new(pattern).exists() {
+        return Ok(vec![pattern.into()]);
+    }
+    let paths = glob::glob(pattern).map_err(|error| Error::config(format_args!("`{pattern}`: {error}")))?;
+    let mut files = paths.collect::<Result<Vec<_>, _>>().map_err(Error::failed)?;
+    files.retain(|path| !path.is_dir());
+    if files.is_empty() { Err(Error::failed(format_args!("no file matches {pattern}"))) } else { Ok(files) }
+}

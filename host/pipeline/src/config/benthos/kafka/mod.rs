@@ -1,0 +1,202 @@
+//! Benthos's Kafka inputs and outputs, in the terms of `builtin:kafka`.
+
+mod steps;
+
+use schemaduct_sdk::settings::{Check, Entry, Items, Node, NodeKind, Secret, Span};
+use schemaduct_sdk::{ConfiguredProcessor, Processor, ProcessorPlugin, choice, settings};
+
+use super::processors::Steps;
+use super::{Dialect, Written, entry, take, text};
+use crate::{Component, ConfiguredConnector, Destination, Source};
+use steps::{Address, Metadata, TOPIC};
+
+/// They differ in their client library, and so in the names of a few settings.
+pub(super) const KINDS: [&str; 3] = ["kafka", "kafka_franz", "redpanda"];
+
+settings! {
+    struct Connection {
+        addresses: Vec<String> => "addresses",
+        seed_brokers: Vec<String> => "seed_brokers",
+        client_id: Option<String> => "client_id",
+        /// The protocol's version is agreed with the brokers.
+        _target_version: Option<String> => "target_version",
+        tls: bool => "tls.enabled" = "false",
+        skip_cert_verify: Option<String> => "tls.skip_cert_verify",
+        root_cas: Option<Secret> => "tls.root_cas",
+        root_cas_file: Option<Secret> => "tls.root_cas_file",
+        client_certs: Items<ClientCert> => "tls.client_certs",
+        mechanism: Option<String> => "sasl.mechanism",
+        user: Option<String> => "sasl.user",
+        username: Option<String> => "sasl.username",
+        password: Option<Secret> => "sasl.password",
+    }
+
+    fn check(&self, check: &mut Check) {
+        if self.addresses.is_empty() && self.seed_brokers.is_empty() {
+            check.fault("addresses", "is required, or else `seed_brokers`");
+        }
+        if self.client_certs.0.len() > 1 {
+            check.fault("tls.client_certs", "only one certificate is supported");
+        }
+    }
+}
+
+settings! {
+    struct ClientCert {
+        cert: Option<Secret> => "cert",
+        cert_file: Option<Secret> => "cert_file",
+        key: Option<Secret> => "key",
+        key_file: Option<Secret> => "key_file",
+    }
+}
+
+settings! {
+    struct Consumer {
+        connection: Connection => "",
+        topics: Vec<String> => "topics",
+        group: Option<String> => "consumer_group",
+        start_from_oldest: bool => "start_from_oldest" = "true",
+        start_offset: Option<Start> => "start_offset",
+        commit_period: Option<String> => "commit_period",
+        /// Records in flight are bounded in bytes, and always acknowledged in order.
+        _checkpoint_limit: Option<u64> => "checkpoint_limit",
+    }
+
+    fn check(&self, check: &mut Check) {
+        if self.topics.iter().any(|topic| topic.contains(':')) {
+            check.fault("topics", "naming partitions is not supported");
+        }
+    }
+}
+
+settings! {
+    struct Producer {
+        connection: Connection => "",
+        compression: Option<String> => "compression",
+        /// The default of `kafka`, FNV-1a, would put keys elsewhere than Java's clients do.
+        _partitioner: Option<Partitioner> => "partitioner",
+        batch_bytes: Option<String> => "max_message_bytes",
+        older_batch_bytes: Option<String> => "max_msg_bytes",
+        /// Writes are always idempotent and in order, and wait for all replicas.
+        _ack_replicas: Option<bool> => "ack_replicas",
+        _idempotent_write: Option<bool> => "idempotent_write",
+        _max_in_flight: Option<u64> => "max_in_flight",
+    }
+}
+
+choice! {
+    enum Start {
+        Earliest = "earliest",
+        Latest = "latest",
+    }
+}
+
+choice! {
+    enum Partitioner {
+        Murmur2 = "murmur2_hash",
+    }
+}
+
+type Connector<T> = Component<ConfiguredConnector<T>>;
+
+impl Dialect<'_, '_> {
+    pub(super) fn kafka_input(
+        &mut self,
+        written: &Written<'_>,
+        settings: Vec<Entry>,
+    ) -> Option<(Connector<dyn Source>, Component<ConfiguredProcessor>)> {
+        let consumer: Consumer = self.parse(written.span, with_one_login(settings))?;
+        let start =
+            consumer.start_offset.unwrap_or(if consumer.start_from_oldest { Start::Earliest } else { Start::Latest });
+        let topics = consumer.topics.join(",");
+        let own = [
+            ("topics", Some(&*topics)),
+            ("groupID", consumer.group.as_deref()),
+            ("start", Some(start.name())),
+            ("commitOffsetsDelay", consumer.commit_period.as_deref()),
+        ];
+        let settings = consumer.connection.with(&own, written.span);
+        let source = self.connector(written, self.catalogue.sources(), "kafka", settings);
+        source.zip(self.adapter::<Metadata>(written, Vec::new()))
+    }
+
+    /// Without `key`, a record keeps its own if the input `has_keys`.
+    pub(super) fn kafka_output(
+        &mut self,
+        written: &Written<'_>,
+        has_keys: bool,
+    ) -> Option<(Connector<dyn Destination>, Steps)> {
+        let mut settings = with_one_login(self.settings(written)?);
+        let [topic, key] = ["topic", "key"].map(|key| take(&mut settings, key).filter(|entry| !entry.value.is_blank()));
+        let producer = self.parse::<Producer>(written.span, settings);
+        let (producer, topic) = producer.zip(topic.or_else(|| self.refuse(written.span, "`topic`: is required")))?;
+
+        let is_interpolated = text(&topic.value).contains("${!");
+        let template = format!("{{{{ index .Metadata \"{TOPIC}\" }}}}");
+        let own = [
+            ("topic", Some(if is_interpolated { &*template } else { text(&topic.value) })),
+            ("compression", producer.compression.as_deref()),
+            ("batchBytes", producer.batch_bytes.as_deref().or(producer.older_batch_bytes.as_deref())),
+            ("sdk.record.format", Some("payload")),
+        ];
+        let settings = producer.connection.with(&own, written.span);
+        let destination = self.connector(written, self.catalogue.destinations(), "kafka", settings);
+
+        let no_key = (!has_keys).then(|| entry(written.span, "key", r#"${! "" }"#));
+        let address: Vec<_> = key.or(no_key).into_iter().chain(is_interpolated.then_some(topic)).collect();
+        let steps = if address.is_empty() { Vec::new() } else { vec![self.adapter::<Address>(written, address)?] };
+        Some((destination?, steps))
+    }
+
+    fn adapter<P: Processor>(
+        &mut self,
+        written: &Written<'_>,
+        settings: Vec<Entry>,
+    ) -> Option<Component<ConfiguredProcessor>> {
+        let settings = Node { span: written.span, kind: NodeKind::Map(settings) };
+        let configured = self.reported(ProcessorPlugin::of::<P>().configure(&settings, self.defaults))?;
+        Some(Component { id: written.id.clone(), plugin: P::NAME, configured })
+    }
+}
+
+impl Connection {
+    /// The connector's settings, with its `own`.
+    fn with(&self, own: &[(&str, Option<&str>)], span: Span) -> Vec<Entry> {
+        fn either<'a>(text: &'a Option<Secret>, file: &'a Option<Secret>) -> Option<&'a str> {
+            text.as_ref().or(file.as_ref()).map(Secret::expose)
+        }
+        let servers = [&self.addresses[..], &self.seed_brokers].concat().join(",");
+        let identity = self.client_certs.0.first();
+        let general = [
+            ("servers", Some(&*servers)),
+            ("clientID", self.client_id.as_deref()),
+            ("tls.enabled", self.tls.then_some("true")),
+        ];
+        let tls = [
+            ("insecureSkipVerify", self.skip_cert_verify.as_deref()),
+            ("caCert", either(&self.root_cas, &self.root_cas_file)),
+            ("clientCert", identity.and_then(|identity| either(&identity.cert, &identity.cert_file))),
+            ("clientKey", identity.and_then(|identity| either(&identity.key, &identity.key_file))),
+        ];
+        let sasl = [
+            ("saslMechanism", self.mechanism.as_deref()),
+            ("saslUsername", self.user.as_deref().or(self.username.as_deref())),
+            ("saslPassword", self.password.as_ref().map(Secret::expose)),
+        ];
+        let logs_in = self.mechanism.as_deref() != Some("none");
+        let pairs = general.iter().chain(tls.iter().filter(|_| self.tls)).chain(sasl.iter().filter(|_| logs_in));
+        pairs.chain(own).filter_map(|&(key, value)| Some(entry(span, key, value?))).collect()
+    }
+}
+
+/// `kafka` has one `sasl`, and the other kinds a list, of which one item is supported.
+fn with_one_login(mut settings: Vec<Entry>) -> Vec<Entry> {
+    for Entry { value, .. } in settings.iter_mut().filter(|entry| entry.key == "sasl") {
+        if let NodeKind::List(logins) = &mut value.kind
+            && logins.len() <= 1
+        {
+            *value = logins.pop().unwrap_or_default();
+        }
+    }
+    settings
+}

@@ -1,0 +1,221 @@
+//! Benthos-style files: `input`, `pipeline` and `output`, plain or wrapped in `config`.
+//!
+//! Each component is translated to a plugin of the catalogue. What has no translation is refused by its name.
+
+mod fallback;
+mod framing;
+mod input;
+mod kafka;
+mod log;
+mod output;
+mod processors;
+mod variables;
+
+use std::num::NonZeroUsize;
+
+use schemaduct_sdk::Settings;
+use schemaduct_sdk::settings::{Defaults, Entry, Faults, Node, NodeKind, Span, unknown_name};
+
+use super::fields::Fields;
+use super::{Claims, Report, yaml};
+use crate::{Catalogue, Component, ConfiguredConnector, ConnectorPlugin, Pipeline, Step};
+use framing::Payload;
+
+const WRAPPER: &[&str] = &["config", "name", "description", "type"];
+const CONFIG: &[&str] = &["input", "pipeline", "output"];
+const PIPELINE: &[&str] = &["processors", "threads"];
+
+const ADVICE: &str = "to go on past failed messages, handle them in a `catch` (with `mapping: root = deleted()` to \
+    drop them), or set them aside with `output: {fallback: [reject_errored: OUTPUT, file: {path: failed.jsonl}]}`";
+
+/// Reads the documents of one file. Each method reports all the faults that it can find before it gives up.
+pub(super) struct Dialect<'a, 'r> {
+    pub(super) catalogue: &'a Catalogue,
+    pub(super) defaults: &'a Defaults,
+    pub(super) claims: &'a mut Claims,
+    pub(super) report: &'a mut Report<'r>,
+}
+
+/// An input, output or processor as it is written: a map with one key for its kind.
+struct Written<'n> {
+    kind: &'n str,
+    span: Span,
+    /// Its label or else its place in the config, after the pipeline's ID.
+    id: String,
+    settings: &'n Node,
+    processors: Option<&'n Node>,
+}
+
+/// The documents in `text`, with their variables replaced, unless they are not in this dialect.
+pub(super) fn documents(text: &str, report: &mut Report<'_>) -> Option<Vec<Node>> {
+    let masked = variables::mask(text)?;
+    // A file that is not well-formed is known by its lines, so that its variables are not blamed for that.
+    let mut trial = Report { file: report.file, faults: Vec::new() };
+    let is_ours = match &yaml::documents(&masked, |text, _, _| Ok(text.into()), &mut trial)[..] {
+        [] => text
+            .lines()
+            .any(|line| line.split_once(':').is_some_and(|(key, _)| key == "config" || CONFIG.contains(&key))),
+        documents => documents.iter().any(is_config),
+    };
+    is_ours.then(|| yaml::documents(&masked, variables::expand, report))
+}
+
+fn is_config(document: &Node) -> bool {
+    let has = |key: &str| entries(document).iter().any(|entry| entry.key == key);
+    (has("config") || CONFIG.iter().any(|key| has(key))) && !has("pipelines") && !has("version")
+}
+
+impl Dialect<'_, '_> {
+    pub(super) fn document(&mut self, node: &Node) -> Option<Pipeline> {
+        if node.is_blank() {
+            return None;
+        }
+        let (mut name, mut config) = (None, node);
+        if entries(node).iter().any(|entry| entry.key == "config") {
+            let wrapper = Fields::new(node, "config", WRAPPER, self.report)?;
+            name = wrapper.optional::<String>("name", self.report);
+            config = wrapper.get("config").or_else(|| self.refuse(node.span, "`config` is empty"))?;
+        }
+        let id = name.unwrap_or_else(|| self.report.file.file_stem().unwrap_or_default().display().to_string());
+        self.claims.id(&id, node.span, self.report);
+        let fields = Fields::new(config, "config", CONFIG, self.report)?;
+        self.pipeline(&fields, &id)
+    }
+
+    fn pipeline(&mut self, fields: &Fields<'_>, id: &str) -> Option<Pipeline> {
+        let [stdin, stdout] = ["stdin", "stdout"].map(|kind| map(fields.span, [(kind, "")]));
+        let input = self.written(fields.get("input").unwrap_or(&stdin), "input", id, "input");
+        let output = self.written(fields.get("output").unwrap_or(&stdout), "output", id, "output");
+        let section = fields.get("pipeline").and_then(|node| Fields::new(node, "pipeline", PIPELINE, self.report));
+        let threads = section.as_ref().and_then(|section| self.threads(section));
+
+        let mut steps = self.processors(input.as_ref().and_then(|input| input.processors), id, "input.processors");
+        steps.extend(self.processors(section.and_then(|section| section.get("processors")), id, "pipeline.processors"));
+        steps.extend(self.processors(output.as_ref().and_then(|output| output.processors), id, "output.processors"));
+
+        let input =
+            input.and_then(|input| self.input(&input, Payload::taken_by(&steps), fields.get("input").is_none()));
+        let (read, has_keys) = input.as_ref().map_or((Payload::Text, false), |input| (input.payload, input.has_keys));
+        let flow = output::Flow { pipeline: id, read, payload: read.after(&steps), has_keys };
+        let (input, output) = input.zip(output.and_then(|output| self.output(&output, flow)))?;
+
+        let steps = input.steps.into_iter().chain(steps).chain(output.steps);
+        let pipeline = Pipeline {
+            id: id.into(),
+            sources: vec![input.source.into()],
+            steps: steps.map(|processor| Step { processor, workers: threads }).collect(),
+            destinations: vec![output.destination.into()],
+            dead_letters: None,
+            advice: ADVICE,
+        };
+        self.claims.check(&pipeline, &[fields.span_of("input")], &[fields.span_of("output")], self.report);
+        Some(pipeline)
+    }
+
+    /// Zero and -1 are one for each core.
+    fn threads(&mut self, section: &Fields<'_>) -> Option<NonZeroUsize> {
+        match section.optional::<i64>("threads", self.report)? {
+            threads @ -1..=1024 => NonZeroUsize::new(threads.try_into().ok()?),
+            _ => self.refuse(section.span_of("threads"), "`threads`: must be from -1 to 1024"),
+        }
+    }
+
+    fn written<'n>(&mut self, node: &'n Node, role: &str, pipeline: &str, path: &str) -> Option<Written<'n>> {
+        let (mut kind, mut label, mut processors) = (None::<&Entry>, None, None);
+        for entry in entries(node) {
+            match (&*entry.key, kind) {
+                ("label", _) => label = Some(text(&entry.value)).filter(|label| !label.is_empty()),
+                ("processors", _) if role != "processor" && processors.is_none() => processors = Some(&entry.value),
+                (_, None) => kind = Some(entry),
+                (key, Some(first)) => {
+                    let message =
+                        format!("`{key}` cannot stand beside `{}` in one {role}; is it indented right?", first.key);
+                    self.report.fault(entry.span, message);
+                }
+            }
+        }
+        let Entry { key, span, value } =
+            kind.or_else(|| self.refuse(node.span, format_args!("each {role} must be a map with its kind as a key")))?;
+        let id = format!("{pipeline}:{}", label.unwrap_or(path));
+        Some(Written { kind: key, span: *span, id, settings: value, processors })
+    }
+
+    /// The connector `name` of the catalogue, with settings in its own terms.
+    fn connector<T: ?Sized>(
+        &mut self,
+        written: &Written<'_>,
+        plugins: &[ConnectorPlugin<T>],
+        name: &str,
+        settings: Vec<Entry>,
+    ) -> Option<Component<ConfiguredConnector<T>>> {
+        let plugin = plugins.iter().find(|plugin| plugin.name() == name).or_else(|| {
+            self.refuse(
+                written.span,
+                format_args!("`{}` needs the `{name}` connector, which this build lacks", written.kind),
+            )
+        })?;
+        let settings = Node { span: written.span, kind: NodeKind::Map(settings) };
+        let configured = self.reported(plugin.configure(&settings, self.defaults))?;
+        Some(Component { id: written.id.clone(), plugin: plugin.name(), configured })
+    }
+
+    /// The entries of a component's settings.
+    fn settings(&mut self, written: &Written<'_>) -> Option<Vec<Entry>> {
+        match &written.settings.kind {
+            NodeKind::Map(entries) => Some(entries.clone()),
+            _ if written.settings.is_blank() => Some(Vec::new()),
+            _ => self.refuse(written.span, format_args!("`{}`: settings must be keys with values", written.kind)),
+        }
+    }
+
+    fn parse<S: Settings>(&mut self, span: Span, settings: Vec<Entry>) -> Option<S> {
+        self.reported(S::parse(&Node { span, kind: NodeKind::Map(settings) }, self.defaults))
+    }
+
+    fn list<'n>(&mut self, node: Option<&'n Node>, key: &str) -> &'n [Node] {
+        match node.filter(|node| !node.is_blank()) {
+            Some(Node { kind: NodeKind::List(items), .. }) => items,
+            Some(node) => self.refuse(node.span, format_args!("`{key}`: must be a list")).unwrap_or_default(),
+            None => &[],
+        }
+    }
+
+    fn unsupported<'k, T>(
+        &mut self,
+        written: &Written<'_>,
+        role: &str,
+        known: impl Iterator<Item = &'k str>,
+    ) -> Option<T> {
+        self.refuse(written.span, unknown_name(&format!("or unsupported {role}"), written.kind, known))
+    }
+
+    fn reported<T>(&mut self, outcome: Result<T, Faults>) -> Option<T> {
+        outcome.map_err(|Faults(faults)| self.report.faults.extend(faults)).ok()
+    }
+
+    fn refuse<T>(&mut self, span: Span, message: impl std::fmt::Display) -> Option<T> {
+        self.report.fault(span, message);
+        None
+    }
+}
+
+fn entries(node: &Node) -> &[Entry] {
+    if let NodeKind::Map(entries) = &node.kind { entries } else { &[] }
+}
+
+fn text(node: &Node) -> &str {
+    if let NodeKind::Text(text) = &node.kind { text.trim() } else { "" }
+}
+
+fn take(settings: &mut Vec<Entry>, key: &str) -> Option<Entry> {
+    Some(settings.remove(settings.iter().position(|entry| entry.key == key)?))
+}
+
+/// A setting that a translation adds. A fault in it is shown at `span`.
+fn entry(span: Span, key: &str, value: &str) -> Entry {
+    Entry { key: key.into(), span, value: Node { span, kind: NodeKind::Text(value.into()) } }
+}
+
+fn map<const N: usize>(span: Span, pairs: [(&str, &str); N]) -> Node {
+    Node { span, kind: NodeKind::Map(pairs.map(|(key, value)| entry(span, key, value)).into()) }
+}

@@ -1,0 +1,154 @@
+//! The translation of Kafka inputs and outputs, with stand-ins for `builtin:kafka`.
+
+use std::sync::{Arc, Mutex};
+
+use schemaduct_pipeline::{
+    Connector, ConnectorContext, Destination, Formatter, Options, Progress, Source, load, start,
+};
+use schemaduct_sdk::settings::{Defaults, Parameter, Reader, Setting};
+use schemaduct_sdk::{Batch, Error, Message, Part, Rendered, Settings, Status, Stored, Stream, Template};
+
+use crate::support::Folder;
+
+const KEYS: &str = "servers clientID tls.enabled caCert clientCert clientKey insecureSkipVerify saslMechanism \
+    saslUsername saslPassword topics groupID start commitOffsetsDelay topic compression batchBytes sdk.record.format";
+
+/// What the stand-ins were given, in order.
+static SEEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+#[derive(Clone)]
+struct StandIn<const WRITES: bool>(Vec<(&'static str, String)>);
+
+impl<const WRITES: bool> Settings for StandIn<WRITES> {}
+
+impl<const WRITES: bool> Setting for StandIn<WRITES> {
+    fn read(reader: &mut Reader<'_>, _: &str, _: &str) -> Option<Self> {
+        Some(Self(KEYS.split(' ').filter_map(|key| Some((key, Option::read(reader, key, "")??))).collect()))
+    }
+
+    fn describe(_: Parameter, _: &mut Vec<Parameter>) {}
+}
+
+impl<const WRITES: bool> StandIn<WRITES> {
+    fn opened(&self) -> Box<Self> {
+        SEEN.lock()
+            .unwrap()
+            .push(self.0.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" "));
+        Box::new(self.clone())
+    }
+}
+
+impl Connector for StandIn<false> {
+    type Open = dyn Source;
+    const NAME: &str = "kafka";
+    const SUMMARY: &str = "";
+
+    fn open(&self, _: &ConnectorContext<'_>) -> Result<Box<dyn Source>, Error> {
+        Ok(self.opened())
+    }
+}
+
+impl Source for StandIn<false> {
+    fn read(&mut self, batch: &mut Batch, _: usize) -> Result<Progress, Error> {
+        let stream = Stream::new([("opencdc.collection".into(), "in".into())].into());
+        let mut loader = batch.load(&Arc::new(stream.with_header_prefix("kafka.header.").with_partition(3)));
+        loader.header(b"trace", Some(b"t1"));
+        let (key, after) = (Stored::Raw(loader.copy(b"k")), Stored::Raw(loader.copy(br#"{"id":7}"#)));
+        loader.push(Message { offset: 42, timestamp: Some(5_000_000_000), key, after, ..Message::default() });
+        Ok(Progress::Ended)
+    }
+}
+
+impl Connector for StandIn<true> {
+    type Open = dyn Destination;
+    const NAME: &str = "kafka";
+    const SUMMARY: &str = "";
+
+    fn open(&self, _: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
+        Ok(self.opened())
+    }
+}
+
+impl Formatter for StandIn<true> {
+    fn format(&mut self, batch: &mut Batch, rendered: &mut Rendered) -> Result<(), Error> {
+        let topic = &self.0.iter().find(|(key, _)| *key == "topic").unwrap().1;
+        let topic = <Template as schemaduct_sdk::settings::Scalar>::parse(topic).unwrap();
+        batch.render(rendered, |row, out| {
+            topic.render(row, out)?;
+            for data in [row.data(Part::Key), row.data(Part::After)] {
+                out.push(b'|');
+                data.write(out);
+            }
+            out.extend(row.headers().flat_map(|(name, value)| [b"|", name, b"=", value.unwrap()].concat()));
+            Ok(())
+        })
+    }
+}
+
+impl Destination for StandIn<true> {
+    fn formatter(&self) -> Box<dyn Formatter> {
+        Box::new(self.clone())
+    }
+
+    fn write(&mut self, batch: &Batch, rendered: &Rendered) -> Result<(), Error> {
+        let live = batch.rows().zip(rendered.rows()).filter(|(row, _)| row.status() == Status::Live);
+        SEEN.lock().unwrap().extend(live.map(|(_, bytes)| String::from_utf8_lossy(bytes).into_owned()));
+        Ok(())
+    }
+
+    fn durable_writes(&mut self, _: bool) -> Result<u64, Error> {
+        Ok(u64::MAX)
+    }
+}
+
+fn seen(config: &str) -> Vec<String> {
+    let catalogue = schemaduct::catalogue().with_source::<StandIn<false>>().with_destination::<StandIn<true>>();
+    let folder = Folder::new();
+    match load(&[folder.write("c.yaml", config).path("c.yaml")], &catalogue, &Defaults::default()) {
+        Ok(pipelines) => start(pipelines, &Options::default()).unwrap().for_each(Result::unwrap),
+        Err(faults) => {
+            return faults.into_iter().map(|fault| format!("{}: {}", fault.span.line, fault.message)).collect();
+        }
+    }
+    std::mem::take(&mut SEEN.lock().unwrap())
+}
+
+#[test]
+fn settings_keys_topics_and_metadata_are_translated() {
+    let sarama = "
+input:
+  kafka:
+    addresses: [a:1, b:2]
+    topics: [in, more]
+    consumer_group: g
+    commit_period: 2s
+    tls: {enabled: true, root_cas_file: ca.pem, client_certs: [{cert_file: c.pem, key_file: k.pem}]}
+    sasl: {mechanism: PLAIN, user: u, password: p}
+pipeline:
+  processors:
+    - mapping: root = [@kafka_key, @kafka_topic, @kafka_partition, @kafka_offset, @kafka_timestamp_unix, @trace].join(\",\")
+output:
+  kafka: {addresses: [c:3], topic: out, compression: zstd, max_in_flight: 64, sasl: {mechanism: none}}";
+    let source = "servers=a:1,b:2 tls.enabled=true caCert=ca.pem clientCert=c.pem clientKey=k.pem saslMechanism=PLAIN \
+        saslUsername=u saslPassword=p topics=in,more groupID=g start=earliest commitOffsetsDelay=2s";
+    let destination = "servers=c:3 topic=out compression=zstd sdk.record.format=payload";
+    assert_eq!(seen(sarama), [source, destination, "out|k|k,in,3,42,5,t1|trace=t1"]);
+
+    let franz = "
+input:
+  redpanda: {seed_brokers: [a:1], topics: [in], start_offset: latest, sasl: [{mechanism: PLAIN, username: u, password: p}]}
+output:
+  fallback:
+    - kafka_franz: {seed_brokers: [c:3], topic: '${! @kafka_topic }-out', key: '${! this.id }'}";
+    let franz = seen(franz);
+    assert_eq!(franz[0], "servers=a:1 saslMechanism=PLAIN saslUsername=u saslPassword=p topics=in start=latest");
+    assert_eq!(franz[2], r#"in-out|7|{"id":7}|trace=t1"#);
+
+    let folder = Folder::new();
+    let file = folder.write("in", "x\n").path("in");
+    let keyless = format!("input: {{file: {{paths: [{file:?}]}}}}\noutput: {{kafka: {{addresses: [c:3], topic: t}}}}");
+    assert_eq!(seen(&keyless)[1], "t||x");
+
+    let refused = seen("input:\n  kafka:\n    addresses: [a:1]\n    topics: [in]\n    rack_id: r");
+    assert!(refused.len() == 1 && refused[0].starts_with("5: unknown setting `rack_id`"), "{refused:?}");
+}
