@@ -9,8 +9,8 @@ const PATH: &[Parameter] = &[required("path").prepared::<Path>()];
 const PATHS: &[Parameter] = &[rest("paths")];
 
 pub(super) static METHODS: &[Builtin] = &[
-    builtin("get", PATH, |value, call| Ok(value.descend(&call.prepared::<Path>(0)?.0)?.unwrap_or(Val::Null))),
-    builtin("exists", PATH, |value, call| Ok(Val::Bool(value.descend(&call.prepared::<Path>(0)?.0)?.is_some()))),
+    builtin("get", PATH, |value, call| value.get(&call.prepared::<Path>(0)?.0)),
+    builtin("exists", PATH, |value, call| Ok(Val::Bool(value.find(&call.prepared::<Path>(0)?.0)?.is_some()))),
     builtin("with", PATHS, |value, call| select(true, value, call)),
     builtin("without", PATHS, |value, call| select(false, value, call)),
     builtin("keys", &[], keys),

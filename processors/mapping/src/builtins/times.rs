@@ -84,7 +84,7 @@ fn in_zone<'a>(value: Val<'a>, call: Call<'_, 'a>, at: usize) -> Result<Moment> 
 }
 
 fn time<'a>(moment: Moment, call: Call<'_, 'a>) -> Result<Val<'a>> {
-    call.arena().keep(moment).map(Val::Time)
+    Ok(Val::Time(call.arena().keep(moment)?))
 }
 
 fn text<'a>(moment: &Moment, layout: &Layout, call: Call<'_, 'a>) -> Result<Val<'a>> {

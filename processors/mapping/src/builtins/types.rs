@@ -25,7 +25,7 @@ pub(super) static METHODS: &[Builtin] = &[
     builtin("bytes", &[], |value, call| value.spelled(call.arena()).map(Val::Bytes)),
     builtin("number", DEFAULT, |value, call| number(value).or_else(|fault| default(fault, call))).rescuing(default),
     builtin("bool", DEFAULT, |value, call| bool(value).or_else(|fault| default(fault, call))).rescuing(default),
-    builtin("timestamp", &[], |value, call| call.arena().keep(Moment::of(value)?).map(Val::Time)),
+    builtin("timestamp", &[], |value, call| Ok(Val::Time(call.arena().keep(Moment::of(value)?)?))),
     builtin("array", &[], |value, call| call.arena().list(value.spread().iter().copied().map(Ok))),
 ];
 

@@ -44,7 +44,7 @@ impl<'a> Arena<'a> {
 
     /// The value is never dropped, so it must own no memory outside the arena.
     #[inline]
-    pub(crate) fn keep<T>(&self, value: T) -> Result<&'a T> {
+    pub(crate) fn keep<T>(&self, value: T) -> Result<&'a mut T> {
         self.spend(size_of::<T>())?;
         Ok(self.bump.alloc(value))
     }
@@ -53,6 +53,13 @@ impl<'a> Arena<'a> {
     pub(crate) fn copy<T: Copy>(&self, items: &[T]) -> Result<&'a mut [T]> {
         self.spend(size_of_val(items))?;
         Ok(self.bump.alloc_slice_copy(items))
+    }
+
+    /// Room for items that are then written in place, which is faster than moving them there.
+    #[inline]
+    pub(crate) fn fill<T: Copy>(&self, len: usize, item: T) -> Result<&'a mut [T]> {
+        self.spend(len.saturating_mul(size_of::<T>()))?;
+        Ok(self.bump.alloc_slice_fill_copy(len, item))
     }
 
     #[inline]
@@ -109,7 +116,7 @@ impl<'a> Arena<'a> {
         let (mut kept, mut seen) = (0, [0_u64; 4]);
         let mut positions = (members.len() > FEW).then(HashMap::<_, _, foldhash::fast::RandomState>::default);
         for at in 0..members.len() {
-            let (key, value) = members[at];
+            let key = members[at].0;
             let earlier = match positions.as_mut().map(|positions| positions.entry(key)) {
                 Some(Entry::Occupied(entry)) => Some(*entry.get()),
                 Some(Entry::Vacant(entry)) => {
@@ -120,9 +127,11 @@ impl<'a> Arena<'a> {
                 None => members[..kept].iter().position(|(other, _)| *other == key),
             };
             if let Some(earlier) = earlier {
-                members[earlier].1 = combine(members[earlier].1, value)?;
+                members[earlier].1 = combine(members[earlier].1, members[at].1)?;
             } else {
-                members[kept] = (key, value);
+                if kept < at {
+                    members[kept] = members[at];
+                }
                 kept += 1;
             }
         }

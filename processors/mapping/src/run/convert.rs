@@ -17,24 +17,31 @@ impl<'a> Val<'a> {
         Ok(value)
     }
 
-    /// `depth` is the number of containers around the value, here and below.
     #[inline]
-    pub(super) fn from_tree(value: &'a Value, arena: &Arena<'a>, depth: usize) -> Result<Self> {
-        Ok(match value {
-            Value::Null => Self::Null,
-            Value::Bool(value) => Self::Bool(*value),
-            Value::Int(value) => Self::Int(*value),
-            Value::UInt(value) => Self::UInt(*value),
-            Value::Float(value) => Self::Float(*value),
-            Value::Double(value) => Self::Double(*value),
-            Value::String(text) => Self::Text(text.as_bytes()),
-            _ => return Self::from_larger_tree(value, arena, depth),
-        })
+    pub(super) fn from_tree(value: &'a Value, arena: &Arena<'a>) -> Result<Self> {
+        let mut view = Self::Null;
+        view.set_to(value, arena, 0)?;
+        Ok(view)
     }
 
-    fn from_larger_tree(value: &'a Value, arena: &Arena<'a>, depth: usize) -> Result<Self> {
-        let child = |child| Self::from_tree(child, arena, depth + 1);
-        Ok(match value {
+    /// `depth` is the number of containers around the value, here and below.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn set_to(&mut self, value: &'a Value, arena: &Arena<'a>, depth: usize) -> Result<()> {
+        match value {
+            Value::Null => *self = Self::Null,
+            Value::Bool(value) => *self = Self::Bool(*value),
+            Value::Int(value) => *self = Self::Int(*value),
+            Value::UInt(value) => *self = Self::UInt(*value),
+            Value::Float(value) => *self = Self::Float(*value),
+            Value::Double(value) => *self = Self::Double(*value),
+            Value::String(text) => *self = Self::Text(text.as_bytes()),
+            _ => self.set_to_larger(value, arena, depth)?,
+        }
+        Ok(())
+    }
+
+    fn set_to_larger(&mut self, value: &'a Value, arena: &Arena<'a>, depth: usize) -> Result<()> {
+        *self = match value {
             Value::Number(digits) => Self::Digits(digits.as_bytes()),
             Value::Bytes(bytes) => Self::Bytes(bytes),
             Value::Temporal(time) if time.kind() == TemporalKind::Timestamp => {
@@ -42,11 +49,19 @@ impl<'a> Val<'a> {
             }
             Value::List(items) => {
                 arena.limits.check_nesting(depth + 1)?;
-                Self::List(arena.collect(items.iter().map(child))?)
+                let views = arena.fill(items.len(), Self::Null)?;
+                for (view, item) in views.iter_mut().zip(items) {
+                    view.set_to(item, arena, depth + 1)?;
+                }
+                Self::List(views)
             }
             Value::Object(object) => {
                 arena.limits.check_nesting(depth + 1)?;
-                let members = arena.collect(object.iter().map(|(key, value)| Ok((key.as_bytes(), child(value)?))))?;
+                let members = arena.fill(object.len(), (&b""[..], Self::Null))?;
+                for (member, (key, value)) in members.iter_mut().zip(object.iter()) {
+                    member.0 = key.as_bytes();
+                    member.1.set_to(value, arena, depth + 1)?;
+                }
                 Arena::unite(members, |_, later| Ok(later))?
             }
             _ => {
@@ -56,7 +71,8 @@ impl<'a> Val<'a> {
                 })?;
                 Self::Typed(arena.keep((value, &quoted[1..quoted.len() - 1]))?)
             }
-        })
+        };
+        Ok(())
     }
 
     /// What becomes of the payload when this is `root`.
@@ -68,7 +84,11 @@ impl<'a> Val<'a> {
                 out.extend_from_slice(bytes);
                 Output::Raw
             }
-            _ if form == Form::Tree => Output::Tree(self.to_tree(arena, 0)?),
+            _ if form == Form::Tree => {
+                let mut tree = Value::Null;
+                self.build(&mut tree, arena, 0)?;
+                Output::Tree(tree)
+            }
             _ => {
                 self.print(&mut JsonSink::new(out), arena, 0)?;
                 Output::Json
@@ -76,8 +96,8 @@ impl<'a> Val<'a> {
         })
     }
 
-    pub(super) fn print(self, sink: &mut JsonSink<'_>, arena: &Arena<'a>, depth: usize) -> Result<()> {
-        match self {
+    pub(super) fn print(&self, sink: &mut JsonSink<'_>, arena: &Arena<'a>, depth: usize) -> Result<()> {
+        match *self {
             Self::Null | Self::Deleted | Self::Nothing => sink.null(),
             Self::Bool(value) => sink.bool(value),
             Self::Int(value) => sink.int(value),
@@ -103,8 +123,8 @@ impl<'a> Val<'a> {
             Self::Object(members) => {
                 arena.limits.check_nesting(depth + 1)?;
                 sink.begin_object(members.len());
-                for &(key, value) in members {
-                    sink.key(key.into())?;
+                for (key, value) in members {
+                    sink.key((*key).into())?;
                     value.print(sink, arena, depth + 1)?;
                 }
                 sink.end_object();
@@ -113,44 +133,49 @@ impl<'a> Val<'a> {
         arena.afford(sink.size())
     }
 
-    fn to_tree(self, arena: &Arena<'a>, depth: usize) -> Result<Value> {
+    /// Builds the tree in `slot`, which holds null.
+    fn build(&self, slot: &mut Value, arena: &Arena<'a>, depth: usize) -> Result<()> {
         arena.spend(size_of::<Value>() + self.as_bytes().map_or(0, <[u8]>::len))?;
-        Ok(match self {
-            Self::Null | Self::Deleted | Self::Nothing => Value::Null,
-            Self::Bool(value) => Value::Bool(value),
-            Self::Int(value) => Value::Int(value),
-            Self::UInt(value) => Value::UInt(value),
-            Self::Float(value) => Value::Float(value),
-            Self::Double(value) => Value::Double(value),
+        // Null needs no drop.
+        let mut put = |value| std::mem::forget(std::mem::replace(slot, value));
+        match *self {
+            Self::Null | Self::Deleted | Self::Nothing => {}
+            Self::Bool(value) => put(Value::Bool(value)),
+            Self::Int(value) => put(Value::Int(value)),
+            Self::UInt(value) => put(Value::UInt(value)),
+            Self::Float(value) => put(Value::Float(value)),
+            Self::Double(value) => put(Value::Double(value)),
             Self::Digits(digits) => {
                 arena.spend(digits.len())?;
-                Value::from_json(digits, arena.limits)?
+                put(Value::from_json(digits, arena.limits)?);
             }
-            Self::Text(text) => Value::String(Text::from_utf8(text.into())?),
-            Self::Bytes(bytes) => Value::Bytes(bytes.into()),
-            Self::Typed(&(value, _)) => value.clone(),
+            Self::Text(text) => put(Value::String(Text::from_utf8(text.into())?)),
+            Self::Bytes(bytes) => put(Value::Bytes(bytes.into())),
+            Self::Typed(&(value, _)) => put(value.clone()),
             Self::Time(moment) => match moment.temporal() {
-                Some(time) => Value::Temporal(time),
-                None => Value::String(Text::from_utf8(self.spelled(arena)?.into())?),
+                Some(time) => put(Value::Temporal(time)),
+                None => put(Value::String(Text::from_utf8(self.spelled(arena)?.into())?)),
             },
             Self::List(items) => {
                 arena.limits.check_nesting(depth + 1)?;
-                let mut list = Vec::with_capacity(items.len());
-                for item in items {
-                    list.push(item.to_tree(arena, depth + 1)?);
+                let mut list: Vec<_> = items.iter().map(|_| Value::Null).collect();
+                for (slot, item) in list.iter_mut().zip(items) {
+                    item.build(slot, arena, depth + 1)?;
                 }
-                Value::List(list)
+                put(Value::List(list));
             }
             Self::Object(members) => {
                 arena.limits.check_nesting(depth + 1)?;
-                let mut object = Vec::with_capacity(members.len());
-                for &(key, value) in members {
+                let mut object: Vec<_> = members.iter().map(|_| (Text::default(), Value::Null)).collect();
+                for ((name, slot), (key, value)) in object.iter_mut().zip(members) {
                     arena.spend(size_of::<Text>() + key.len())?;
-                    object.push((Text::from_utf8(key.into())?, value.to_tree(arena, depth + 1)?));
+                    *name = Text::from_utf8((*key).into())?;
+                    value.build(slot, arena, depth + 1)?;
                 }
-                Value::Object(object.into_iter().collect())
+                put(Value::Object(object.into_iter().collect()));
             }
-        })
+        }
+        Ok(())
     }
 }
 

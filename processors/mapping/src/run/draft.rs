@@ -11,8 +11,8 @@ use crate::syntax::Key;
 /// Only the containers that an assignment goes into are opened. All else stays a view of where it came from.
 pub(super) enum Draft<'a> {
     Closed(Val<'a>),
-    List(BumpVec<'a, Draft<'a>>),
-    Object(BumpVec<'a, (&'a [u8], Draft<'a>)>),
+    List(&'a mut BumpVec<'a, Draft<'a>>),
+    Object(&'a mut BumpVec<'a, (&'a [u8], Draft<'a>)>),
 }
 
 /// The members that an opened object can take before it has to move.
@@ -25,14 +25,20 @@ impl<'a> Draft<'a> {
 
     pub(super) fn get(&self, path: &[Key], arena: &Arena<'a>) -> Result<Val<'a>> {
         let child = match (self, path.first()) {
-            (Self::Closed(value), _) => return Ok(value.descend(path)?.unwrap_or(Val::Null)),
-            (Self::List(items), None) => return arena.list(items.iter().map(|item| item.close(arena))),
+            (Self::Closed(value), _) => return value.get(path),
+            (Self::List(items), None) => return arena.list(items.iter().map(|item| item.get(&[], arena))),
             (Self::Object(members), None) => {
-                return arena
-                    .collect(members.iter().map(|(key, value)| Ok((*key, value.close(arena)?))))
-                    .map(|members| Val::Object(members));
+                let closed = arena.fill(members.len(), (&b""[..], Val::Null))?;
+                for (slot, (key, value)) in closed.iter_mut().zip(members.iter()) {
+                    slot.0 = key;
+                    match value {
+                        Self::Closed(value) => slot.1 = *value,
+                        open => slot.1 = open.get(&[], arena)?,
+                    }
+                }
+                return Ok(Val::Object(closed));
             }
-            (Self::List(_), Some(_)) => return Self::Closed(self.close(arena)?).get(path, arena),
+            (Self::List(_), Some(_)) => return self.get(&[], arena)?.get(path),
             (Self::Object(members), Some(key)) => members.iter().find(|(name, _)| same(name, key)),
         };
         child.map_or(Ok(Val::Null), |(_, child)| child.get(&path[1..], arena))
@@ -67,11 +73,6 @@ impl<'a> Draft<'a> {
     }
 
     #[inline]
-    fn close(&self, arena: &Arena<'a>) -> Result<Val<'a>> {
-        if let Self::Closed(value) = self { Ok(*value) } else { self.get(&[], arena) }
-    }
-
-    #[inline]
     fn entry(&mut self, key: &'a [u8], arena: &Arena<'a>) -> Result<&mut Self> {
         if matches!(self, Self::Closed(Val::Null)) {
             *self = Self::Closed(Val::Nothing);
@@ -100,16 +101,16 @@ impl<'a> Draft<'a> {
     #[inline]
     fn open(&mut self, arena: &Arena<'a>) -> Result<&mut Self> {
         match *self {
-            Self::Closed(Val::Nothing) => *self = Self::Object(arena.vec(ROOM)?),
+            Self::Closed(Val::Nothing) => *self = Self::Object(arena.keep(arena.vec(ROOM)?)?),
             Self::Closed(Val::Object(members)) => {
                 let mut opened = arena.vec(members.len() + ROOM)?;
                 opened.extend(members.iter().map(|&(key, value)| (key, Self::Closed(value))));
-                *self = Self::Object(opened);
+                *self = Self::Object(arena.keep(opened)?);
             }
             Self::Closed(Val::List(items)) => {
                 let mut opened = arena.vec(items.len())?;
                 opened.extend(items.iter().copied().map(Self::Closed));
-                *self = Self::List(opened);
+                *self = Self::List(arena.keep(opened)?);
             }
             _ => {}
         }

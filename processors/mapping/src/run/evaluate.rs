@@ -28,7 +28,7 @@ struct Run<'a> {
     message: Message<'a>,
     start: Start,
     /// The payload, once it has been parsed.
-    input: Cell<Option<Val<'a>>>,
+    input: Cell<Option<&'a Val<'a>>>,
     root: RefCell<Draft<'a>>,
     /// Whether `root` and `this` are one document, as in a mutation until all of `root` is assigned.
     is_in_place: Cell<bool>,
@@ -43,7 +43,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The input, or a field of it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn input(&self, path: &[Key]) -> Result<Val<'a>> {
         if self.run.is_in_place.get() && !self.run.root.borrow().is_unset() {
             return self.run.root.borrow().get(path, self.arena);
@@ -52,7 +52,7 @@ impl<'a> Frame<'a> {
         if matches!(input, Val::Null) && !path.is_empty() {
             self.refuse_tombstone()?;
         }
-        Ok(input.descend(path)?.unwrap_or(Val::Null))
+        input.get(path)
     }
 
     /// One entry of the input's metadata, or all of it.
@@ -79,7 +79,7 @@ impl<'a> Frame<'a> {
     #[inline]
     pub(crate) fn evaluate(&self, expr: &'a Expr) -> Result<Val<'a>> {
         match expr {
-            Expr::Literal(value) => Val::from_tree(value, self.arena, 0),
+            Expr::Literal(value) => Val::from_tree(value, self.arena),
             Expr::Path(base, path, place) => self.path(base, path).map_err(|fault| fault.at(*place, "")),
             Expr::Chain(first, links) => self.deeper(|| self.chain(first, links)),
             _ => self.deeper(|| self.compound(expr)),
@@ -89,7 +89,7 @@ impl<'a> Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub(super) fn main(arena: &'a Arena<'a>, program: &'a Program, message: Message<'a>, start: Start) -> Result<Self> {
-        let run = arena.keep(Run {
+        let run = &*arena.keep(Run {
             program,
             message,
             start,
@@ -166,8 +166,8 @@ impl<'a> Frame<'a> {
         let is_unset = self.root.borrow().is_unset();
         match path {
             [] if is_unset => {}
-            [] => self.run.input.set(Some(self.input(&[])?)),
-            _ if is_unset => *self.root.borrow_mut() = Draft::Closed(self.document()?),
+            [] => self.run.input.set(Some(self.arena.keep(self.input(&[])?)?)),
+            _ if is_unset => *self.root.borrow_mut() = Draft::Closed(*self.document()?),
             _ => {}
         }
         self.run.is_in_place.set(!path.is_empty());
@@ -175,11 +175,13 @@ impl<'a> Frame<'a> {
     }
 
     #[inline]
-    fn document(&self) -> Result<Val<'a>> {
-        if let Some(input) = self.run.input.get() {
-            return Ok(input);
-        }
-        let input = self.run.message.document(self.arena)?;
+    fn document(&self) -> Result<&'a Val<'a>> {
+        self.run.input.get().map_or_else(|| self.load_document(), Ok)
+    }
+
+    #[inline(never)]
+    fn load_document(&self) -> Result<&'a Val<'a>> {
+        let input = &*self.arena.keep(self.run.message.document(self.arena)?)?;
         self.run.input.set(Some(input));
         Ok(input)
     }
@@ -206,29 +208,30 @@ impl<'a> Frame<'a> {
 
     fn path(&self, base: &Base, path: &[Key]) -> Result<Val<'a>> {
         let value = match base {
-            Base::Input => return self.input(path),
-            Base::Root if self.is_in_place() => return self.input(path),
-            Base::Root => return self.root.borrow().get(path, self.arena),
+            Base::Root if !self.is_in_place() => return self.root.borrow().get(path, self.arena),
+            Base::Input | Base::Root => return self.input(path),
             Base::Variable(slot, name) if self.slots[*slot].get().is_gone() => {
                 return Err(Fault::new(format_args!("the variable `{}` is not set", name.escape_debug())));
             }
             Base::Slot(slot) | Base::Variable(slot, _) => self.slots[*slot].get(),
         };
-        Ok(value.descend(path)?.unwrap_or(Val::Null))
+        value.get(path)
     }
 
     fn chain(&self, first: &'a Expr, links: &'a [Link]) -> Result<Val<'a>> {
         let mut result = self.evaluate(first);
         for link in links {
             result = match link {
-                Link::Field(key, place) => result
-                    .and_then(|value| Ok(value.child(key).map_err(|fault| fault.at(*place, ""))?.unwrap_or(Val::Null))),
+                Link::Field(key, place) => {
+                    result.and_then(|value| value.get(std::slice::from_ref(key)).map_err(|fault| fault.at(*place, "")))
+                }
                 Link::Call(site) => Call::new(self, site).invoke(result),
             };
         }
         result
     }
 
+    #[inline(never)]
     fn compound(&self, expr: &'a Expr) -> Result<Val<'a>> {
         let branches = match expr {
             Expr::If(branches) | Expr::Match(None, branches) => branches,

@@ -47,7 +47,7 @@ impl<'a> Message<'a> {
     pub(super) fn document(self, arena: &Arena<'a>) -> Result<Val<'a>> {
         match self.row.ok_or_else(|| Fault::new("there is no input for `this` to refer to"))?.data(Part::After) {
             Data::Absent => Ok(Val::Null),
-            Data::Tree(tree) => Val::from_tree(tree, arena, 0),
+            Data::Tree(tree) => Val::from_tree(tree, arena),
             Data::Raw(json) | Data::Json(json) => Val::from_json(json, arena),
         }
     }

@@ -6,10 +6,14 @@ use schemaduct_value::Value;
 
 use super::{Arena, Number};
 use crate::error::{Fault, Result};
+use crate::syntax::Key;
 use crate::time::Moment;
 
 /// A view of a [`Value`], or of something that a mapping made. It points into the record, the program or the arena.
+///
+/// The tag is a whole word. With a byte, copies are made in overlapping pieces, and the processor stalls on each.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 pub(crate) enum Val<'a> {
     Null,
     Bool(bool),
@@ -124,22 +128,29 @@ impl<'a> Val<'a> {
 
     /// A member of an object, or an item of an array.
     #[inline]
-    pub(crate) fn child(self, key: &[u8]) -> Result<Option<Self>> {
-        match self {
-            Self::Object(members) => Ok(members.iter().find(|(name, _)| same(name, key)).map(|(_, value)| *value)),
+    pub(crate) fn child(&self, key: &[u8]) -> Result<Option<&'a Self>> {
+        match *self {
+            Self::Object(members) => Ok(members.iter().find(|(name, _)| same(name, key)).map(|(_, value)| value)),
             Self::List(_) if key == b"*" => Err(Fault::new("`*` in a path is not supported; use `map_each`")),
-            Self::List(items) => Ok(index(key).and_then(|at| items.get(at)).copied()),
+            Self::List(items) => Ok(index(key).and_then(|at| items.get(at))),
             _ => Ok(None),
         }
     }
 
     #[inline]
-    pub(crate) fn descend(mut self, path: &[impl AsRef<[u8]>]) -> Result<Option<Self>> {
+    pub(crate) fn find(&self, path: &[Key]) -> Result<Option<&Self>> {
+        let mut value = self;
         for key in path {
-            let Some(child) = self.child(key.as_ref())? else { return Ok(None) };
-            self = child;
+            let Some(child) = value.child(key)? else { return Ok(None) };
+            value = child;
         }
-        Ok(Some(self))
+        Ok(Some(value))
+    }
+
+    /// The value at `path`, or null.
+    #[inline]
+    pub(crate) fn get(&self, path: &[Key]) -> Result<Self> {
+        Ok(*self.find(path)?.unwrap_or(&Self::Null))
     }
 
     /// The order of two numbers, strings or times. It is `None` beside NaN.
