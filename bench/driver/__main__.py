@@ -4,12 +4,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import benthos, features, library, machine, process, registry
+from . import benthos, features, library, machine, mappings, process, registry
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
 
-SECTIONS = {"library": library, "process": process, "benthos": benthos, "features": features, "registry": registry}
+SECTIONS = {
+    "library": library,
+    "process": process,
+    "benthos": benthos,
+    "features": features,
+    "registry": registry,
+    "mappings": mappings,
+}
 """Each has `prepare(session)`, which builds, and `run(session)`."""
 
 

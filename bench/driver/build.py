@@ -27,10 +27,10 @@ def rust(package: str) -> list[str]:
 
 
 @cache
-def go() -> list[str]:
-    program = CACHE / "go-peers"
-
-    build_peer(BENCH / "peers" / "go", program, ["go", "build", "-modcacherw", "-buildvcs=false", "-o", program])
+def go(tag: str = "codecs") -> list[str]:
+    program = CACHE / f"go-{tag}"
+    command = ["go", "build", "-modcacherw", "-buildvcs=false", f"-tags={tag}", "-o", str(program)]
+    build_peer(BENCH / "peers" / "go", program, command)
     return [str(program)]
 
 

@@ -1,5 +1,7 @@
 //! schemaduct's codecs with their default options, through their public interface.
 
+mod mapping;
+
 use std::fs;
 use std::path::Path;
 
@@ -12,7 +14,8 @@ fn main() -> Result<()> {
     match std::env::args().skip(1).collect::<Vec<_>>().split_first() {
         Some((format, rest)) if format == "avro" => harness::run::<Avro>(rest),
         Some((format, rest)) if format == "protobuf" => harness::run::<Protobuf>(rest),
-        _ => Err("the first argument is avro or protobuf".into()),
+        Some((format, rest)) if format == "mapping" => harness::run::<mapping::Mapper>(rest),
+        _ => Err("the first argument is avro, protobuf or mapping".into()),
     }
 }
 
