@@ -34,7 +34,7 @@ mod source;
 pub mod wire;
 
 #[cfg(feature = "cache")]
-pub use cache::CachedSource;
+pub use cache::{CacheStatistics, CachedSource};
 pub use cancel::Cancel;
 pub use config::{Config, ConfigFault, Secret};
 pub use error::{Error, ErrorKind, Result};

@@ -47,6 +47,18 @@ impl Folder {
         self
     }
 
+    pub(crate) fn append(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        let mut file = fs::File::options().append(true).create(true).open(self.path(name)).unwrap();
+        file.write_all(content.as_ref()).unwrap();
+        self
+    }
+
+    /// Waits until the file holds just this.
+    #[track_caller]
+    pub(crate) fn wait_for(&self, name: &str, text: &str) {
+        eventually(|| fs::read(self.path(name)).is_ok_and(|bytes| bytes == text.as_bytes()));
+    }
+
     pub(crate) fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
@@ -73,7 +85,13 @@ impl Folder {
 
     /// Runs `pipeline` in the probe, with `input` as the file `in`.
     pub(crate) fn run(&self, pipeline: &Pipeline, input: impl AsRef<[u8]>) -> Ran {
-        Ran::of(&mut self.write("in", input).write("p.yaml", pipeline.text()).probe(&["run", "p.yaml", "--drain"]))
+        self.write("in", input).write("p.yaml", pipeline.text());
+        Ran::of(&mut self.probe(&["run", "p.yaml", "--drain", "--from-start"]))
+    }
+
+    /// Starts `pipeline` in the probe, with more `arguments`.
+    pub(crate) fn start(&self, pipeline: &Pipeline, arguments: &[&str]) -> Running {
+        Running::spawn(self.write("p.yaml", pipeline.text()).probe(&["run", "p.yaml"]).args(arguments))
     }
 
     /// The report of the latest run of the probe.
@@ -174,6 +192,12 @@ impl Pipeline {
 
     pub(crate) fn destination(mut self, key: &str, value: &str) -> Self {
         self.0["connectors"][1]["settings"][key] = value.into();
+        self
+    }
+
+    /// Adds a source or a destination.
+    pub(crate) fn connector(mut self, connector: Value) -> Self {
+        self.0["connectors"].as_array_mut().unwrap().push(connector);
         self
     }
 

@@ -13,7 +13,7 @@ use schemaduct_registry_client::{Cancel, SchemaSource};
 use schemaduct_sdk::settings::{Defaults, Faults, LimitSettings, Node, Parameter};
 use schemaduct_sdk::{Context, Error, Settings};
 
-use crate::registries;
+use crate::registries::Registries;
 
 /// Someone is waiting for a command, so unlike a pipeline it gives up on an outage.
 const TIMEOUT: &str = "10s";
@@ -61,7 +61,7 @@ impl Connection {
     }
 
     pub(crate) fn open(&self) -> Result<Registry, Error> {
-        let (settings, context) = (self.settings()?, registries::context(Cancel::new()));
+        let (settings, context) = (self.settings()?, Registries::default().context(Cancel::new()));
         Ok(Registry { schemas: context.schemas(&settings.config())?, context })
     }
 

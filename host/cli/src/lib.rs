@@ -23,6 +23,7 @@ mod connection;
 mod convert;
 mod either;
 mod log;
+mod monitor;
 mod registries;
 mod registry;
 mod run;
@@ -37,7 +38,8 @@ use schemaduct_bare_protobuf::{Protobuf, ToProtobuf};
 #[cfg(feature = "kafka")]
 use schemaduct_connectors::kafka::{KafkaDestination, KafkaSource};
 use schemaduct_connectors::{
-    DropDestination, FileDestination, FileSource, FilesDestination, FilesSource, GenerateSource,
+    DropDestination, FileDestination, FileSource, FilesDestination, FilesSource, GenerateSource, GeneratorSource,
+    LogDestination,
 };
 use schemaduct_field::{FieldConvert, FieldExclude, FieldRename, FieldSet};
 use schemaduct_flow::{CloneRecord, Fail, Filter, Split};
@@ -82,9 +84,11 @@ pub fn catalogue() -> Catalogue {
         .with_source::<FileSource>()
         .with_source::<FilesSource>()
         .with_source::<GenerateSource>()
+        .with_source::<GeneratorSource>()
         .with_destination::<FileDestination>()
         .with_destination::<FilesDestination>()
         .with_destination::<DropDestination>()
+        .with_destination::<LogDestination>()
 }
 
 /// Does what the process's arguments say, with the plugins of `catalogue`.
@@ -92,7 +96,7 @@ pub fn catalogue() -> Catalogue {
 /// The status is 0 when done, 1 after a failure while running, and 2 for bad usage or a bad configuration.
 pub fn main(catalogue: &Catalogue) -> ExitCode {
     let command = Command::parse();
-    log::to_stderr();
+    log::to_stderr(if let Command::Run(run) = &command { run.log } else { log::LogOptions::default() });
     let outcome = match command {
         Command::Run(run) => run.execute(catalogue),
         Command::Validate(validate) => validate.execute(catalogue),

@@ -6,7 +6,9 @@ use schemaduct_pipeline::{Catalogue, Options, Pipeline};
 use schemaduct_registry_client::{Cancel, Secret};
 use schemaduct_sdk::settings::Defaults;
 
-use crate::{Failed, registries, signals};
+use crate::log::LogOptions;
+use crate::registries::Registries;
+use crate::{Failed, monitor, signals};
 
 /// Run the pipelines in Conduit or Benthos-style files
 #[derive(clap::Args)]
@@ -26,6 +28,11 @@ pub(crate) struct Run {
     /// Give a pipeline up after this many restarts in a row that deliver nothing [default: no limit]
     #[arg(long, value_name = "N")]
     max_restarts: Option<u32>,
+    /// Serve /metrics, /healthz and /readyz on this address, such as 127.0.0.1:9090
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
+    #[command(flatten)]
+    pub(crate) log: LogOptions,
 }
 
 /// Check pipeline files, without running them or opening what they name
@@ -66,15 +73,17 @@ impl Validate {
 impl Run {
     pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
         let pipelines = self.files.load(catalogue)?;
-        let give_up = Cancel::new();
+        let (stop, give_up, registries) = (Cancel::new(), Cancel::new(), Registries::default());
+        let serve = |address: String| monitor::serve(&address, pipelines.len(), registries.clone(), stop.clone());
+        let metrics = self.metrics.map(serve).transpose()?;
         let options = Options {
-            context: registries::context(give_up.clone()),
+            context: registries.context(give_up.clone()),
             drain: self.drain,
-            stop: Cancel::new(),
+            stop,
             state_dir: Some(self.state_dir),
             from_start: self.from_start,
             max_restarts: self.max_restarts,
-            metrics: None,
+            metrics,
         };
         signals::watch(options.stop.clone(), give_up)?;
         to_the_end(pipelines, &options)

@@ -1,12 +1,14 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use moka::Expiry;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 
+use super::CacheStatistics;
 use crate::Result;
 
 const CAPACITY_BYTES: u64 = 64 << 20;
@@ -16,7 +18,11 @@ const ENTRY_BYTES: usize = 1024;
 const FAILURE_LIFE: Duration = Duration::from_secs(3);
 
 /// A bounded cache of answers, including, briefly, the answer "no".
-pub(super) struct Memo<K, V>(Cache<K, Result<V>>);
+pub(super) struct Memo<K, V> {
+    cache: Cache<K, Result<V>>,
+    hits: AtomicU64,
+    misses: AtomicU64,
+}
 
 impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Memo<K, V> {
     pub(super) fn new(size: fn(&V) -> usize) -> Self {
@@ -28,7 +34,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Mem
             // The default policy may turn a newcomer away when full, which would cost a request per record.
             .eviction_policy(EvictionPolicy::lru())
             .expire_after(FailuresExpire);
-        Self(cache.build())
+        Self { cache: cache.build(), hits: 0.into(), misses: 0.into() }
     }
 
     /// The remembered answer, or that of `fetch`, which concurrent callers share.
@@ -37,11 +43,20 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Mem
         K: Borrow<Q>,
         Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
     {
-        let answer = || match fetch() {
-            Err(error) if !error.fails_record() => Err(error),
-            answer => Ok(answer),
-        };
-        self.0.try_get_with_by_ref(key, answer).map_err(Arc::unwrap_or_clone)?
+        let mut counter = &self.hits;
+        let answer = self.cache.try_get_with_by_ref(key, || {
+            counter = &self.misses;
+            match fetch() {
+                Err(error) if !error.fails_record() => Err(error),
+                answer => Ok(answer),
+            }
+        });
+        counter.fetch_add(1, Ordering::Relaxed);
+        answer.map_err(Arc::unwrap_or_clone)?
+    }
+
+    pub(super) fn statistics(&self) -> CacheStatistics {
+        CacheStatistics { hits: self.hits.load(Ordering::Relaxed), misses: self.misses.load(Ordering::Relaxed) }
     }
 
     /// Drops a remembered failure. A good answer is kept, and returned.
@@ -50,7 +65,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Mem
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        self.0.get(key)?.inspect_err(|_| self.0.invalidate(key)).ok()
+        self.cache.get(key)?.inspect_err(|_| self.cache.invalidate(key)).ok()
     }
 }
 

@@ -25,6 +25,15 @@ pub struct CachedSource {
     latest: Memo<String, Arc<Latest>>,
 }
 
+/// How look-ups were answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CacheStatistics {
+    /// Without a call of their own to the registry.
+    pub hits: u64,
+    /// With one.
+    pub misses: u64,
+}
+
 impl CachedSource {
     /// Goes over `source`, which is the registry that `config` describes.
     pub fn new(source: impl SchemaSource + 'static, config: &Config, cancel: &Cancel) -> Self {
@@ -35,6 +44,12 @@ impl CachedSource {
             versions: Memo::new(|version| size(&version.schema)),
             latest: Memo::new(|latest| size(&latest.known().schema)),
         }
+    }
+
+    /// How the look-ups so far were answered.
+    pub fn statistics(&self) -> CacheStatistics {
+        let all = [self.schemas.statistics(), self.versions.statistics(), self.latest.statistics()];
+        CacheStatistics { hits: all.iter().map(|one| one.hits).sum(), misses: all.iter().map(|one| one.misses).sum() }
     }
 
     fn fetch_schema(&self, key: SchemaKey) -> Result<Arc<Schema>> {

@@ -25,7 +25,7 @@ impl<'a> Running<'a> {
     fn start(folder: &'a Folder, name: &str, pipelines: &[Value], arguments: &[&str]) -> Self {
         let (file, log) = (format!("{name}.yaml"), format!("{name}.log"));
         folder.write(&file, json!({"version": "2.2", "pipelines": pipelines}).to_string());
-        let mut command = folder.schemaduct(&["run", &file]);
+        let mut command = folder.schemaduct(&["run", &file, "--state-dir", &format!("{name}.state")]);
         command.args(arguments).stderr(File::create(folder.path(&log)).unwrap());
         Self { child: command.spawn().unwrap(), folder, log }
     }

@@ -11,7 +11,8 @@ use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Error, Rendered, Usage, settings};
 
 use super::container::{Container, ContainerSettings};
-use super::is_standard_stream;
+use super::repair::Appender;
+use super::{failure, is_standard_stream};
 use crate::framing::Joiner;
 use crate::{Framing, RecordFormat};
 
@@ -43,11 +44,16 @@ struct Writer {
     name: String,
     is_stdout: bool,
     is_regular: bool,
+    /// Writes for `file`, if that is a regular one that it can mend.
+    appender: Option<Appender>,
     joiner: Joiner,
     container: Option<Container>,
     writes: u64,
     synced_writes: u64,
     synced_at: Instant,
+    has_failed_write: bool,
+    /// The system reports lost data only once, so a later sync that succeeds says nothing.
+    failed_sync: Option<Error>,
 }
 
 impl Connector for FileDestination {
@@ -64,17 +70,20 @@ impl Connector for FileDestination {
         vec![self.path.clone()]
     }
 
-    fn open(&self, _: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
+    fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
         let is_stdout = is_standard_stream(&self.path);
         let name = if is_stdout { "standard output".into() } else { self.path.display().to_string() };
         let container = (self.framing == Some(Framing::Avro)).then(|| Container::new(&self.container));
         let mut container = container.transpose()?;
         let file = open(&self.path).map_err(|error| unwritable(&name, &error))?;
+        let is_regular = file.metadata().map_err(|error| unwritable(&name, &error))?.is_file();
+        let appender = if is_regular && !is_stdout { self.appender(&name, context)? } else { None };
         if let Some(container) = &mut container {
             container.attach(&file, &self.path).map_err(|error| unwritable(&name, &error))?;
         }
         Ok(Box::new(Writer {
-            is_regular: file.metadata().map_err(|error| unwritable(&name, &error))?.is_file(),
+            is_regular,
+            appender,
             file,
             name,
             is_stdout,
@@ -83,7 +92,30 @@ impl Connector for FileDestination {
             writes: 0,
             synced_writes: 0,
             synced_at: Instant::now(),
+            has_failed_write: false,
+            failed_sync: None,
         }))
+    }
+}
+
+impl FileDestination {
+    /// `None` for a file that may be written but not read.
+    fn appender(&self, name: &str, context: &ConnectorContext<'_>) -> Result<Option<Appender>, Error> {
+        let journal = context.state.as_ref().map(|state| state.claim("journal")).transpose()?;
+        let opened = File::options().read(true).append(true).open(&self.path).and_then(|file| {
+            if journal.is_some() {
+                // Syncing a new file does not make its name durable.
+                self.path.canonicalize()?.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
+            }
+            Ok(file)
+        });
+        let appender = match opened {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(None),
+            file => file.and_then(|file| {
+                Appender::open(file, name, self.framing.unwrap_or(Framing::Lines), journal.as_deref())
+            }),
+        };
+        appender.map(Some).map_err(|error| unwritable(name, &error))
     }
 }
 
@@ -97,7 +129,12 @@ impl Destination for Writer {
         // A pipe takes a large write in pieces, which those of another pipeline must not come between.
         let _alone = self.is_stdout.then(|| io::stdout().lock());
         self.writes += 1;
-        self.file.write_all(bytes).map_err(|error| match error.kind() {
+        let written = match &mut self.appender {
+            Some(appender) => appender.append(bytes),
+            None => self.file.write_all(bytes),
+        };
+        self.has_failed_write |= written.is_err();
+        written.map_err(|error| match error.kind() {
             ErrorKind::BrokenPipe if self.is_stdout => Error::cancelled("standard output is closed"),
             _ => unwritable(&self.name, &error),
         })
@@ -107,11 +144,18 @@ impl Destination for Writer {
         if !self.is_regular {
             return Ok(self.writes);
         }
-        if self.synced_writes < self.writes && (all || self.synced_at.elapsed() >= SYNC_INTERVAL) {
-            self.file.sync_data().map_err(|error| unwritable(&self.name, &error))?;
+        let is_due = self.synced_writes < self.writes && (all || self.synced_at.elapsed() >= SYNC_INTERVAL);
+        if is_due && self.failed_sync.is_none() {
+            self.failed_sync = self.file.sync_data().err().map(|error| unwritable(&self.name, &error));
             (self.synced_writes, self.synced_at) = (self.writes, Instant::now());
         }
-        Ok(self.synced_writes)
+        self.failed_sync.clone().map_or(Ok(self.synced_writes), Err)
+    }
+
+    fn close(&mut self) -> Result<(), Error> {
+        // After a failed write the journal is kept, in case the torn record could not be removed.
+        let appender = self.appender.as_ref().filter(|_| !self.has_failed_write);
+        appender.map_or(Ok(()), Appender::close).map_err(|error| unwritable(&self.name, &error))
     }
 }
 
@@ -125,5 +169,5 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 pub(super) fn unwritable(name: &str, error: &io::Error) -> Error {
-    Error::failed(format_args!("cannot write {name}: {error}"))
+    failure(format_args!("cannot write {name}"), error)
 }

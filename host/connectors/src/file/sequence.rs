@@ -10,6 +10,7 @@ use schemaduct_sdk::settings::{Check, LimitSettings};
 use schemaduct_sdk::{Batch, Error, Form, Part, settings};
 
 use super::FileSource;
+use super::reader::Reader;
 use crate::Framing;
 
 settings! {
@@ -74,7 +75,7 @@ impl FilesSource {
             metadata.insert("mod_time".into(), format!("{time:.0}"));
             metadata.insert("mod_time_unix".into(), time.as_second().to_string());
         }
-        self.single(path).reader(metadata, form)
+        Ok(Box::new(Reader::open(&self.single(path), metadata, form)?))
     }
 }
 

@@ -6,7 +6,7 @@ use schemaduct_framed::UnionForm;
 use schemaduct_sdk::{Error, Form, Loader, Message, Stored};
 use schemaduct_value::{self as value, JsonSink, Limits, Sink, TreeSink};
 
-use super::split::{MAX_ROWS, Split, Splitter};
+use super::split::{MAX_ROWS, Place, Split, Splitter};
 
 /// The decoded size at which a batch is full. The size of what was read says nothing, since it is compressed.
 const BATCH_BYTES: usize = 512 << 10;
@@ -18,6 +18,10 @@ pub(super) struct Container {
     tree: TreeSink,
     has_header: bool,
     count: u64,
+    /// How many bytes it has been given.
+    offset: u64,
+    /// How many records an earlier run has delivered. They are read again, since a block has no index.
+    delivered: u64,
 }
 
 pub(crate) fn unions(form: UnionForm) -> Unions {
@@ -27,7 +31,7 @@ pub(crate) fn unions(form: UnionForm) -> Unions {
 impl Container {
     pub(super) fn new(limits: Limits, union_form: UnionForm, form: Form) -> Self {
         let reader = Reader::new(DecodeOptions { unions: unions(union_form), limits, ..DecodeOptions::default() });
-        Self { reader, limits, form, tree: TreeSink::default(), has_header: false, count: 0 }
+        Self { reader, limits, form, tree: TreeSink::default(), has_header: false, count: 0, offset: 0, delivered: 0 }
     }
 
     /// Loads records until the batch is full or more bytes are needed.
@@ -44,8 +48,11 @@ impl Container {
             self.count += 1;
             // A record within a compressed block has no byte offset.
             let (offset, number) = (self.count, self.count);
-            loader.push(Message { offset, number, key: Stored::Number, after, ..Message::default() });
-            (rows, bytes) = (rows + 1, bytes + size);
+            if number > self.delivered {
+                loader.push(Message { offset, number, key: Stored::Number, after, ..Message::default() });
+                rows += 1;
+            }
+            bytes += size;
             is_full = rows == MAX_ROWS || bytes >= BATCH_BYTES;
         }
         if at_end && !is_full {
@@ -71,6 +78,7 @@ impl Splitter for Container {
     fn split(&mut self, loader: &mut Loader<'_>, at_end: bool) -> Result<Split, Error> {
         // The reader keeps the file's bytes, and the batch's input then holds the JSON that they decode to.
         self.reader.push(loader.input());
+        self.offset += loader.input().len() as u64;
         loader.input().clear();
         self.load(loader, at_end).map_err(|error| match self.has_header {
             true => Error::failed(format_args!("record {}: {error}", self.count + 1)),
@@ -80,5 +88,14 @@ impl Splitter for Container {
 
     fn unit(&self) -> &'static str {
         "record"
+    }
+
+    fn place(&self) -> Place {
+        Place { offset: self.offset, count: self.count, unfinished: 0 }
+    }
+
+    fn resume(&mut self, place: Place) -> u64 {
+        self.delivered = place.count;
+        0
     }
 }

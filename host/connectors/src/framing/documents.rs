@@ -61,6 +61,10 @@ impl Frames for Documents {
         self.is_past_first = true;
         Ok(Some(Frame { len: start + len, content: Content::Message(message) }))
     }
+
+    fn skip_start(&mut self) {
+        self.is_past_first = true;
+    }
 }
 
 impl Documents {

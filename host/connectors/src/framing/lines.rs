@@ -39,6 +39,10 @@ impl Frames for Lines {
         let is_blank = bytes[start..end].iter().all(u8::is_ascii_whitespace);
         Ok(Some(Frame { len, content: if is_blank { Content::Nothing } else { Content::Message(start..end) } }))
     }
+
+    fn skip_start(&mut self) {
+        self.is_past_first = true;
+    }
 }
 
 impl Lines {
@@ -72,5 +76,9 @@ impl Frames for Base64 {
             }
         }
         Ok(frame)
+    }
+
+    fn skip_start(&mut self) {
+        self.0.skip_start();
     }
 }

@@ -2,6 +2,7 @@
 
 mod container;
 mod documents;
+mod ends;
 mod join;
 mod lines;
 mod prefixed;
@@ -13,7 +14,7 @@ use schemaduct_value::Limits;
 
 pub(crate) use container::unions;
 pub(crate) use join::Joiner;
-pub(crate) use split::{Split, Splitter};
+pub(crate) use split::{Place, Split, Splitter};
 
 choice! {
     /// How the messages in a file are told apart.

@@ -5,7 +5,7 @@ use schemaduct_value::varint;
 
 use super::split::{Content, Frame, Frames, too_long};
 
-const MAX_VARINT_BYTES: usize = 10;
+pub(super) const MAX_VARINT_BYTES: usize = 10;
 
 pub(super) struct LengthPrefixed;
 

@@ -15,6 +15,22 @@ pub(crate) trait Splitter: Send {
 
     /// What the numbers of its records count.
     fn unit(&self) -> &'static str;
+
+    /// The place after the last record that it has loaded.
+    fn place(&self) -> Place;
+
+    /// Makes a new splitter go on from `place`, and returns the offset at which its bytes must begin.
+    fn resume(&mut self, place: Place) -> u64;
+}
+
+/// A place between two records of a file.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Place {
+    /// How many bytes and frames come before it. For a container, the bytes may reach further.
+    pub(crate) offset: u64,
+    pub(crate) count: u64,
+    /// The length of the line before it, if only the end of the file ended that.
+    pub(crate) unfinished: u64,
 }
 
 pub(crate) struct Split {
@@ -30,6 +46,9 @@ pub(super) trait Frames: Send + 'static {
 
     /// The frame that `bytes` begin with, or `None` until they hold all of it. It may decode the frame in place.
     fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String>;
+
+    /// The first frame that it gets is not the first of the file.
+    fn skip_start(&mut self) {}
 }
 
 pub(super) struct Frame {
@@ -46,7 +65,7 @@ pub(super) enum Content {
 }
 
 pub(super) fn by(frames: impl Frames, limit: usize) -> Box<dyn Splitter> {
-    Box::new(ByFrames { frames, limit, offset: 0, count: 0 })
+    Box::new(ByFrames { frames, limit, place: Place::default() })
 }
 
 #[cold]
@@ -57,20 +76,18 @@ pub(super) fn too_long(limit: usize) -> String {
 struct ByFrames<F> {
     frames: F,
     limit: usize,
-    /// How many bytes and frames have been consumed.
-    offset: u64,
-    count: u64,
+    place: Place,
 }
 
 impl<F: Frames> Splitter for ByFrames<F> {
     fn split(&mut self, loader: &mut Loader<'_>, at_end: bool) -> Result<Split, Error> {
-        let (mut at, mut rows, mut number) = (0, 0, self.count);
+        let (mut at, mut rows, mut number, base) = (0, 0, self.place.count, self.place.offset);
         while rows < MAX_ROWS {
             let frame = match self.frames.next(&mut loader.input()[at..], at_end, self.limit) {
                 Ok(Some(frame)) => frame,
                 Ok(None) => break,
                 Err(reason) => {
-                    let (unit, number, byte) = (F::UNIT, number + 1, self.offset + at as u64);
+                    let (unit, number, byte) = (F::UNIT, number + 1, base + at as u64);
                     return Err(Error::failed(format_args!("{unit} {number}, which begins at byte {byte}: {reason}")));
                 }
             };
@@ -83,17 +100,29 @@ impl<F: Frames> Splitter for ByFrames<F> {
                 Content::Nothing => continue,
             };
             // As in Conduit, a position is where reading would go on.
-            let offset = self.offset + at as u64;
+            let offset = base + at as u64;
             loader.push(Message { offset, number, key: Stored::Number, after, ..Message::default() });
             rows += 1;
         }
-        self.offset += at as u64;
-        self.count = number;
+        // At the end, all that is left to split is one frame that nothing else ends.
+        self.place = Place { offset: base + at as u64, count: number, unfinished: if at_end { at as u64 } else { 0 } };
         Ok(Split { consumed: at, rows, is_full: rows == MAX_ROWS })
     }
 
     fn unit(&self) -> &'static str {
         F::UNIT
+    }
+
+    fn place(&self) -> Place {
+        self.place
+    }
+
+    fn resume(&mut self, place: Place) -> u64 {
+        if place.offset > 0 {
+            self.frames.skip_start();
+        }
+        self.place = place;
+        place.offset
     }
 }
 

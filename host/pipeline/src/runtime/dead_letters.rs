@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use prometheus_client::metrics::counter::Counter;
-use schemaduct_sdk::{Batch, Error, Failure, Message, Rendered, Row, Status, Stored, Stream};
+use schemaduct_sdk::{Batch, Error, Failure, Message, Rendered, Row, Stored, Stream};
 
 use super::lane::Lane;
 use super::sink::Sink;
@@ -82,10 +82,8 @@ impl DeadLetters {
             return Ok(());
         }
         self.formatter.format(&mut self.batch, &mut self.rendered).map_err(|error| error.at(&self.sink.label))?;
-        for row in self.batch.rows() {
-            if let Status::Failed(failure) = row.status() {
-                return Err(Error::failed(&failure.message).at(&self.sink.label));
-            }
+        if let Some(failure) = self.batch.rows().find_map(Row::failure) {
+            return Err(Error::failed(&failure.message).at(&self.sink.label));
         }
         self.sink.write(&self.batch, &self.rendered)?;
         self.written += self.batch.rows().len();

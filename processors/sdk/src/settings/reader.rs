@@ -36,6 +36,11 @@ impl<'a> Reader<'a> {
         self.given.get(key).map(|entry| &entry.value).filter(|node| !node.is_blank())
     }
 
+    /// What follows `group` and a dot in each key that is given, for settings whose keys the user names.
+    pub fn keys_below(&self, group: &str) -> Vec<String> {
+        self.given.keys().filter(|key| is_below(key, group)).map(|key| key[group.len() + 1..].into()).collect()
+    }
+
     /// Reports a fault at `key`.
     pub fn fault(&mut self, key: &str, message: impl Display) {
         let span = self.given.get(key).map_or(self.span, |entry| entry.span);

@@ -1,0 +1,190 @@
+//! How far a followed file has been delivered, and whether it is still the file that was read.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use schemaduct_sdk::Error;
+use serde::{Deserialize, Serialize};
+
+use crate::Framing;
+use crate::framing::Place;
+
+const VERSION: u32 = 1;
+/// How much is compared at each end of what has been read.
+const SAMPLE_BYTES: usize = 1024;
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The first and the last bytes of a file up to `end`.
+#[derive(Default, PartialEq)]
+pub(super) struct Sample {
+    end: u64,
+    head: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+/// Turns acknowledgements into a saved position.
+pub(super) struct Bookmark {
+    path: PathBuf,
+    framing: Framing,
+    /// Where reading goes on after so many records: once for each batch, from the last that is wholly acknowledged.
+    marks: VecDeque<(u64, Place)>,
+    loaded: u64,
+    acknowledged: u64,
+    /// How many records the saved position covers, and when it was saved.
+    saved: (u64, Instant),
+}
+
+/// What a bookmark says of a file.
+pub(super) enum Found {
+    Nothing,
+    /// A position in another file, or in this one before it was rewritten.
+    Stale,
+    At(Place),
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+/// The saved form.
+#[derive(Serialize, Deserialize)]
+struct Position {
+    version: u32,
+    framing: String,
+    /// The device's number is left out, since it can change when the machine restarts.
+    inode: u64,
+    /// The CRC-32 of the [`Sample`] up to `offset`.
+    checksum: u32,
+    offset: u64,
+    count: u64,
+    unfinished: u64,
+}
+
+impl Sample {
+    /// `None` if the file is shorter than `end`.
+    pub(super) fn of(file: &File, end: u64) -> io::Result<Option<Self>> {
+        let len = end.min(SAMPLE_BYTES as u64);
+        let (mut head, mut tail) = (vec![0; len as usize], vec![0; len as usize]);
+        match file.read_exact_at(&mut head, 0).and_then(|()| file.read_exact_at(&mut tail, end - len)) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
+            read => read.map(|()| Some(Self { end, head, tail })),
+        }
+    }
+
+    /// Takes in the bytes that were read next.
+    pub(super) fn extend(&mut self, bytes: &[u8]) {
+        self.end += bytes.len() as u64;
+        self.head.extend(bytes.iter().take(SAMPLE_BYTES - self.head.len()));
+        self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(SAMPLE_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(SAMPLE_BYTES));
+    }
+
+    pub(super) fn is_in(&self, file: &File) -> io::Result<bool> {
+        Ok(Self::of(file, self.end)?.is_some_and(|found| found == *self))
+    }
+
+    fn checksum(&self) -> u32 {
+        crc32fast::hash(&[&self.head[..], &self.tail].concat())
+    }
+}
+
+impl Bookmark {
+    pub(super) fn new(path: PathBuf, framing: Framing) -> Self {
+        let marks = [(0, Place::default())].into();
+        Self { path, framing, marks, loaded: 0, acknowledged: 0, saved: (0, Instant::now()) }
+    }
+
+    pub(super) fn forget(&self) -> Result<(), Error> {
+        match fs::remove_file(&self.path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.unsaved(&error)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn find(&self, file: &File) -> Result<Found, Error> {
+        self.read(file).map_err(|error| {
+            let path = self.path.display();
+            Error::failed(format_args!("cannot use the position in {path}: {error}; --from-start forgets it"))
+        })
+    }
+
+    /// The next record to be loaded comes from `place`. Those before it move the position no more.
+    pub(super) fn begin_at(&mut self, place: Place) {
+        self.marks = [(self.loaded, place)].into();
+        self.saved.0 = self.loaded;
+    }
+
+    /// `place` is where reading goes on after these records, if that is known.
+    pub(super) fn note_loaded(&mut self, records: usize, place: Option<Place>) {
+        self.loaded += records as u64;
+        self.marks.extend(place.filter(|_| records > 0).map(|place| (self.loaded, place)));
+    }
+
+    pub(super) fn acknowledge(&mut self, records: u64) {
+        self.acknowledged = records;
+        while self.marks.get(1).is_some_and(|&(next, _)| next <= records) {
+            self.marks.pop_front();
+        }
+    }
+
+    pub(super) fn is_all_acknowledged(&self) -> bool {
+        self.acknowledged == self.loaded
+    }
+
+    /// Saves the position if it has moved, and unless `is_last` not too often. `read` is what was read of `file`.
+    pub(super) fn save(&mut self, file: &File, read: &Sample, is_last: bool) -> Result<(), Error> {
+        if self.acknowledged <= self.saved.0 || (!is_last && self.saved.1.elapsed() < SAVE_INTERVAL) {
+            return Ok(());
+        }
+        self.saved = (self.acknowledged, Instant::now());
+        self.write(file, read).map_err(|error| self.unsaved(&error))
+    }
+
+    fn read(&self, file: &File) -> io::Result<Found> {
+        let text = match fs::read(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Found::Nothing),
+            text => text?,
+        };
+        let Versioned { version } = serde_json::from_slice(&text)?;
+        if version != VERSION {
+            return Err(io::Error::other(format!("it has version {version}, which needs a later schemaduct")));
+        }
+        let Position { framing, inode, checksum, offset, count, unfinished, .. } = serde_json::from_slice(&text)?;
+        if unfinished > offset || (unfinished > 0 && count == 0) || offset.max(count) > i64::MAX.cast_unsigned() {
+            return Err(io::Error::other("its numbers contradict each other"));
+        }
+        let is_same = framing == self.framing.name()
+            && inode == file.metadata()?.ino()
+            && Sample::of(file, offset)?.is_some_and(|sample| sample.checksum() == checksum);
+        Ok(if is_same { Found::At(Place { offset, count, unfinished }) } else { Found::Stale })
+    }
+
+    fn write(&self, file: &File, read: &Sample) -> io::Result<()> {
+        let (records, from) = self.marks[0];
+        let end = self.marks.get(1).map_or(read.end, |(_, next)| next.offset);
+        let place = match self.acknowledged - records {
+            0 => Some(from),
+            more => self.framing.place_after(more, from, end, file)?,
+        };
+        let Some(Place { offset, count, unfinished }) = place else { return Ok(()) };
+        // Checked last, so that all of the above was read from the bytes that were delivered.
+        let (Some(sample), true) = (Sample::of(file, offset)?, read.is_in(file)?) else { return Ok(()) };
+        let (framing, inode, checksum) = (self.framing.name().into(), file.metadata()?.ino(), sample.checksum());
+        let position = Position { version: VERSION, framing, inode, checksum, offset, count, unfinished };
+
+        let draft = self.path.with_extension("draft");
+        let mut out = File::create(&draft)?;
+        out.write_all(&serde_json::to_vec(&position)?)?;
+        out.sync_data()?;
+        fs::rename(draft, &self.path)
+    }
+
+    fn unsaved(&self, error: &io::Error) -> Error {
+        super::failure(format_args!("cannot save the position in {}", self.path.display()), error)
+    }
+}
