@@ -57,6 +57,15 @@ impl Source for StandIn<false> {
         loader.push(Message { offset: 42, timestamp: Some(5_000_000_000), key, after, ..Message::default() });
         Ok(Progress::Ended)
     }
+
+    fn wants_acknowledgement(&self) -> bool {
+        self.0.contains(&("groupID", "acknowledged".into()))
+    }
+
+    fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
+        SEEN.lock().unwrap().push(format!("acknowledged {records}"));
+        Ok(())
+    }
 }
 
 impl Connector for StandIn<true> {
@@ -97,7 +106,7 @@ impl Destination for StandIn<true> {
     }
 
     fn durable_writes(&mut self, _: bool) -> Result<u64, Error> {
-        Ok(u64::MAX)
+        Ok(if self.0.contains(&("topic", "never-durable".into())) { 0 } else { u64::MAX })
     }
 }
 
@@ -114,7 +123,7 @@ fn seen(config: &str) -> Vec<String> {
 }
 
 #[test]
-fn settings_keys_topics_and_metadata_are_translated() {
+fn settings_keys_topics_metadata_and_acknowledgements_carry_over() {
     let sarama = "
 input:
   kafka:
@@ -148,6 +157,16 @@ output:
     let file = folder.write("in", "x\n").path("in");
     let keyless = format!("input: {{file: {{paths: [{file:?}]}}}}\noutput: {{kafka: {{addresses: [c:3], topic: t}}}}");
     assert_eq!(seen(&keyless)[1], "t||x");
+
+    // A failed record is acknowledged only once the output that it fell back to has made it durable.
+    for (topic, last) in [("dead", "acknowledged 1"), ("never-durable", r#"never-durable|k|{"id":7}|trace=t1"#)] {
+        let config = format!(
+            "input: {{kafka: {{addresses: [a:1], topics: [in], consumer_group: acknowledged}}}}\n\
+             pipeline: {{processors: [mapping: root = this.id.uppercase()]}}\n\
+             output: {{fallback: [reject_errored: {{drop: {{}}}}, kafka: {{addresses: [a:1], topic: {topic}}}]}}"
+        );
+        assert_eq!(seen(&config).last().unwrap(), last);
+    }
 
     let refused = seen("input:\n  kafka:\n    addresses: [a:1]\n    topics: [in]\n    rack_id: r");
     assert!(refused.len() == 1 && refused[0].starts_with("5: unknown setting `rack_id`"), "{refused:?}");
