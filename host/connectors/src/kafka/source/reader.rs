@@ -85,9 +85,10 @@ impl Reader {
             // Each message of a response takes about 300 bytes more once it is unpacked, so responses are kept small.
             ("fetch.max.bytes", "1048576"),
             ("queued.max.messages.kbytes", "16384"),
-            ("queued.min.messages", "50000"),
+            // With a longer queue, the fetching thread and the reader fight over malloc's lock for most of the time.
+            ("queued.min.messages", "10000"),
             // The defaults would leave so short a queue empty most of the time.
-            ("fetch.queue.backoff.ms", "5"),
+            ("fetch.queue.backoff.ms", "1"),
             ("fetch.wait.max.ms", "100"),
         ];
         let events = Events::new(context.id, settings.retry_group_join_errors);
