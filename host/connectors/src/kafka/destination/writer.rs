@@ -97,10 +97,12 @@ impl Writer {
 
     /// Once a broker has refused a batch, the producer fails all others too, with errors that do not say why.
     fn cause_of(&self, error: Error) -> Error {
-        let Some((_, reason)) = self.producer.client().fatal_error() else { return error };
+        let Some((code, reason)) = self.producer.client().fatal_error() else { return error };
         let reason = reason.split_once(" (broker ").map_or(&*reason, |(reason, _sequence_numbers)| reason);
         let advice = if reason.contains("too large") { TOO_LARGE } else { "" };
-        Error::failed(format_args!("{reason}{advice}"))
+        // Other fatal errors mean that the producer and a broker disagree on its sequence, which a new one cures.
+        let kind = if code == RDKafkaErrorCode::GaplessGuarantee { Error::failed } else { Error::transient };
+        kind(format!("{reason}{advice}"))
     }
 }
 
@@ -194,5 +196,6 @@ fn undelivered(error: &KafkaError, topic: &str, partition: Option<i32>) -> Error
         (Some(code), _) => code.to_string(),
         (None, _) => error.to_string(),
     };
-    Error::failed(format_args!("cannot write the topic {topic}: {reason}"))
+    let kind = if error.rdkafka_error_code() == Some(MessageTimedOut) { Error::transient } else { Error::failed };
+    kind(format!("cannot write the topic {topic}: {reason}"))
 }

@@ -1,6 +1,7 @@
 //! Reads Kafka topics as a member of a consumer group.
 
 mod events;
+mod lag;
 mod load;
 mod offsets;
 mod reader;
@@ -32,7 +33,7 @@ settings! {
         pub group_id: Option<String> => "groupID",
         /// Where a new group starts: `earliest`, `latest`, `-N` for the last N offsets of each partition, a time such
         /// as `2026-10-04T12:00:00Z`, or `PARTITION:OFFSET` with commas between, which starts other partitions at
-        /// their end. The default is `latest`, and with `--drain` it is `earliest`.
+        /// their end. The default is `latest`, and with `--drain` or `--from-start` it is `earliest`.
         pub start: Option<Start> => "start",
         /// Conduit's way to say `start: earliest`.
         pub read_from_beginning: bool => "readFromBeginning" = "false",

@@ -16,7 +16,7 @@ use super::events::{Events, Rebalance};
 use super::load::Loader;
 use super::offsets::InFlight;
 use super::survey::{self, Setback, Survey};
-use super::{KafkaSource, Place, Start};
+use super::{KafkaSource, Place, Start, lag};
 use crate::kafka::health::lock;
 
 /// How long a rebalance waits for the records in flight. Their partitions' next owner reads later ones again.
@@ -92,14 +92,17 @@ impl Reader {
             ("fetch.wait.max.ms", "100"),
         ];
         let events = Events::new(context.id, settings.retry_group_join_errors);
-        let consumer = settings.connection.client(&properties, events)?;
-        let reads_all = settings.read_from_beginning || context.drain;
+        let consumer = Arc::new(settings.connection.client(&properties, events)?);
+        if context.lag.is_wanted() {
+            lag::watch(&consumer, context.lag.clone())?;
+        }
+        let reads_all = settings.read_from_beginning || context.drain || context.from_start;
         let member = Member {
             settings: settings.clone(),
             group: group.into(),
             start: settings.start.clone().unwrap_or(if reads_all { Start::Earliest } else { Start::Latest }),
             drains: context.drain,
-            resumes: true,
+            resumes: !context.from_start,
             surveying: None,
             survey: None,
             assignment: None,
@@ -108,7 +111,7 @@ impl Reader {
             revoked_at: None,
             committed: (Instant::now(), 0),
         };
-        Ok(Self { consumer: Some(Arc::new(consumer)), member })
+        Ok(Self { consumer: Some(consumer), member })
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn survey(
     let mut survey = Survey::new();
     for topic in topics {
         let places = partitions(consumer, topic)?;
-        let at = |time| offsets(&consumer.offsets_for_times(Place::list(places.iter().map(|p| (p, time))), TIMEOUT)?);
+        let at = |time| offsets_at(consumer, &places, time);
         let (lows, ends) = (at(Offset::Beginning)?, at(Offset::End)?);
         let is_known = resumes && !committed(consumer, &places)?.is_empty();
         let by_time = if let Start::Time(time) = *start { at(Offset::Offset(time))? } else { BTreeMap::new() };
@@ -79,6 +79,18 @@ pub(super) fn committed(consumer: &BaseConsumer<Events>, places: &[Place]) -> Re
         return Ok(BTreeMap::new());
     }
     offsets(&consumer.committed_offsets(Place::list(places.iter().map(|place| (place, Offset::Invalid))), TIMEOUT)?)
+}
+
+/// The first offset at or after `time`, which may also be the beginning or the end, for the places that have one.
+pub(super) fn offsets_at(
+    consumer: &BaseConsumer<Events>,
+    places: &[Place],
+    time: Offset,
+) -> Result<BTreeMap<Place, i64>, Setback> {
+    if places.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    offsets(&consumer.offsets_for_times(Place::list(places.iter().map(|place| (place, time))), TIMEOUT)?)
 }
 
 fn partitions(consumer: &BaseConsumer<Events>, topic: &Topic) -> Result<Vec<Place>, Setback> {

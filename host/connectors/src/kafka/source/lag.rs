@@ -1,0 +1,39 @@
+//! Publishes how far the group is behind. It has a thread of its own, since a stalled pipeline reads nothing.
+
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
+
+use rdkafka::Offset;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use schemaduct_pipeline::Lag;
+use schemaduct_sdk::Error;
+
+use super::Place;
+use super::events::Events;
+use super::survey::{Setback, committed, offsets_at};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// Keeps `lag` current for as long as the consumer lives.
+pub(super) fn watch(consumer: &Arc<BaseConsumer<Events>>, lag: Lag) -> Result<(), Error> {
+    let consumer = Arc::downgrade(consumer);
+    let watch = move || {
+        // In an outage the last figures stay, and the reader says what is wrong.
+        while Weak::upgrade(&consumer).map(|consumer| publish(&consumer, &lag)).is_some() {
+            thread::sleep(INTERVAL);
+        }
+    };
+    thread::Builder::new().spawn(watch).map(drop).map_err(Error::failed)
+}
+
+fn publish(consumer: &BaseConsumer<Events>, lag: &Lag) -> Result<(), Setback> {
+    let places: Vec<_> = consumer.assignment()?.elements().iter().map(Place::of).collect();
+    let (lows, offsets) = (offsets_at(consumer, &places, Offset::Beginning)?, committed(consumer, &places)?);
+    let ends = offsets_at(consumer, &places, Offset::End)?;
+    lag.publish(ends.iter().map(|(place, &end)| {
+        let done = offsets.get(place).max(lows.get(place)).map_or(0, |&offset| offset.min(end));
+        (place.topic.as_str(), place.partition, end - done)
+    }));
+    Ok(())
+}
