@@ -1,0 +1,109 @@
+"""Starts, ends, offsets and rebalances."""
+
+from clients import PAYLOAD, Run, drain, eventually, file, pipeline
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+
+def numbered(numbers, partitions=1):
+    return ({"value": b"%d" % n, "partition": n % partitions} for n in numbers)
+
+
+def numbers(*paths):
+    """Those on whole lines, sorted."""
+    return sorted(int(line) for path in paths if path.exists() for line in path.read_text().split("\n")[:-1])
+
+
+def test_start_at_a_time(cluster, tmp_path):
+    topic, noon = cluster.topic(2), 1_728_043_200_000
+    cluster.send(topic, [{"value": b"%d" % n, "timestamp": noon + n, "partition": int(n < -1)} for n in range(-3, 3)])
+    starts = {"2024-10-04T14:00:00+02:00": [0, 1, 2], "2024-10-04": [-3, -2, -1, 0, 1, 2], "2024-10-05": []}
+    drain(
+        tmp_path, [pipeline(cluster.source(topic, groupID=s, start=s), file(tmp_path / s, **PAYLOAD)) for s in starts]
+    )
+    assert {start: numbers(tmp_path / start) for start in starts} == starts
+
+
+def test_a_drain_ends_behind_transactions_and_deleted_messages(cluster, tmp_path):
+    written, emptied = cluster.topic(), cluster.topic()
+    producer = cluster.producer({"transactional.id": written})
+    producer.init_transactions()
+    for number, end in enumerate([producer.commit_transaction, producer.abort_transaction, producer.flush]):
+        producer.begin_transaction()
+        producer.produce(written, b"%d" % number)
+        producer.flush()
+        end()
+    cluster.send(emptied, numbered(range(5)))
+    [deleted] = cluster.admin.delete_records([TopicPartition(emptied, 0, 5)]).values()
+    deleted.result()
+    pipelines = [pipeline(cluster.source(f"{written},{emptied}"), file(tmp_path / "out", **PAYLOAD))]
+    drain(tmp_path, pipelines)
+    assert numbers(tmp_path / "out") == [0]
+    producer.commit_transaction()
+    drain(tmp_path, pipelines)
+    assert numbers(tmp_path / "out") == [0, 2]
+
+
+def test_an_offset_that_retention_has_passed_is_warned_of(cluster, tmp_path):
+    topic = cluster.topic()
+    pipelines = [pipeline(cluster.source(topic), file(tmp_path / "out", **PAYLOAD))]
+    cluster.send(topic, numbered([0]))
+    drain(tmp_path, pipelines)
+    cluster.send(topic, numbered([1, 2, 3]))
+    [deleted] = cluster.admin.delete_records([TopicPartition(topic, 0, 2)]).values()
+    deleted.result()
+    assert "Offset out of range" in drain(tmp_path, pipelines)
+    assert numbers(tmp_path / "out") == [0, 2, 3]
+
+
+def test_a_partition_added_later_is_read_from_its_beginning(cluster, tmp_path):
+    topic = cluster.topic()
+    pipelines = [pipeline(cluster.source(topic, start="latest"), file(tmp_path / "out", **PAYLOAD))]
+    cluster.send(topic, numbered([0]))
+    drain(tmp_path, pipelines)
+    cluster.admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
+    eventually(lambda: len(cluster.partitions(topic)) == 2)
+    cluster.send(topic, numbered([1, 2], 2))
+    drain(tmp_path, pipelines)
+    assert numbers(tmp_path / "out") == [1, 2]
+
+
+def test_a_member_that_joins_and_leaves_loses_and_repeats_nothing(cluster, tmp_path):
+    topic, outputs, producer, sent = cluster.topic(4), [tmp_path / "a", tmp_path / "b"], cluster.producer(), 0
+    first, second = ([pipeline(cluster.source(topic, start="earliest"), file(out, **PAYLOAD))] for out in outputs)
+
+    def feed_until(has_happened):
+        def feed():
+            nonlocal sent
+            for message in numbered(range(sent, sent := sent + 100), 4):
+                producer.produce(topic, **message)
+            return has_happened()
+
+        eventually(feed)
+
+    with Run(tmp_path, first) as staying:
+        feed_until(lambda: numbers(outputs[0]))
+        with Run(tmp_path, second) as visiting:
+            feed_until(lambda: numbers(outputs[1]))
+            visiting.process.terminate()
+            feed_until(lambda: staying.log.read_text().count("reading 4 of 4") == 2)
+            assert "reading 2 of 4" in visiting.wait()
+        producer.flush()
+        eventually(lambda: len(numbers(*outputs)) >= sent)
+        staying.stop()
+    assert numbers(*outputs) == list(range(sent))
+    assert cluster.committed(topic, topic) == sent
+
+
+def test_a_broker_that_is_killed_is_waited_for(cluster, tmp_path):
+    source, copy = cluster.topic(), cluster.topic()
+    with Run(tmp_path, [pipeline(cluster.source(source, start="earliest"), cluster.destination(copy))]) as run:
+        cluster.send(source, numbered(range(1000)))
+        eventually(lambda: cluster.size(copy))
+        cluster.broker.kill()
+        run.wait_for_log("source: waiting for Kafka")
+        cluster.broker.start()
+        cluster.send(source, numbered(range(1000, 2000)))
+        eventually(lambda: cluster.committed(source, source) == 2000)
+        run.stop()
+    assert list(dict.fromkeys(int(message.value()) for message in cluster.messages(copy))) == list(range(2000))
