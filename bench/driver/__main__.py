@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import benthos, features, library, machine, mappings, process, registry
+from . import benthos, features, kafka, library, machine, mappings, process, registry
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
@@ -16,6 +16,7 @@ SECTIONS = {
     "features": features,
     "registry": registry,
     "mappings": mappings,
+    "kafka": kafka,
 }
 """Each has `prepare(session)`, which builds, and `run(session)`."""
 
