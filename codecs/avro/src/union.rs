@@ -3,7 +3,7 @@
 //! The decoder and the encoder ask the same questions here, which is what makes decoding and then encoding give back
 //! the same branch.
 
-use schemaduct_value::{Kind, Label, NameIndex, Result, Source, Temporal, TemporalType, accept};
+use schemaduct_value::{Kind, Label, NameIndex, Result, Source, Span, Temporal, TemporalType, accept};
 
 use crate::schema::{Base, Logical, Node, TypeId};
 
@@ -127,11 +127,13 @@ impl UnionForm {
     }
 
     /// The branch that a wrapper with this key names.
-    pub(crate) fn named(&self, name: &[u8]) -> Option<usize> {
+    #[inline]
+    pub(crate) fn named<'a>(&self, name: impl Into<Span<'a>>) -> Option<usize> {
         self.names.get(name)
     }
 
     /// The branch for which a decoder prints this integer bare.
+    #[inline]
     pub(crate) fn for_integer(&self, value: i64) -> Option<usize> {
         let fits = |wide| wide || i32::try_from(value).is_ok();
         self.integers.iter().copied().find(|&index| match self.branches[index].class {
@@ -143,6 +145,7 @@ impl UnionForm {
     }
 
     /// The branch for which a decoder prints bare a number with a fraction or exponent that reads as `value`.
+    #[inline]
     pub(crate) fn for_floating(&self, value: f64) -> Option<usize> {
         if self.has_text && !value.is_finite() {
             return None;
@@ -167,7 +170,14 @@ impl UnionForm {
                 .and_then(|value| self.for_floating(value)),
             Kind::Number => match source.int() {
                 Some(value) => self.for_integer(value),
+                // A number that is not whole has a fraction or an exponent, which saves looking for them.
+                None if let Some(value) =
+                    source.double().filter(|value| value.abs() < 1e15 && *value != *value as i64 as f64) =>
+                {
+                    self.for_floating(value)
+                }
                 None => {
+                    source.rewind(mark);
                     let is_integer = !source.number()?.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E'));
                     source.rewind(mark);
                     match is_integer {

@@ -151,11 +151,6 @@ impl<'a> Wire<'a> {
         Ok(found)
     }
 
-    /// Checks that all that remains is whole fields.
-    pub(crate) fn check(self, groups: &mut Groups) -> Result<()> {
-        self.last_of([0; 2], groups).map(drop)
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn checked(&mut self, varint: Option<(u64, usize)>) -> Result<u64> {
         match varint {

@@ -11,6 +11,7 @@ use crate::{Error, Kind, Result, Source, Spelling, Temporal, TemporalKind, Tempo
 pub fn integer<T: TryFrom<i128>>(source: &mut impl Source) -> Result<T> {
     let value = match source.int() {
         Some(value) => value.into(),
+        None if let Some(value) = source.quoted_int() => value.into(),
         None => whole_number(source)?,
     };
     T::try_from(value).map_err(|_| out_of_range(value, std::any::type_name::<T>()))
@@ -26,13 +27,26 @@ pub fn double(source: &mut impl Source) -> Result<f64> {
 }
 
 /// A 32-bit float, in the forms of [`double`]. It is rounded once, from its digits.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn float(source: &mut impl Source) -> Result<f32> {
     let typed = source.typed(|value| match value {
         Value::Float(value) if value.is_finite() => Some(*value),
         _ => None,
     });
-    typed.map_or_else(|| floating(source, [f32::NAN, f32::INFINITY, f32::NEG_INFINITY]), Ok)
+    if let Some(value) = typed {
+        return Ok(value);
+    }
+    // Rounding through a double gives the same float, unless the double lies just half-way between two.
+    const SPARE_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+    let is_half_way = |wide: f64| wide.to_bits() << (64 - SPARE_BITS) == 1 << 63;
+    let mark = source.mark();
+    match source.double() {
+        Some(wide) if wide == 0.0 || ((1e-37..1e38).contains(&wide.abs()) && !is_half_way(wide)) => Ok(wide as f32),
+        _ => {
+            source.rewind(mark);
+            floating(source, [f32::NAN, f32::INFINITY, f32::NEG_INFINITY])
+        }
+    }
 }
 
 /// `true` or `false`.
@@ -109,7 +123,10 @@ pub fn uuid(source: &mut impl Source) -> Result<[u8; 16]> {
 /// The integer that `text` spells, such as a map key.
 #[inline]
 pub fn integer_text<T: TryFrom<i128>>(text: &[u8]) -> Result<T> {
-    let value = parse_whole(text)?;
+    let value = match read_int(text, 0) {
+        Some((value, end)) if end == text.len() => value.into(),
+        _ => parse_whole(text)?,
+    };
     T::try_from(value).map_err(|_| out_of_range(value, std::any::type_name::<T>()))
 }
 
@@ -128,16 +145,7 @@ fn whole_number(source: &mut impl Source) -> Result<i128> {
     parse_whole(digits(source, "an integer")?)
 }
 
-#[inline]
 fn parse_whole(text: &[u8]) -> Result<i128> {
-    // Canonical Protobuf JSON has every 64-bit integer in quotes, so plain digits are common here too.
-    match read_int(text, 0) {
-        Some((value, end)) if end == text.len() => Ok(value.into()),
-        _ => parse_any_whole(text),
-    }
-}
-
-fn parse_any_whole(text: &[u8]) -> Result<i128> {
     let refuse = |why| Error::mismatch(format_args!("{} {why}", excerpt(text)));
     let numeral = Numeral::parse(text).ok_or_else(|| refuse("is not an integer"))?;
     let magnitude = numeral.scaled(0).ok_or_else(|| refuse("is not a whole number"))?;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use num_bigint::{BigInt, Sign};
 
-use crate::json::number::write_uint;
+use crate::json::number::{write_scaled, write_uint};
 use crate::numeral::Numeral;
 use crate::{Error, ErrorKind, Result, excerpt};
 
@@ -16,6 +16,11 @@ const MAX_BYTES: usize = 4_153;
 pub(crate) fn print(out: &mut Vec<u8>, unscaled: &[u8], scale: i32) -> Result<()> {
     if unscaled.is_empty() {
         return Err(Error::malformed("a decimal needs at least one byte"));
+    }
+    if let (..=8, Ok(scale @ 1..=16)) = (unscaled.len(), usize::try_from(scale)) {
+        let value = unscaled.iter().fold(-i64::from(unscaled[0] >= 0x80), |value, &byte| value << 8 | i64::from(byte));
+        write_scaled(out, value, scale);
+        return Ok(());
     }
     let unscaled = without_sign_padding(unscaled);
     if unscaled.len() > MAX_BYTES || scale.unsigned_abs() > MAX_DIGITS {

@@ -1,9 +1,11 @@
-use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 
+use foldhash::HashMap;
 use wide::u8x16;
 
-use crate::span::block_at;
-use crate::{JsonSink, Sink, Text};
+use crate::span::{block_at, chunk_at};
+use crate::text::words;
+use crate::{JsonSink, Sink, Span, Text};
 
 /// A name from a schema (a field, an enum symbol, a union branch), prepared once for printing and matching.
 #[derive(Clone, Debug)]
@@ -12,6 +14,8 @@ pub struct Label {
     head: [u8; Self::HEAD],
     /// The name as an object key: `"name":`.
     json: Box<[u8]>,
+    /// A bit for each of the first sixteen bytes that `json` is too short to have.
+    beyond_end: u32,
     text: Text,
     index: usize,
 }
@@ -25,7 +29,7 @@ impl Label {
         JsonSink::new(&mut json).str(name);
         json.push(b':');
         let head = std::array::from_fn(|at| json.get(at).copied().unwrap_or(0));
-        Self { head, json: json.into(), text: name.into(), index }
+        Self { head, beyond_end: 0xffff << json.len().min(16) & 0xffff, json: json.into(), text: name.into(), index }
     }
 
     /// The name.
@@ -54,36 +58,64 @@ impl Label {
     /// Whether `input` has exactly [`Self::json`] at `at`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_at(&self, input: &[u8], at: usize) -> bool {
-        let equal = |block: [u8; 16], from| {
-            u8x16::from_array(block).simd_eq(u8x16::from_array(block_at(&self.head, from))).to_bitmask()
-        };
-        let rest = input.get(at..).unwrap_or_default();
-        match rest.first_chunk::<{ Self::HEAD }>() {
-            Some(block) if self.json.len() <= Self::HEAD => {
-                let mask = equal(block_at(block, 0), 0) | equal(block_at(block, 16), 16) << 16;
-                mask.trailing_ones() as usize >= self.json.len()
+        // Neither comparison reads beyond the value that follows, so the end of the input is no special case.
+        let json = self.json();
+        let is_whole = || input.get(at..at + json.len()) == Some(json);
+        let Some(block) = chunk_at(input, at) else { return is_whole() };
+        let same = u8x16::from_array(*block).simd_eq(u8x16::from_array(block_at(&self.head, 0))).to_bitmask();
+        same | self.beyond_end == 0xffff
+            && match json.len() {
+                ..=16 => true,
+                len @ 17..=32 => chunk_at::<16>(input, at + len - 16) == json.last_chunk(),
+                _ => is_whole(),
             }
-            _ if self.json.len() <= 16 => equal(block_at(input, at), 0).trailing_ones() as usize >= self.json.len(),
-            _ => rest.starts_with(&self.json),
-        }
     }
 }
 
 /// Finds a field or symbol by name, for input that does not come in the expected order.
 #[derive(Clone, Debug, Default)]
-pub struct NameIndex(HashMap<Box<[u8]>, usize, foldhash::fast::RandomState>);
+pub struct NameIndex {
+    /// Names that fit three words, which are hashed and compared with no branch on their length.
+    short: HashMap<ShortName, usize>,
+    long: HashMap<Box<[u8]>, usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct ShortName([u64; 3]);
 
 impl NameIndex {
     /// Adds a name. Returns false, and changes nothing, if it is there already.
     pub fn insert(&mut self, name: &str, index: usize) -> bool {
-        let is_new = !self.0.contains_key(name.as_bytes());
-        self.0.entry(name.as_bytes().into()).or_insert(index);
+        let is_new = self.get(name).is_none();
+        match ShortName::new(name.into()) {
+            Some(short) => self.short.entry(short).or_insert(index),
+            None => self.long.entry(name.as_bytes().into()).or_insert(index),
+        };
         is_new
     }
 
-    /// The index that `name` was added with.
-    #[inline]
-    pub fn get(&self, name: &[u8]) -> Option<usize> {
-        self.0.get(name).copied()
+    /// The index that `name` was added with. A [`Span`] with padding is found sooner than a bare slice.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn get<'a>(&self, name: impl Into<Span<'a>>) -> Option<usize> {
+        let name = name.into();
+        match ShortName::new(name) {
+            Some(short) => self.short.get(&short).copied(),
+            None => self.long.get(name.bytes()).copied(),
+        }
+    }
+}
+
+impl ShortName {
+    #[inline(always)]
+    fn new(name: Span<'_>) -> Option<Self> {
+        words(name).map(|[a, b, c]| Self([a, b, c | (name.len() as u64) << 56]))
+    }
+}
+
+impl Hash for ShortName {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [a, b, c] = self.0;
+        state.write_u64(a.wrapping_add(b.rotate_left(21)) ^ c.rotate_left(43));
     }
 }

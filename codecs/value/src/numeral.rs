@@ -159,6 +159,15 @@ fn join_digits(digits: u64) -> u64 {
 /// The inverse of [`join_digits`], for a number below 10^8.
 #[inline(always)]
 pub(crate) fn split_digits(value: u32) -> u64 {
+    let (millions, thousands) = (value / 1_000_000, value / 1_000);
+    three_digits(millions) >> 8
+        | three_digits(thousands - millions * 1_000) << 16
+        | three_digits(value - thousands * 1_000) << 40
+}
+
+/// The three digits of a number below 1,000, the most significant in the lowest byte.
+#[inline(always)]
+pub(crate) fn three_digits(value: u32) -> u64 {
     static THREES: [u32; 1024] = {
         let (mut table, mut at) = ([0; 1024], 0);
         while at < 1000 {
@@ -167,7 +176,5 @@ pub(crate) fn split_digits(value: u32) -> u64 {
         }
         table
     };
-    let three = |value: u32| u64::from(THREES[value as usize % 1024]);
-    let (millions, thousands) = (value / 1_000_000, value / 1_000);
-    three(millions) >> 8 | three(thousands - millions * 1_000) << 16 | three(value - thousands * 1_000) << 40
+    THREES[value as usize % 1024].into()
 }

@@ -46,6 +46,11 @@ pub trait Source {
     fn bool(&mut self) -> Option<bool>;
     /// A shortcut for [`number`](Self::number), which takes most plain integers.
     fn int(&mut self) -> Option<i64>;
+    /// A shortcut for [`text`](Self::text), which takes most integers in quotes, as canonical Protobuf JSON has them.
+    #[inline]
+    fn quoted_int(&mut self) -> Option<i64> {
+        None
+    }
     /// A shortcut for [`number`](Self::number), which takes most numbers as the nearest double.
     fn double(&mut self) -> Option<f64>;
     /// A shortcut that takes a typed value, if the source holds one and `pick` accepts it, without printing it.

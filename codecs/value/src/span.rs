@@ -45,6 +45,22 @@ impl<'a> Span<'a> {
         }
     }
 
+    /// Appends `prefix` as a varint, and then the bytes.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn append_after(self, prefix: usize, out: &mut Vec<u8>) {
+        match self.block::<32>() {
+            Some(block) if prefix < 0x80 => append_with::<33>(out, |room| {
+                room[0] = prefix as u8;
+                room[1..].copy_from_slice(block);
+                1 + self.len
+            }),
+            _ => {
+                crate::varint::write(out, prefix as u64);
+                self.append_to(out);
+            }
+        }
+    }
+
     /// The bytes and what follows them, if they fit one block and the buffer is long enough.
     #[inline(always)]
     pub(crate) fn block<const N: usize>(self) -> Option<&'a [u8; N]> {
@@ -83,21 +99,29 @@ pub(crate) fn append_with<const N: usize>(out: &mut Vec<u8>, fill: impl FnOnce(&
     out.truncate(start + used);
 }
 
+/// The `N` bytes from `at`, if there are that many.
+#[inline(always)]
+pub(crate) fn chunk_at<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+    bytes.get(at..)?.first_chunk()
+}
+
 /// The eight bytes from `at` as a little-endian word, with zeros past the end.
 #[inline(always)]
 pub(crate) fn word_at(bytes: &[u8], at: usize) -> u64 {
-    let rest = bytes.get(at..).unwrap_or_default();
-    match (rest.first_chunk(), bytes.last_chunk()) {
-        (Some(word), _) => u64::from_le_bytes(*word),
-        (None, Some(last)) => u64::from_le_bytes(*last) >> 8 >> (56 - 8 * rest.len()),
-        (None, None) => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    if let Some(word) = chunk_at(bytes, at) {
+        return u64::from_le_bytes(*word);
+    }
+    std::hint::cold_path();
+    match bytes.last_chunk() {
+        Some(last) => u64::from_le_bytes(*last) >> 8 >> (56 - 8 * bytes.len().saturating_sub(at)),
+        None => bytes.iter().skip(at).rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
 }
 
 /// The sixteen bytes from `at`, with zeros past the end.
 #[inline(always)]
 pub(crate) fn block_at(bytes: &[u8], at: usize) -> [u8; 16] {
-    match bytes.get(at..).and_then(<[u8]>::first_chunk) {
+    match chunk_at(bytes, at) {
         Some(block) => *block,
         None => (u128::from(word_at(bytes, at)) | u128::from(word_at(bytes, at + 8)) << 64).to_le_bytes(),
     }

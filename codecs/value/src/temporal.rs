@@ -4,8 +4,8 @@ use std::fmt;
 
 use jiff_core::civil::{Date, UnixEpochDay};
 
-use crate::numeral::{ASCII_ZEROS, POWERS_OF_TEN, accumulate_digits, split_digits};
-use crate::span::{append_prefix, append_with};
+use crate::numeral::{ASCII_ZEROS, POWERS_OF_TEN, accumulate_digits, split_digits, three_digits};
+use crate::span::append_with;
 use crate::{Error, Result, excerpt};
 
 const DAY: i64 = 86_400;
@@ -79,13 +79,16 @@ impl Temporal {
     /// The value of a stored integer, unless it has no text form.
     #[inline]
     pub fn from_ticks(TemporalType { kind, unit }: TemporalType, ticks: i64) -> Option<Self> {
-        let split =
-            |per_second| (ticks.div_euclid(per_second), ticks.rem_euclid(per_second) * (1_000_000_000 / per_second));
+        // A constant divisor becomes a multiplication.
+        #[inline(always)]
+        fn split<const PER_SECOND: i64>(ticks: i64) -> (i64, i64) {
+            (ticks.div_euclid(PER_SECOND), ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND))
+        }
         let (seconds, nanos) = match unit {
             Unit::Days => (ticks.checked_mul(DAY)?, 0),
-            Unit::Millis => split(1_000),
-            Unit::Micros => split(1_000_000),
-            Unit::Nanos => split(1_000_000_000),
+            Unit::Millis => split::<1_000>(ticks),
+            Unit::Micros => split::<1_000_000>(ticks),
+            Unit::Nanos => split::<1_000_000_000>(ticks),
         };
         Self::new(kind, seconds, nanos as u32)
     }
@@ -138,33 +141,39 @@ impl Temporal {
     /// Appends the text form, with the fewest of 0, 3, 6 and 9 fraction digits that are exact.
     #[inline]
     pub(crate) fn print(self, out: &mut Vec<u8>) {
-        let ascii = |value| (split_digits(value) | ASCII_ZEROS).to_le_bytes();
-        if self.kind != TemporalKind::Time {
-            let day = UnixEpochDay::new(self.seconds.div_euclid(DAY) as i32);
-            let date = day.expect("the year is 1 to 9999").to_date();
-            let [y0, y1, y2, y3, m0, m1, d0, d1] =
-                ascii(date.year() as u32 * 10_000 + date.month() as u32 * 100 + date.day() as u32);
-            let text = [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T'];
-            append_prefix(out, &text, if self.kind == TemporalKind::Date { 10 } else { 11 });
-        }
-        if self.kind == TemporalKind::Date {
-            return;
-        }
-        let second = self.seconds.rem_euclid(DAY) as u32;
-        let [_, _, h0, h1, m0, m1, s0, s1] = ascii(second / 3600 * 10_000 + second / 60 % 60 * 100 + second % 60);
-        let len = match self.nanos {
-            0 => 8,
-            nanos if nanos.is_multiple_of(1_000_000) => 12,
-            nanos if nanos.is_multiple_of(1_000) => 15,
-            _ => 18,
-        };
-        append_with::<19>(out, |text| {
-            text[..8].copy_from_slice(&[h0, h1, b':', m0, m1, b':', s0, s1]);
-            text[8..10].copy_from_slice(&[b'.', b'0' + (self.nanos / 100_000_000) as u8]);
-            text[10..18].copy_from_slice(&ascii(self.nanos % 100_000_000));
-            text[len] = b'Z';
-            len + usize::from(self.kind == TemporalKind::Timestamp)
+        let since_year_1 = self.seconds.abs_diff(CALENDAR.start);
+        let (day, second) = (since_year_1 / DAY as u64, (since_year_1 % DAY as u64) as u32);
+        append_with::<32>(out, |room| {
+            let mut start = 0;
+            if self.kind != TemporalKind::Time {
+                let day = UnixEpochDay::new(day as i32 + (CALENDAR.start / DAY) as i32);
+                let date = day.expect("the year is 1 to 9999").to_date();
+                let year = date.year() as u32;
+                room[..12].copy_from_slice(b"0000-00-00T0");
+                put_pairs(room, [(0, year / 100), (2, year % 100), (5, date.month() as u32), (8, date.day() as u32)]);
+                if self.kind == TemporalKind::Date {
+                    return 10;
+                }
+                start = 11;
+            }
+            let time = &mut room[start..start + 19];
+            time[..8].copy_from_slice(b"00:00:00");
+            put_pairs(time, [(0, second / 3600), (3, second / 60 % 60), (6, second % 60)]);
+            time[8..10].copy_from_slice(&[b'.', b'0' + (self.nanos / 100_000_000) as u8]);
+            time[10..18].copy_from_slice(&(split_digits(self.nanos % 100_000_000) | ASCII_ZEROS).to_le_bytes());
+            let is_finer_than = |unit| usize::from(!self.nanos.is_multiple_of(unit));
+            let len = 8 + 4 * usize::from(self.nanos > 0) + 3 * (is_finer_than(1_000_000) + is_finer_than(1_000));
+            time[len] = b'Z';
+            start + len + usize::from(self.kind == TemporalKind::Timestamp)
         });
+    }
+}
+
+/// Writes numbers below 100 as two digits, each at its offset.
+#[inline(always)]
+fn put_pairs<const N: usize>(text: &mut [u8], pairs: [(usize, u32); N]) {
+    for (at, value) in pairs {
+        text[at..at + 2].copy_from_slice(&((three_digits(value) >> 8 | ASCII_ZEROS) as u16).to_le_bytes());
     }
 }
 

@@ -96,7 +96,7 @@ impl Text {
 
 /// The bytes of a short string, padded with zeros.
 #[inline(always)]
-fn words(bytes: Span<'_>) -> Option<[u64; 3]> {
+pub(crate) fn words(bytes: Span<'_>) -> Option<[u64; 3]> {
     let masks = MASKS.get(bytes.len())?;
     let masked =
         |padded: &[u8]| [word_at(padded, 0) & masks[0], word_at(padded, 8) & masks[1], word_at(padded, 16) & masks[2]];

@@ -84,7 +84,7 @@ impl<'a> Input<'a> {
 
     #[inline(always)]
     pub(super) fn take(&mut self, len: i64) -> Result<Span<'a>> {
-        let rest = self.bytes.get(self.at..).unwrap_or_default();
+        let rest = &self.bytes[self.at..];
         let span = usize::try_from(len).ok().and_then(|len| Span::prefix(rest, len));
         let span = span.ok_or_else(|| cut_short(len, rest.len(), self.at))?;
         self.at += span.len();

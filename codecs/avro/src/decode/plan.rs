@@ -31,6 +31,8 @@ pub(super) enum Op {
     Double,
     String,
     Record(usize),
+    /// The writer's union. Each of its branches is read by its own step.
+    Union(Box<[Step]>),
     Rare(Rare),
 }
 
@@ -52,8 +54,6 @@ pub(super) enum Rare {
     Duration,
     Array(Box<Step>),
     Map(Box<Step>),
-    /// The writer's union. Each of its branches is read by its own step.
-    Union(Box<[Step]>),
     /// A value that takes a branch of the reader's union.
     Branch(Box<Branch>),
     /// The root of the schema `"null"`, printed as a wrapper since a bare null is a tombstone.

@@ -7,6 +7,7 @@ use schemaduct_value::{
 use super::discard::Discard;
 use super::input::Input;
 use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
+use crate::union::UnionForm;
 
 /// Buffers that outlive a datum.
 #[derive(Debug, Default)]
@@ -46,11 +47,17 @@ impl<'a> Reader<'a> {
     /// Reads the datum and returns its length.
     #[inline(always)]
     pub(super) fn root(mut self, sink: &mut impl Sink) -> Result<usize> {
-        match self.plan.root {
-            Step { null_branch: None, op: Op::Record(index) } => self.record(index, sink, 1)?,
-            ref step => self.any(step, sink, 0)?,
-        }
+        self.nested(&self.plan.root, sink, 0)?;
         Ok(self.input.at)
+    }
+
+    /// [`Self::any`], without the call in between for a record.
+    #[inline(always)]
+    fn nested(&mut self, step: &'a Step, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        match *step {
+            Step { null_branch: None, op: Op::Record(index) } => self.record(index, sink, depth + 1),
+            _ => self.any(step, sink, depth),
+        }
     }
 
     /// [`Self::step`] as a call, for where a copy of it would not pay.
@@ -86,6 +93,7 @@ impl<'a> Reader<'a> {
                 sink.string(text).map_err(|error| error.at(self.input.at - text.len()))?;
             }
             Op::Record(index) => self.record(*index, sink, depth + 1)?,
+            Op::Union(branches) => self.union(branches, sink, depth)?,
             Op::Rare(rare) => self.rare(rare, sink, depth)?,
         }
         Ok(())
@@ -181,10 +189,6 @@ impl<'a> Reader<'a> {
             Rare::Duration => self.duration(sink)?,
             Rare::Array(item) => self.array(item, sink, depth + 1)?,
             Rare::Map(value) => self.map(value, sink, depth + 1)?,
-            Rare::Union(branches) => match self.input.choice(branches, "union")? {
-                Step { op: Op::Rare(Rare::Branch(branch)), .. } => self.branch(branch, sink, depth)?,
-                step => self.any(step, sink, depth)?,
-            },
             Rare::Branch(branch) => self.branch(branch, sink, depth)?,
             Rare::RootNull(label) => wrapped(label, sink, |sink| sink.null()),
             Rare::Refuse(error) => return Err(error.clone().at(start)),
@@ -258,31 +262,32 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
+    fn union(&mut self, branches: &'a [Step], sink: &mut impl Sink, depth: usize) -> Result<()> {
+        match self.input.choice(branches, "union")? {
+            Step { op: Op::Rare(Rare::Branch(branch)), .. } => match &branch.print {
+                Print::Bare(step) => {
+                    sink.branch(branch.index);
+                    self.step(step, sink, depth)
+                }
+                Print::Number(number) => {
+                    sink.branch(branch.index);
+                    self.contested_number(&branch.form, branch.index, *number, sink)
+                }
+                _ => self.branch(branch, sink, depth),
+            },
+            step => self.any(step, sink, depth),
+        }
+    }
+
+    #[inline(never)]
     fn branch(&mut self, Branch { form, index, print }: &'a Branch, sink: &mut impl Sink, depth: usize) -> Result<()> {
         let label = &form.branches[*index].label;
         sink.branch(*index);
         match print {
             Print::Bare(step) => self.any(step, sink, depth),
-            Print::Wrapped(step) => {
-                wrapped(label, sink, |sink| self.any(step, sink, depth)).map_err(|error| error.in_field(label.text()))
-            }
-            Print::Number(number) => {
-                let value = self.number(*number)?;
-                let bare_branch = match value {
-                    Numeric::Ticks(temporal_type, ticks) if Temporal::from_ticks(temporal_type, ticks).is_some() => {
-                        Some(*index)
-                    }
-                    Numeric::Integer(value) | Numeric::Ticks(_, value) => form.for_integer(value),
-                    Numeric::Double(value) => form.for_floating(value),
-                    Numeric::Float(value) => form.for_floating(self.printed_reading(value)?),
-                };
-                if bare_branch == Some(*index) {
-                    value.push(sink)
-                } else {
-                    wrapped(label, sink, |sink| value.push(sink))
-                }
-                Ok(())
-            }
+            Print::Wrapped(step) => wrapped(label, sink, |sink| self.nested(step, sink, depth))
+                .map_err(|error| error.in_field(label.text())),
+            Print::Number(number) => self.contested_number(form, *index, *number, sink),
             Print::GuardedObject(step) => {
                 let start = self.input;
                 let mut first_key = start;
@@ -300,6 +305,23 @@ impl<'a> Reader<'a> {
                 self.any(step, sink, depth)
             }
         }
+    }
+
+    #[inline(always)]
+    fn contested_number(&mut self, form: &UnionForm, index: usize, number: Number, sink: &mut impl Sink) -> Result<()> {
+        let value = self.number(number)?;
+        let bare_branch = match value {
+            Numeric::Ticks(temporal_type, ticks) if Temporal::from_ticks(temporal_type, ticks).is_some() => Some(index),
+            Numeric::Integer(value) | Numeric::Ticks(_, value) => form.for_integer(value),
+            Numeric::Double(value) => form.for_floating(value),
+            Numeric::Float(value) => form.for_floating(self.printed_reading(value)?),
+        };
+        if bare_branch == Some(index) {
+            value.push(sink)
+        } else {
+            wrapped(&form.branches[index].label, sink, |sink| value.push(sink))
+        }
+        Ok(())
     }
 
     /// What the printed digits of a float read as, in 64 bits.

@@ -256,7 +256,7 @@ fn union(mut branches: Vec<Step>) -> Step {
     {
         return Step { null_branch: Some(null as u8), op: step.op };
     }
-    Rare::Union(branches.into()).into()
+    Op::Union(branches.into()).into()
 }
 
 /// For each of the reader's fields, the position of the writer's field that fills it: by name, or else by alias.

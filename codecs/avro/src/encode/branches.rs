@@ -1,7 +1,7 @@
 //! Choosing the branch of a union for a value: first as a decoder would have printed it, then by trying the others.
 
 use foldhash::HashMap;
-use schemaduct_value::{Error, ErrorKind, Kind, Result, Source, accept};
+use schemaduct_value::{Error, ErrorKind, Kind, Label, Result, Source, accept};
 
 use super::plan::{Op, Union};
 use super::writer::{Writer, write_count};
@@ -43,10 +43,18 @@ impl<'a, S: Source> Writer<'a, S> {
     /// The choice for which a decoder would have printed the value.
     #[inline(always)]
     fn as_printed(&self, union: &Union, source: &mut S) -> Result<Option<Choice>> {
-        let bare = union.form.for_bare(source)?;
+        if !source.at_object() {
+            return Ok(union.form.for_bare(source)?.map(|branch| Choice { branch, wrapped: false }));
+        }
+        let bare = union.form.object;
         let is_wrapper = match bare.map(|branch| &union.steps[branch].op) {
-            _ if !source.at_object() => false,
             None => true,
+            Some(_)
+                if let Some(key) = &union.record_key
+                    && begins_with(source, key)? =>
+            {
+                false
+            }
             Some(_) if union.mixes_objects_and_wrappers && union.form.is_printed_wrapper(source)? => true,
             // A record that drops unknown keys would take any wrapper, and drop the value in it.
             Some(Op::Record(record)) if self.options.drop_unknown_fields => {
@@ -160,12 +168,15 @@ impl<'a, S: Source> Writer<'a, S> {
         write_count(out, choice.branch);
         let step = &union.steps[choice.branch];
         if !choice.wrapped {
-            return self.any(step, source, out, depth);
+            return self.nested(step, source, out, depth);
         }
-        let name = union.form.branches[choice.branch].label.text();
+        let label = &union.form.branches[choice.branch].label;
+        let name = label.text();
         let mut object = source.begin_object()?;
-        source.next_key(&mut object)?;
-        self.any(step, source, out, depth).map_err(|error| error.in_field(name))?;
+        if !source.next_key_is(&mut object, label) {
+            source.next_key(&mut object)?;
+        }
+        self.nested(step, source, out, depth).map_err(|error| error.in_field(name))?;
         match source.next_key(&mut object)? {
             None => Ok(()),
             Some(key) => {
@@ -175,11 +186,20 @@ impl<'a, S: Source> Writer<'a, S> {
     }
 }
 
+/// Whether the source's object is seen at a glance to begin with `key`. Nothing is consumed.
+#[inline(always)]
+fn begins_with(source: &mut impl Source, key: &Label) -> Result<bool> {
+    let (mark, mut object) = (source.mark(), source.begin_object()?);
+    let found = source.next_key_is(&mut object, key);
+    source.rewind(mark);
+    Ok(found)
+}
+
 /// The branch that the first key of the source's object names. Nothing is consumed.
 fn wrapper(union: &Union, source: &mut impl Source) -> Result<Option<Choice>> {
     let mark = source.mark();
     let mut object = source.begin_object()?;
-    let branch = source.next_key(&mut object)?.and_then(|key| union.form.named(key.bytes()));
+    let branch = source.next_key(&mut object)?.and_then(|key| union.form.named(key));
     source.rewind(mark);
     Ok(branch.map(|branch| Choice { branch, wrapped: true }))
 }

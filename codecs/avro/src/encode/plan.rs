@@ -40,6 +40,7 @@ pub(super) enum Op {
     Boolean,
     Int,
     Long,
+    Float,
     Double,
     String,
     Record(usize),
@@ -53,7 +54,6 @@ pub(super) enum Rare {
     Null,
     /// The root of the schema `"null"`, which decoders print as a wrapper.
     RootNull,
-    Float,
     Ticks {
         wide: bool,
         temporal_type: TemporalType,
@@ -90,6 +90,8 @@ pub(super) struct Record {
     /// For the start and for each field, the field that came next the last time keys were out of order. Producers
     /// keep to an order of their own, such as the alphabet's.
     pub(super) successors: Box<[Cell<u32>]>,
+    /// How many more of the latest successors were wrong than right.
+    pub(super) misses: Cell<u8>,
     pub(super) description: String,
 }
 
@@ -103,6 +105,8 @@ pub(super) struct Field {
 pub(super) struct Union {
     pub(super) form: UnionForm,
     pub(super) mixes_objects_and_wrappers: bool,
+    /// The first key of the record that a bare object means, unless a wrapper could have that key too.
+    pub(super) record_key: Option<Label>,
     pub(super) steps: Box<[Step]>,
 }
 
@@ -178,7 +182,13 @@ impl<'a> Compiler<'a> {
             (Base::Union(branches), _) => {
                 let form = UnionForm::new(node, branches, self.options.unions, is_root);
                 let steps = branches.iter().map(|&id| self.step(node.to(id))).collect();
-                self.unions.push(Union { mixes_objects_and_wrappers: form.mixes_objects_and_wrappers(), form, steps });
+                let record_key = match form.object.map(|branch| &node.to(branches[branch]).get().base) {
+                    Some(Base::Record(record)) => record.fields.first().map(schema::Field::key),
+                    _ => None,
+                };
+                let record_key = record_key.filter(|&key| form.named(key).is_none()).map(|key| Label::new(key, 0));
+                let mixes_objects_and_wrappers = form.mixes_objects_and_wrappers();
+                self.unions.push(Union { form, mixes_objects_and_wrappers, record_key, steps });
                 return Op::Union(self.unions.len() - 1);
             }
             (_, Some(Logical::Decimal { precision, scale })) => Rare::Decimal { size, precision, scale },
@@ -187,7 +197,7 @@ impl<'a> Compiler<'a> {
             (_, Some(Logical::Duration)) => Rare::Duration,
             (Base::Null, _) if is_root => Rare::RootNull,
             (Base::Null, _) => Rare::Null,
-            (Base::Float, _) => Rare::Float,
+            (Base::Float, _) => return Op::Float,
             (Base::Bytes | Base::Fixed(_), _) => Rare::Bytes { size },
             (Base::Enum { symbols, .. }, _) => {
                 Rare::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols) }))
@@ -207,6 +217,7 @@ impl<'a> Compiler<'a> {
             names: keys.clone(),
             absent: fields.iter().map(|field| self.absent(node, field)).collect(),
             successors: (0..=fields.len() as u32).map(Cell::new).collect(),
+            misses: Cell::new(0),
             description: node.to_string(),
         }
     }

@@ -15,6 +15,8 @@ pub(super) struct Scratch {
     unordered: Vec<u8>,
 }
 
+/// Keys in no steady order are not worth a guess.
+const MOST_MISSES: u8 = 16;
 const UNSEEN: (usize, usize) = (usize::MAX, 0);
 
 pub(super) struct Writer<'a, S: Source> {
@@ -34,17 +36,23 @@ impl<'a, S: Source> Writer<'a, S> {
 
     #[inline(always)]
     pub(super) fn root(mut self, source: &mut S, out: &mut Vec<u8>) -> Result<()> {
-        match self.plan.root {
-            Step { nullable: None, op: Op::Record(index) } => self.record(index, source, out, 1)?,
-            ref step => self.any(step, source, out, 0)?,
-        }
+        self.nested(&self.plan.root, source, out, 0)?;
         source.finish()?;
         self.check_size(out.len())
     }
 
+    /// [`Self::any`], without the call in between for a record.
+    #[inline(always)]
+    pub(super) fn nested(&mut self, step: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        match *step {
+            Step { nullable: None, op: Op::Record(index) } => self.record(index, source, out, depth + 1),
+            _ => self.any(step, source, out, depth),
+        }
+    }
+
     /// [`Self::step`] as a call, for where a copy of it would not pay.
     #[inline(never)]
-    pub(super) fn any(&mut self, step: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+    fn any(&mut self, step: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
         self.step(step, source, out, depth)
     }
 
@@ -66,6 +74,7 @@ impl<'a, S: Source> Writer<'a, S> {
             Op::Int => write_long(out, accept::integer::<i32>(source)?.into()),
             Op::Long => write_long(out, accept::integer(source)?),
             Op::Double => out.extend_from_slice(&accept::double(source)?.to_le_bytes()),
+            Op::Float => out.extend_from_slice(&accept::float(source)?.to_le_bytes()),
             Op::String => write_sized(out, source.text()?),
             Op::Record(index) => self.record(*index, source, out, depth + 1)?,
             Op::Union(index) => self.union(*index, source, out, depth)?,
@@ -79,6 +88,9 @@ impl<'a, S: Source> Writer<'a, S> {
         self.options.limits.check_nesting(depth)?;
         let record = &self.plan.records[index];
         let mut object = source.begin_object()?;
+        if record.misses.get() >= MOST_MISSES {
+            return self.unordered_fields(record, 0, object, source, out, depth);
+        }
         for Field { step, label } in &record.fields {
             if !source.next_key_is(&mut object, label) {
                 return self.unordered_fields(record, label.index(), object, source, out, depth);
@@ -86,7 +98,7 @@ impl<'a, S: Source> Writer<'a, S> {
             self.step(step, source, out, depth).map_err(|error| error.in_field(label.text()))?;
         }
         while let Some(key) = source.next_key(&mut object)? {
-            match record.names.get(key.bytes()) {
+            match record.names.get(key) {
                 Some(_) => return Err(repeated(key.bytes())),
                 None => self.unknown(record, key.bytes()).and_then(|()| source.skip(depth, &self.options.limits))?,
             }
@@ -110,13 +122,16 @@ impl<'a, S: Source> Writer<'a, S> {
         let mut successor = &record.successors[first];
         let written = loop {
             let index = match record.fields.get(successor.get() as usize) {
-                Some(guess) if source.next_key_is(&mut object, &guess.label) => guess.label.index(),
+                Some(guess) if record.misses.get() < MOST_MISSES && source.next_key_is(&mut object, &guess.label) => {
+                    guess.label.index()
+                }
                 _ => match self.next_known_key(record, &mut object, source, depth) {
                     Ok(Some(index)) => index,
                     end => break end.map(drop),
                 },
             };
-            successor.set(index as u32);
+            let is_miss = successor.replace(index as u32) != index as u32;
+            record.misses.set((record.misses.get() + 2 * u8::from(is_miss)).saturating_sub(1).min(2 * MOST_MISSES));
             successor = &record.successors[index + 1];
             let Field { step, label } = &record.fields[index];
             let Some(slot) =
@@ -144,7 +159,7 @@ impl<'a, S: Source> Writer<'a, S> {
         depth: usize,
     ) -> Result<Option<usize>> {
         while let Some(key) = source.next_key(object)? {
-            match record.names.get(key.bytes()) {
+            match record.names.get(key) {
                 None => self.unknown(record, key.bytes()).and_then(|()| source.skip(depth, &self.options.limits))?,
                 known => return Ok(known),
             }
@@ -191,15 +206,18 @@ impl<'a, S: Source> Writer<'a, S> {
             Rare::Null | Rare::RootNull if source.null() => {}
             Rare::RootNull if source.at_object() => wrapped_null(source)?,
             Rare::Null | Rare::RootNull => return Err(source.unexpected(Kind::Null)),
-            Rare::Float => out.extend_from_slice(&accept::float(source)?.to_le_bytes()),
             Rare::Ticks { wide: true, temporal_type } => write_long(out, accept::ticks(source, temporal_type)?),
             Rare::Ticks { wide: false, temporal_type } => {
                 write_long(out, accept::ticks::<i32>(source, temporal_type)?.into())
             }
             Rare::Enum(ref enumeration) => {
-                let symbol = source.text()?.bytes();
+                let symbol = source.text()?;
                 let unknown = || {
-                    Error::mismatch(format_args!("{} is not a symbol of {}", excerpt(symbol), enumeration.description))
+                    Error::mismatch(format_args!(
+                        "{} is not a symbol of {}",
+                        excerpt(symbol.bytes()),
+                        enumeration.description
+                    ))
                 };
                 write_count(out, enumeration.symbols.get(symbol).ok_or_else(unknown)?);
             }
@@ -286,8 +304,7 @@ pub(super) fn write_count(out: &mut Vec<u8>, count: usize) {
 
 #[inline(always)]
 fn write_sized(out: &mut Vec<u8>, bytes: Span<'_>) {
-    write_count(out, bytes.len());
-    bytes.append_to(out);
+    bytes.append_after(2 * bytes.len(), out);
 }
 
 /// Puts the length of what `write` appends before it.

@@ -80,6 +80,13 @@ impl Builder<'_> {
             let names = [preferred, if is_own { 1 - preferred } else { preferred }];
             let labels = names.map(|choice| Label::new(&declaration.names[choice], declaration.index));
             let mut field = self.field(declaration, form, descriptor.is_map_entry(), labels);
+            let is_implicit = field.shape == Shape::Single && field.presence == Presence::Implicit;
+            if is_implicit && matches!(field.kind, Kind::Enum(index) if self.enums[index as usize].is_closed) {
+                let name = &declaration.names[0];
+                let fault =
+                    format_args!("{}.{name} has implicit presence, so its enum must be open", descriptor.name());
+                return Err(SchemaError::in_file(descriptor.parent_file().name(), fault));
+            }
             field.expected_before = expected.len() as u32;
             if field.presence != Presence::Explicit && !field.omits_zero {
                 expected.push(position as u32);

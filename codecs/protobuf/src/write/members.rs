@@ -64,7 +64,7 @@ impl<'a, S: Source> Writer<'a, S> {
                     position
                 }
                 Member::UnknownFields => {
-                    self.unknown_fields().map_err(|error| error.in_field(self.plan.labels.unknown.text()))?;
+                    self.unknown_fields(message).map_err(|error| error.in_field(self.plan.labels.unknown.text()))?;
                     message.fields.len()
                 }
                 Member::AnyType if std::mem::replace(&mut has_type, true) => {
@@ -100,8 +100,9 @@ impl<'a, S: Source> Writer<'a, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn look_up(&mut self, object: &mut S::Cursor, message: &Message, in_any: bool) -> Result<Option<Member>> {
         let Some(key) = self.source.next_key(object)? else { return Ok(None) };
-        let (key, labels, options) = (key.bytes(), &self.plan.labels, &self.plan.options);
-        Ok(Some(match message.by_name.get(key) {
+        let (found, key, labels, options) =
+            (message.by_name.get(key), key.bytes(), &self.plan.labels, &self.plan.options);
+        Ok(Some(match found {
             Some(position) => {
                 // The two names of a field nearly always differ in length, and a wrong guess costs only time.
                 let names = &message.fields[position].labels;
@@ -142,7 +143,7 @@ impl<'a, S: Source> Writer<'a, S> {
 
     /// Bytes that are not whole fields would make the message around them unreadable, or change its other fields.
     #[inline(never)]
-    fn unknown_fields(&mut self) -> Result<()> {
+    fn unknown_fields(&mut self, message: &Message) -> Result<()> {
         let start = self.out.len();
         if !self.source.null() {
             accept::bytes(self.source, self.out)?;
@@ -150,7 +151,13 @@ impl<'a, S: Source> Writer<'a, S> {
         self.check_size()?;
         self.scratch.groups.reset(&self.plan.options.limits);
         let fields = &self.out[start..];
-        Wire::new(fields, Raw { bits: fields.len() as u64, at: 0 }).check(&mut self.scratch.groups)
+        let mut wire = Wire::new(fields, Raw { bits: fields.len() as u64, at: 0 });
+        while !wire.is_empty() {
+            let tag = wire.tag()?;
+            wire.skip(tag, &mut self.scratch.groups)?;
+            self.scratch.needs_reading |= message.is_set || message.field(tag).is_some();
+        }
+        Ok(())
     }
 
     /// Refuses a repeated field or oneof, and puts the fields that start at `content` in the order of their numbers.

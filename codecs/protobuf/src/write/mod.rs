@@ -6,12 +6,12 @@ mod members;
 mod values;
 mod well_known;
 
-use schemaduct_value::{JsonSource, Result, Source, TreeSource, Value, varint};
+use schemaduct_value::{Error, JsonSource, Result, Source, TreeSource, Value, varint};
 
-use crate::Plan;
 use crate::keys::Keys;
 use crate::sorter::Sorter;
 use crate::wire::{self, Groups};
+use crate::{Decoder, Plan};
 use members::Piece;
 
 /// Encodes messages. It holds only scratch space, so one serves any number of plans.
@@ -41,6 +41,7 @@ impl Encoder {
     #[inline]
     pub fn encode(&mut self, plan: &Plan, source: &mut impl Source, out: &mut Vec<u8>) -> Result<()> {
         self.scratch.pieces.clear();
+        self.scratch.needs_reading = false;
         self.scratch.keys.truncate(0);
         let start = out.len();
         let result = Writer { plan, source, out, scratch: &mut self.scratch, start, depth: 0 }.root();
@@ -63,6 +64,9 @@ struct Scratch {
     moved: Vec<u8>,
     /// Which of a field's two names the input was last seen to use.
     spelling: usize,
+    /// Whether `@unknown` held a field that this schema does know, as it may after decoding with an older one.
+    needs_reading: bool,
+    decoder: Box<Decoder>,
 }
 
 struct Writer<'a, S> {
@@ -80,7 +84,16 @@ impl<S: Source> Writer<'_, S> {
     fn root(&mut self) -> Result<()> {
         self.message(&self.plan.messages[0])?;
         self.check_size()?;
-        self.source.finish()
+        self.source.finish()?;
+        if self.scratch.needs_reading { self.check_readable() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_readable(&mut self) -> Result<()> {
+        let Scratch { decoder, moved, .. } = self.scratch;
+        moved.clear();
+        let read = decoder.decode_json(self.plan, &self.out[self.start..], moved);
+        read.map_err(|why| Error::mismatch(format_args!("the bytes of @unknown do not fit this schema: {why}")))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -284,10 +284,8 @@ impl<'a, S: Source> Writer<'a, S> {
 /// Writes a length and the text, and returns where the text lies.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn write_text(out: &mut Vec<u8>, text: Span<'_>) -> Raw {
-    varint::write(out, text.len() as u64);
-    let written = Raw { bits: text.len() as u64, at: out.len() };
-    text.append_to(out);
-    written
+    text.append_after(text.len(), out);
+    Raw { bits: text.len() as u64, at: out.len() - text.len() }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

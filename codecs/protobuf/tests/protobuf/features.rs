@@ -1,6 +1,6 @@
 //! What proto2 and the editions add.
 
-use schemaduct_protobuf::{Limits, Options, Schema};
+use schemaduct_protobuf::{Limits, Options, Plan, Schema};
 
 use crate::codec::{Codec, EDITION, PROTO2, dropping_unknown};
 
@@ -112,4 +112,20 @@ fn edition_features_hold_from_text_and_from_descriptors() {
         );
         codec.refuses_json(r#"{"group":{}}"#, "field group.r: a required field is missing");
     }
+}
+
+#[test]
+fn a_closed_enum_needs_presence() {
+    let text = "edition = '2023'; option features.field_presence = IMPLICIT;
+        message M { E e = 1; enum E { option features.enum_type = CLOSED; A = 1; } }";
+    let schema = Schema::compile("m.proto", text, &[], &Limits::default()).unwrap();
+    let error = Plan::new(&schema, &schema.default_message().unwrap(), Options::default()).unwrap_err();
+    assert_eq!(error.to_string(), "m.proto: M.e has implicit presence, so its enum must be open");
+}
+
+#[test]
+fn unknown_bytes_that_the_schema_knows_must_fit_it() {
+    let codec = Codec::new(PROTO2, "message M { optional M inner = 1; }");
+    codec.encodes(r#"{"@unknown":"CgA="}"#, "0a00");
+    codec.refuses_json(r#"{"@unknown":"CgEK"}"#, "the bytes of @unknown do not fit this schema: field inner");
 }

@@ -30,6 +30,21 @@ pub(crate) fn write_uint(out: &mut Vec<u8>, value: u64) {
     }
 }
 
+/// Appends `value` divided by ten to the power of `scale`, which is 1 to 16, with that many digits after the point.
+#[inline(always)]
+pub(crate) fn write_scaled(out: &mut Vec<u8>, value: i64, scale: usize) {
+    append_prefix(out, b"-", usize::from(value < 0));
+    let (whole, fraction) = (value.unsigned_abs() / POWERS_OF_TEN[scale], value.unsigned_abs() % POWERS_OF_TEN[scale]);
+    write_uint(out, whole);
+    let fraction = fraction * POWERS_OF_TEN[16 - scale];
+    append_with::<17>(out, |room| {
+        room[0] = b'.';
+        room[1..9].copy_from_slice(&eight_digits(fraction / EIGHT_DIGITS));
+        room[9..].copy_from_slice(&eight_digits(fraction));
+        1 + scale
+    });
+}
+
 /// Appends the shortest digits that read back as `value`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn write_double(out: &mut Vec<u8>, value: f64) {
@@ -81,7 +96,7 @@ pub(crate) fn read_int(json: &[u8], at: usize) -> Option<(i64, usize)> {
     Some((if negative { -(size as i64) } else { size as i64 }, end))
 }
 
-/// The number at `at` as the nearest double, unless it has an exponent, and the offset after it.
+/// The number at `at` as the nearest double, and the offset after it.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn read_double(json: &[u8], at: usize) -> Option<(f64, usize)> {
     let Whole { negative, mut size, digits, mut end } = read_whole(json, at)?;
@@ -92,10 +107,10 @@ pub(crate) fn read_double(json: &[u8], at: usize) -> Option<(f64, usize)> {
         scale = Some(end - point - 1).filter(|&digits| digits > 0)?;
     }
     if matches!(json.get(end), Some(b'e' | b'E')) {
-        return None;
+        return read_long_double(json, at).filter(|&(_, after)| after > end);
     }
     if digits + scale > 18 || size > 1 << f64::MANTISSA_DIGITS {
-        return read_long_double(&json[at..end]).map(|value| (value, end));
+        return read_long_double(json, at);
     }
     // Both operands are exact, so the one rounding of the division gives the nearest double.
     let value = size as i64 as f64 / POWERS_OF_TEN[scale] as i64 as f64;
@@ -127,8 +142,9 @@ fn read_whole(json: &[u8], at: usize) -> Option<Whole> {
 }
 
 #[inline(never)]
-fn read_long_double(text: &[u8]) -> Option<f64> {
-    fast_float2::parse(text).ok().filter(|value: &f64| value.is_finite())
+fn read_long_double(json: &[u8], at: usize) -> Option<(f64, usize)> {
+    let (value, len) = fast_float2::parse_partial::<f64, _>(&json[at..]).ok()?;
+    value.is_finite().then_some((value, at + len))
 }
 
 /// The digits of a number below 10^8, and how many they are.

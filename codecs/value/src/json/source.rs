@@ -139,6 +139,16 @@ impl Source for JsonSource<'_> {
     }
 
     #[inline(always)]
+    fn quoted_int(&mut self) -> Option<i64> {
+        self.peek().filter(|&byte| byte == b'"')?;
+        let (value, end) = number::read_int(self.json, self.at + 1)?;
+        (self.json.get(end) == Some(&b'"')).then(|| {
+            self.at = end + 1;
+            value
+        })
+    }
+
+    #[inline(always)]
     fn double(&mut self) -> Option<f64> {
         let value;
         (value, self.at) = number::read_double(self.json, self.at)?;

@@ -1,9 +1,9 @@
-//! JSON strings. One pass over blocks of sixteen bytes copies the text and finds what needs a closer look.
+//! JSON strings. Vector scans find what needs a closer look.
 
-use wide::i8x16;
+use wide::{i8x16, u8x16};
 
 use crate::error::invalid_utf8;
-use crate::span::{append_prefix, append_with, block_at};
+use crate::span::{append_with, block_at, chunk_at};
 use crate::{Error, Result, Span};
 
 /// Appends `text` in quotes, escaped, and checks that it is UTF-8.
@@ -28,7 +28,7 @@ pub(super) fn write(out: &mut Vec<u8>, text: Span<'_>) -> Result<()> {
 /// The string whose text begins at `start`, and the offset after its closing quote. `unescaped` is scratch space.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn read<'a>(json: &'a [u8], start: usize, unescaped: &'a mut Vec<u8>) -> Result<(Span<'a>, usize)> {
-    let rest = json.get(start..).unwrap_or_default();
+    let rest = &json[start..];
     let len = match rest.first_chunk() {
         Some(block) => plain_len(block),
         None => (unusual(block_at(json, start)) | 1 << 16).trailing_zeros() as usize,
@@ -48,10 +48,56 @@ fn unusual(block: [u8; 16]) -> u32 {
     (quote | backslash | bytes.simd_lt(i8x16::splat(0x20))).to_bitmask()
 }
 
-/// A bit for each byte that is not ASCII.
+/// For the 64 bytes from `at`: a bit for each quote, backslash, control character or place past the end; and whether
+/// any is not ASCII. With the stops of so many bytes known at once, an escape costs no new scan.
 #[inline(always)]
-fn non_ascii(block: [u8; 16]) -> u32 {
-    i8x16::from_array(block.map(u8::cast_signed)).to_bitmask()
+fn stops(bytes: &[u8], at: usize) -> (u64, bool) {
+    let scan = |bytes: &[u8], at: usize| {
+        let (mut stops, mut all) = (0, u8x16::splat(0));
+        for offset in [0, 16, 32, 48] {
+            let block = u8x16::from_array(block_at(bytes, at + offset));
+            let control = block.min(u8x16::splat(0x1f)).simd_eq(block);
+            let found = control | block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\'));
+            stops |= u64::from(found.to_bitmask()) << offset;
+            all |= block;
+        }
+        (stops, all.to_bitmask() != 0)
+    };
+    match chunk_at::<64>(bytes, at) {
+        Some(chunk) => scan(chunk, 0),
+        None => scan(bytes, at),
+    }
+}
+
+/// Writes runs of text with escapes between them. It keeps the buffer longer than what is written, so that the loop over
+/// the escapes of 64 bytes works on one slice.
+struct Runs<'a> {
+    room: &'a mut [u8],
+    len: &'a mut usize,
+}
+
+impl<'a> Runs<'a> {
+    /// Makes room after `len` for `pending` bytes and then 64 more, each of which may be an escape.
+    #[inline(always)]
+    fn new(out: &'a mut Vec<u8>, len: &'a mut usize, pending: usize) -> Self {
+        const MOST: usize = 64 * 6 + 32;
+        if out.len() < *len + pending + MOST {
+            out.resize(*len + pending + 2 * MOST, 0);
+        }
+        Self { room: out, len }
+    }
+
+    /// Writes the first `run_len` bytes of `run`, and then the first `tail_len` of `tail`.
+    #[inline(always)]
+    fn put(&mut self, run: &[u8], run_len: usize, tail: [u8; 8], tail_len: usize) {
+        let at = *self.len;
+        match run.first_chunk::<32>() {
+            Some(block) if run_len <= 32 => self.room[at..at + 32].copy_from_slice(block),
+            _ => self.room[at..at + run_len].copy_from_slice(&run[..run_len]),
+        }
+        self.room[at + run_len..at + run_len + 8].copy_from_slice(&tail);
+        *self.len = at + run_len + tail_len;
+    }
 }
 
 /// The number of bytes before the first [`unusual`] one.
@@ -72,30 +118,30 @@ fn append_quoted<const N: usize, const ROOM: usize>(out: &mut Vec<u8>, block: &[
 
 #[inline(never)]
 fn write_any(out: &mut Vec<u8>, text: Span<'_>) -> Result<()> {
+    let (padded, len) = (text.padded(), text.len());
+    let (mut copied_to, mut needs_check) = (0, false);
     out.push(b'"');
-    let (mut at, mut high_bits) = (0, 0);
-    while at < text.len() {
-        let (block, rest) = (block_at(text.padded(), at), (text.len() - at).min(16));
-        let within = (1 << rest) - 1;
-        let high = non_ascii(block) & within;
-        high_bits |= high;
-        let escapes = unusual(block) & within & !high;
+    let mut written = out.len();
+    for base in (0..len).step_by(64) {
+        let (mut escapes, is_beyond_ascii) = stops(padded, base);
+        needs_check |= is_beyond_ascii;
+        escapes &= u64::MAX >> 64_usize.saturating_sub(len - base);
         if escapes == 0 {
-            append_prefix(out, &block, rest);
-            at += 16;
             continue;
         }
-        let plain = escapes.trailing_zeros() as usize;
-        let escape = &ESCAPES[usize::from(text.padded()[at + plain])];
-        append_with::<24>(out, |room| {
-            room[..16].copy_from_slice(&block);
-            room[plain..plain + 8].copy_from_slice(escape);
-            plain + usize::from(escape[7])
-        });
-        at += plain + 1;
+        let mut runs = Runs::new(out, &mut written, base - copied_to);
+        while escapes != 0 {
+            let at = base + escapes.trailing_zeros() as usize;
+            let escape = ESCAPES[usize::from(padded[at])];
+            runs.put(&padded[copied_to..], at - copied_to, escape, escape[7].into());
+            copied_to = at + 1;
+            escapes &= escapes - 1;
+        }
     }
+    out.truncate(written);
+    Span::prefix(&padded[copied_to..], len - copied_to).expect("the rest is in the text").append_to(out);
     out.push(b'"');
-    if high_bits == 0 { Ok(()) } else { check_utf8(text.bytes()) }
+    if needs_check { check_utf8(text.bytes()) } else { Ok(()) }
 }
 
 /// The escape sequence of each byte up to the backslash, with its length in the last place.
@@ -120,46 +166,50 @@ static ESCAPES: [[u8; 8]; b'\\' as usize + 1] = {
 
 /// [`read`] for any string, where the bytes before `at` are known to be plain.
 #[inline(never)]
-fn read_any<'a>(json: &'a [u8], start: usize, mut at: usize, unescaped: &'a mut Vec<u8>) -> Result<(Span<'a>, usize)> {
-    let (mut copied_to, mut high_bits) = (start, 0);
-    unescaped.clear();
-    loop {
-        // Past the end a block holds zeros, which stop the scan like any control character.
-        let block = block_at(json, at);
-        let high = non_ascii(block);
-        let stops = unusual(block) & !high;
-        high_bits |= high & (stops ^ stops.wrapping_sub(1));
-        if stops == 0 {
-            at += 16;
-            continue;
-        }
-        at += stops.trailing_zeros() as usize;
-        let run = Span::prefix(&json[copied_to..], at - copied_to).expect("the scan stops at the end");
-        match json.get(at) {
-            Some(b'"') => {
-                if high_bits != 0 {
-                    check_utf8(&json[start..at]).map_err(|error| error.at(start))?;
-                }
-                if copied_to == start {
-                    return Ok((run, at + 1));
-                }
-                run.append_to(unescaped);
-                return Ok(((&*unescaped).into(), at + 1));
+fn read_any<'a>(
+    json: &'a [u8],
+    start: usize,
+    mut base: usize,
+    unescaped: &'a mut Vec<u8>,
+) -> Result<(Span<'a>, usize)> {
+    let (mut copied_to, mut written, mut needs_check) = (start, 0, false);
+    let end = loop {
+        let (mut found, is_beyond_ascii) = stops(json, base);
+        needs_check |= is_beyond_ascii;
+        let next = |found: u64| base + found.trailing_zeros() as usize;
+        let is_escape = |found: u64| found != 0 && json.get(next(found)) == Some(&b'\\');
+        if is_escape(found) {
+            let mut runs = Runs::new(unescaped, &mut written, base - copied_to);
+            while is_escape(found) {
+                let at = next(found);
+                let (bytes, len, end) = unescape(json, at).map_err(|why| Error::malformed(why).at(at))?;
+                runs.put(&json[copied_to..], at - copied_to, bytes, len);
+                copied_to = end;
+                // What is escaped may be a stop itself, and so is the second half of a surrogate pair.
+                found &= u64::MAX.unbounded_shl((end - base) as u32);
             }
-            Some(b'\\') => {
-                run.append_to(unescaped);
-                at = unescape(json, at, unescaped).map_err(|why| Error::malformed(why).at(at))?;
-                copied_to = at;
-            }
-            Some(_) => return Err(Error::malformed("a control character in a JSON string must be escaped").at(at)),
-            None => return Err(Error::malformed("the JSON text ends inside a string").at(at)),
         }
+        if found != 0 {
+            break next(found);
+        }
+        base = copied_to.max(base + 64);
+    };
+    match json.get(end) {
+        Some(b'"') if needs_check => check_utf8(&json[start..end]).map_err(|error| error.at(start))?,
+        Some(b'"') => {}
+        Some(_) => return Err(Error::malformed("a control character in a JSON string must be escaped").at(end)),
+        None => return Err(Error::malformed("the JSON text ends inside a string").at(end)),
     }
+    if copied_to == start {
+        return Ok((Span::prefix(&json[start..], end - start).expect("the quote is in the text"), end + 1));
+    }
+    Runs::new(unescaped, &mut written, end - copied_to).put(&json[copied_to..], end - copied_to, [0; 8], 0);
+    Ok((Span::prefix(unescaped, written).expect("it was just written"), end + 1))
 }
 
-/// Appends what the escape sequence at `at` stands for, and returns the offset after it.
+/// The UTF-8 of the escape sequence at `at`, its length, and the offset after the sequence.
 #[inline(always)]
-fn unescape(json: &[u8], at: usize, out: &mut Vec<u8>) -> Result<usize, &'static str> {
+fn unescape(json: &[u8], at: usize) -> Result<([u8; 8], usize, usize), &'static str> {
     static SHORT: [u8; 256] = {
         let (mut table, mut at) = ([0; 256], 0);
         let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
@@ -170,26 +220,38 @@ fn unescape(json: &[u8], at: usize, out: &mut Vec<u8>) -> Result<usize, &'static
         table
     };
     if let Some(byte @ 1..) = json.get(at + 1).map(|&letter| SHORT[usize::from(letter)]) {
-        out.push(byte);
-        return Ok(at + 2);
+        return Ok((u64::from(byte).to_le_bytes(), 1, at + 2));
     }
-    let unit = |at: usize| match json.get(at..at + 6)? {
-        [b'\\', b'u', hex @ ..] => {
-            hex.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
-        }
-        _ => None,
-    };
-    let (point, len) = match unit(at).ok_or("invalid escape sequence in a JSON string")? {
-        high @ 0xd800..0xdc00 => match unit(at + 6) {
-            Some(low @ 0xdc00..0xe000) => (0x10000 + ((high - 0xd800) << 10 | (low - 0xdc00)), 12),
-            _ => (high, 6),
+    let (point, end) = match code_unit(json, at).ok_or("invalid escape sequence in a JSON string")? {
+        high @ 0xd800..0xdc00 => match code_unit(json, at + 6) {
+            Some(low @ 0xdc00..0xe000) => (0x10000 + ((high - 0xd800) << 10 | (low - 0xdc00)), at + 12),
+            _ => (high, at + 6),
         },
-        point => (point, 6),
+        point => (point, at + 6),
     };
     let character =
         char::from_u32(point).ok_or("a JSON string holds half of a surrogate pair, which is not Unicode")?;
-    append_with::<4>(out, |room| character.encode_utf8(room).len());
-    Ok(at + len)
+    let mut bytes = [0; 8];
+    let len = character.encode_utf8(&mut bytes).len();
+    Ok((bytes, len, end))
+}
+
+/// The number of a `\u` escape at `at`.
+#[inline(always)]
+fn code_unit(json: &[u8], at: usize) -> Option<u32> {
+    /// What is no hex digit is negative, and makes the whole number so.
+    static HEX: [i8; 256] = {
+        let (mut table, mut byte) = ([-1; 256], 0);
+        while byte < 256 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                table[byte] = digit as i8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    let [b'\\', b'u', hex @ ..] = chunk_at::<6>(json, at)? else { return None };
+    hex.iter().fold(0, |unit, &digit| unit << 4 | i32::from(HEX[usize::from(digit)])).try_into().ok()
 }
 
 #[inline]

@@ -60,6 +60,17 @@ proptest! {
     }
 
     #[test]
+    fn long_strings_read_the_same_with_any_escapes(texts in prop::collection::vec((text(), any::<bool>()), 0..6)) {
+        let spell = |(text, as_units): &(String, bool)| match as_units {
+            true => text.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect(),
+            false => serde_json::to_string(text).map(|quoted| quoted[1..quoted.len() - 1].to_owned()).unwrap(),
+        };
+        let (value, whole) = (parsed(&format!("\"{}\"", String::from_iter(texts.iter().map(spell)))), String::from_iter(texts.iter().map(|text| &*text.0)));
+        prop_assert_eq!(value.as_str(), Some(&*whole));
+        prop_assert_eq!(value.to_string(), serde_json::to_string(&whole).unwrap());
+    }
+
+    #[test]
     fn what_follows_a_string_on_the_wire_is_not_part_of_it(text in text(), after: Vec<u8>) {
         let padded = [text.as_bytes(), &after].concat();
         let json = printed(|sink| sink.string(Span::prefix(&padded, text.len()).unwrap()).unwrap());

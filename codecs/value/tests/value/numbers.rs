@@ -172,3 +172,9 @@ fn numbers_compare_by_their_exact_values() {
     }
     assert_eq!(schemaduct_value::compare_numbers("007", "7"), None);
 }
+
+#[test]
+fn a_float_is_not_rounded_twice() {
+    // Just above half-way between two floats, and exactly half-way once it is a double.
+    assert_eq!(accepted!("1.00000005960464477539062500001", |source| accept::float(source)), Ok(1.000_000_1));
+}
