@@ -8,6 +8,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// How a frame names its schema. Prints as `schema ID 7` or `schema GUID 095d71cf-...`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)] // Both kinds then begin at one offset, so that an ID is not put together from pieces for each record.
 pub enum SchemaId {
     /// Unique within one context of one registry.
     Id(u32),

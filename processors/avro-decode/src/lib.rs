@@ -25,7 +25,8 @@ use schemaduct_avro::{DecodeOptions, Decoder, Schema, Unions};
 use schemaduct_framed::{CommonSettings, Decode, Decoding, UnionForm, read_schema_text};
 use schemaduct_registry_client::wire::Frame;
 use schemaduct_registry_client::{Format, Resolved};
-use schemaduct_sdk::{Batch, Context, Error, Form, Output, Processor, Usage, choice, settings};
+use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
+use schemaduct_value::{self as value, Value};
 
 /// Decodes Avro by the schema ID in each message.
 #[derive(Clone)]
@@ -95,8 +96,7 @@ struct Avro {
 
 struct Plan {
     decoder: Decoder,
-    /// JSON text could not tell bytes at the root from a string.
-    needs_tree: bool,
+    can_be_bytes: bool,
 }
 
 impl Decode for Avro {
@@ -108,15 +108,21 @@ impl Decode for Avro {
         let writer =
             Schema::parse(&schema.root.text, references, &self.options.limits).map_err(|why| why.to_string())?;
         let reader = self.reader.as_deref().unwrap_or(&writer);
-        Ok(Plan { decoder: Decoder::resolving(&writer, reader, self.options), needs_tree: reader.can_be_bytes() })
+        Ok(Plan { decoder: Decoder::resolving(&writer, reader, self.options), can_be_bytes: reader.can_be_bytes() })
     }
 
     #[inline]
-    fn decode(&mut self, plan: &mut Plan, frame: Frame<'_>, form: Form, json: &mut Vec<u8>) -> Result<Output, String> {
-        let output = match form {
-            Form::Json if !plan.needs_tree => plan.decoder.decode_json(frame.avro(), json).map(|()| Output::Json),
-            _ => plan.decoder.decode_value(frame.avro()).map(Output::Tree),
-        };
-        output.map_err(|why| why.to_string())
+    fn can_be_bytes(plan: &Plan) -> bool {
+        plan.can_be_bytes
+    }
+
+    #[inline]
+    fn decode_json(&mut self, plan: &mut Plan, frame: Frame<'_>, json: &mut Vec<u8>) -> value::Result<()> {
+        plan.decoder.decode_json(frame.avro(), json)
+    }
+
+    #[inline]
+    fn decode_value(&mut self, plan: &mut Plan, frame: Frame<'_>) -> value::Result<Value> {
+        plan.decoder.decode_value(frame.avro())
     }
 }

@@ -21,7 +21,7 @@ pub(crate) struct Cache<K, V> {
 
 impl<K: Clone + Eq + Hash, V> Cache<K, V> {
     /// The value for `key`. `make` gives a missing one, with the size of the schema that it was made from.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get<Q, E>(&mut self, key: &Q, make: impl FnOnce() -> Result<(V, usize), E>) -> Result<&mut V, E>
     where
         Q: Eq + Hash + ToOwned<Owned = K> + ?Sized,

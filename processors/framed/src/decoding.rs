@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use schemaduct_registry_client::wire::Frame;
 use schemaduct_registry_client::{Format, Resolved, SchemaId, SchemaSource};
-use schemaduct_sdk::{Batch, Content, Context, Data, Error, Field, Form, Output, RowError, Usage};
-use schemaduct_value::Value;
+use schemaduct_sdk::{Batch, Content, Context, Data, Editor, Error, Field, Form, Output, RowError, Usage};
+use schemaduct_value::{self as value, Value};
 
 use crate::cache::{Cache, text_bytes};
 use crate::{CommonSettings, schema_header};
@@ -20,20 +20,20 @@ pub trait Decode: Clone + Send + 'static {
     /// Compiles a schema, or says why it cannot be used.
     fn compile(&self, schema: &Resolved) -> Result<Self::Plan, String>;
 
-    /// Decodes a frame's body into a tree, or appends it to `json`. An error needs no schema ID.
-    fn decode(
-        &mut self,
-        plan: &mut Self::Plan,
-        frame: Frame<'_>,
-        form: Form,
-        json: &mut Vec<u8>,
-    ) -> Result<Output, String>;
+    /// Whether a whole message can be binary data, which JSON text would not tell from a string.
+    fn can_be_bytes(plan: &Self::Plan) -> bool;
+
+    /// Appends the JSON form of a frame's body to `json`.
+    fn decode_json(&mut self, plan: &mut Self::Plan, frame: Frame<'_>, json: &mut Vec<u8>) -> value::Result<()>;
+
+    /// The structured value of a frame's body.
+    fn decode_value(&mut self, plan: &mut Self::Plan, frame: Frame<'_>) -> value::Result<Value>;
 }
 
 /// A decoding processor, but for its name and settings. A clone compiles plans of its own, as they hold scratch space.
 pub struct Decoding<D: Decode> {
     format: D,
-    field: Field,
+    field: Arc<Field>,
     form: Form,
     schemas: Arc<dyn SchemaSource>,
     /// A schema never changes, so why one is unusable is kept too. The registry's own failures are not.
@@ -51,7 +51,7 @@ impl<D: Decode> Decoding<D> {
         let schemas = context.schemas(&settings.registry.config())?;
         Ok(Self {
             format,
-            field: settings.field.clone(),
+            field: settings.field.clone().into(),
             form: context.form(&settings.field),
             schemas,
             plans: Cache::default(),
@@ -61,26 +61,43 @@ impl<D: Decode> Decoding<D> {
     /// Decodes the field of every live row.
     #[inline]
     pub fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        let Self { format, field, form, schemas, plans } = self;
-        let header_name = schema_header(field);
-        batch.rewrite(field, |data, editor, out| {
-            let Some(bytes) = data.bytes() else { return without_bytes(data, field) };
-            let header = header_name.and_then(|name| editor.row().header(name));
-            let has_header = header.is_some();
-            let frame = match header {
-                Some(header) => Frame::from_kafka_header(header, bytes)?,
-                None => Frame::parse(bytes)?,
-            };
-            let id = frame.id;
-            let output = match plans.get(&id, || fetch(format, &**schemas, id))? {
-                Ok(plan) => format.decode(plan, frame, *form, out).map_err(|why| failure(id, &why))?,
-                Err(why) => return Err(failure(id, why)),
-            };
-            if let Some(name) = header_name.filter(|_| has_header) {
-                editor.remove_header(name);
+        let (field, header_name) = (self.field.clone(), schema_header(&self.field));
+        batch.rewrite(&field, |data, editor, out| {
+            let Some(bytes) = data.bytes() else { return without_bytes(data, &field) };
+            match header_name.filter(|name| editor.row().header(name).is_some()) {
+                None => self.decode(Frame::parse(bytes)?, out),
+                Some(name) => self.decode_by_header(name, bytes, editor, out),
             }
-            Ok(output)
         })
+    }
+
+    #[inline(always)]
+    fn decode(&mut self, frame: Frame<'_>, out: &mut Vec<u8>) -> Result<Output, RowError> {
+        let Self { format, schemas, plans, .. } = self;
+        let id = frame.id;
+        let plan = match plans.get(&id, || fetch(format, &**schemas, id))? {
+            Ok(plan) => plan,
+            Err(why) => return Err(failure(id, why)),
+        };
+        if self.form == Form::Json && !D::can_be_bytes(plan) {
+            format.decode_json(plan, frame, out).map_err(|why| failure(id, &why))?;
+            return Ok(Output::Json);
+        }
+        format.decode_value(plan, frame).map(Output::Tree).map_err(|why| failure(id, &why))
+    }
+
+    #[inline(never)]
+    fn decode_by_header(
+        &mut self,
+        name: &str,
+        body: &[u8],
+        editor: &mut Editor<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<Output, RowError> {
+        let output =
+            self.decode(Frame::from_kafka_header(editor.row().header(name).unwrap_or_default(), body)?, out)?;
+        editor.remove_header(name);
+        Ok(output)
     }
 }
 

@@ -23,7 +23,8 @@ use schemaduct_framed::{CommonSettings, Decode, Decoding};
 use schemaduct_protobuf::{Decoder, Enums, Names, Options, Plan, Schema};
 use schemaduct_registry_client::wire::{Frame, Indexes};
 use schemaduct_registry_client::{Format, Resolved};
-use schemaduct_sdk::{Batch, Context, Error, Form, Output, Processor, Usage, choice, settings};
+use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
+use schemaduct_value::{self as value, Value};
 
 /// Decodes Protobuf by the schema ID and message indexes in each message.
 #[derive(Clone)]
@@ -113,14 +114,9 @@ struct Protobuf {
 /// A schema, and the plans of those of its messages that frames have named.
 struct Messages {
     schema: Schema,
-    first: Option<Message>,
-    others: HashMap<Box<[u8]>, Message>,
-}
-
-struct Message {
-    plan: Plan,
-    /// JSON text could not tell bytes at the root from a string.
-    needs_tree: bool,
+    can_be_bytes: bool,
+    first: Option<Plan>,
+    others: HashMap<Box<[u8]>, Plan>,
 }
 
 impl Clone for Protobuf {
@@ -136,48 +132,62 @@ impl Decode for Protobuf {
     fn compile(&self, schema: &Resolved) -> Result<Messages, String> {
         let references: Vec<_> = schema.references().collect();
         let schema = Schema::compile("schema", &schema.root.text, &references, &self.options.limits);
-        Ok(Messages { schema: schema.map_err(|why| why.to_string())?, first: None, others: HashMap::default() })
+        let schema = schema.map_err(|why| why.to_string())?;
+        let can_be_bytes = schema.root().messages().any(|message| message.full_name() == "google.protobuf.BytesValue");
+        Ok(Messages { schema, can_be_bytes, first: None, others: HashMap::default() })
     }
 
     #[inline]
-    fn decode(
-        &mut self,
-        messages: &mut Messages,
-        frame: Frame<'_>,
-        form: Form,
-        json: &mut Vec<u8>,
-    ) -> Result<Output, String> {
-        let (indexes, body) = frame.protobuf().map_err(|why| why.to_string())?;
-        let Message { plan, needs_tree } = match (indexes.as_bytes(), &messages.first) {
-            ([0], Some(first)) => first,
-            _ => messages.find(indexes, self.options)?,
-        };
-        let output = match form {
-            Form::Json if !needs_tree => self.decoder.decode_json(plan, body, json).map(|()| Output::Json),
-            _ => self.decoder.decode_value(plan, body).map(Output::Tree),
-        };
-        output.map_err(|why| why.to_string())
+    fn can_be_bytes(messages: &Messages) -> bool {
+        messages.can_be_bytes
+    }
+
+    #[inline(always)]
+    fn decode_json(&mut self, messages: &mut Messages, frame: Frame<'_>, json: &mut Vec<u8>) -> value::Result<()> {
+        let (plan, body) = messages.select(frame, &self.options)?;
+        self.decoder.decode_json(plan, body, json)
+    }
+
+    #[inline]
+    fn decode_value(&mut self, messages: &mut Messages, frame: Frame<'_>) -> value::Result<Value> {
+        let (plan, body) = messages.select(frame, &self.options)?;
+        self.decoder.decode_value(plan, body)
     }
 }
 
 impl Messages {
+    /// The plan of the message that a frame names, and its body.
+    #[inline(always)]
+    fn select<'a>(&mut self, frame: Frame<'a>, options: &Options) -> value::Result<(&Plan, &'a [u8])> {
+        let (indexes, body) = frame.protobuf().map_err(value::Error::malformed)?;
+        if indexes.as_bytes() != [0] {
+            return Ok((self.other(indexes, options)?, body));
+        }
+        match &mut self.first {
+            Some(plan) => Ok((plan, body)),
+            first => Ok((first.insert(plan_at(&self.schema, indexes, options)?), body)),
+        }
+    }
+
     #[inline(never)]
-    fn find(&mut self, indexes: Indexes<'_>, options: Options) -> Result<&Message, String> {
+    fn other(&mut self, indexes: Indexes<'_>, options: &Options) -> value::Result<&Plan> {
         // Varints can be padded, so one message has any number of spellings.
         const MOST_SPELLINGS: usize = 4096;
         let key = indexes.as_bytes();
         if !self.others.contains_key(key) {
-            let descriptor = self.schema.message_at(&indexes.path()).map_err(|why| why.to_string())?;
-            let plan = Plan::new(&self.schema, &descriptor, options).map_err(|why| why.to_string())?;
-            let message = Message { plan, needs_tree: descriptor.full_name() == "google.protobuf.BytesValue" };
-            if key == [0] {
-                return Ok(self.first.insert(message));
-            }
             if self.others.len() == MOST_SPELLINGS {
                 self.others.clear();
             }
-            self.others.insert(key.into(), message);
+            self.others.insert(key.into(), plan_at(&self.schema, indexes, options)?);
         }
         Ok(&self.others[key])
     }
+}
+
+#[cold]
+fn plan_at(schema: &Schema, indexes: Indexes<'_>, options: &Options) -> value::Result<Plan> {
+    schema
+        .message_at(&indexes.path())
+        .and_then(|message| Plan::new(schema, &message, *options))
+        .map_err(value::Error::schema)
 }

@@ -16,16 +16,19 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 /// Calls a source until its outage is over.
 ///
 /// Each attempt has a thread of its own, so that the deadline and cancellation hold whatever the source is blocked on.
+/// An embedded registry is called directly: it answers in less time than a thread takes to start, and bounds its waits.
 pub(super) struct Patience {
     source: Arc<dyn SchemaSource>,
     location: String,
+    is_embedded: bool,
     timeout: Option<Duration>,
     cancel: Cancel,
 }
 
 impl Patience {
     pub(super) fn new(source: Arc<dyn SchemaSource>, config: &Config, cancel: &Cancel) -> Self {
-        Self { source, location: config.location(), timeout: config.timeout, cancel: cancel.clone() }
+        let is_embedded = config.embedded().is_some();
+        Self { source, location: config.location(), is_embedded, timeout: config.timeout, cancel: cancel.clone() }
     }
 
     pub(super) fn location(&self) -> &str {
@@ -100,6 +103,9 @@ impl Patience {
         deadline: Option<Instant>,
         request: impl FnOnce(&dyn SchemaSource) -> Result<T> + Send + 'static,
     ) -> Option<Result<T>> {
+        if self.is_embedded {
+            return (!self.cancel.is_cancelled()).then(|| request(&*self.source));
+        }
         let (sender, receiver) = mpsc::channel();
         let job =
             move |source: &dyn SchemaSource| drop(sender.send(catch_unwind(AssertUnwindSafe(|| request(source)))));

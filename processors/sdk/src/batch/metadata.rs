@@ -66,11 +66,13 @@ impl<'a> Row<'a> {
     }
 
     /// The value of the last header of this name, unless it is null.
-    #[inline]
+    #[inline(always)]
     pub fn header(self, name: &str) -> Option<&'a [u8]> {
-        if self.last_edit == 0 && self.store.headers.is_empty() {
-            return None;
-        }
+        if self.last_edit == 0 && self.store.headers.is_empty() { None } else { self.find_header(name) }
+    }
+
+    #[inline(never)]
+    fn find_header(self, name: &str) -> Option<&'a [u8]> {
         self.headers().filter(|(other, _)| *other == name.as_bytes()).last()?.1
     }
 

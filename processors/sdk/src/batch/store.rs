@@ -104,6 +104,10 @@ pub(super) struct Digits {
 impl Store {
     #[inline(always)]
     pub(super) fn data(&self, slot: Slot, origin: u32) -> Data<'_> {
+        // What a source read, which is the common case, is told by a branch and not by a jump table.
+        if let Slot::Raw { buffer: 0, extent } = slot {
+            return Data::Raw(&self.input[extent.range()]);
+        }
         match slot {
             Slot::Absent => Data::Absent,
             Slot::Raw { buffer, extent } => Data::Raw(&self.buffer(buffer)[extent.range()]),
