@@ -243,3 +243,19 @@ fn registrations_from_many_processes_get_one_id_each_and_versions_without_gaps()
         assert_eq!((&answer["id"], answer), (&answers[number % 25]["id"], &answers[number / 50 * 50 + number % 25]));
     }
 }
+
+#[test]
+fn the_encode_command_takes_a_schema_with_rules_only_when_told_to() {
+    let (mock, folder) = (Mock::start(), Folder::new());
+    let rules = json!({"domainRules": [{"name": "pii", "kind": "TRANSFORM", "type": "ENCRYPT"}]});
+    let version = json!({"subject": "counts", "version": 1, "id": 1, "schema": COUNT, "ruleSet": rules});
+    mock.inject(move |_| Some(version.to_string()));
+    folder.write("in", "{\"n\":1}\n");
+    let encode = |more: &[&str]| {
+        Ran::of(
+            &mut folder.schemaduct(&[&["encode", "--registry", &mock.url, "--subject", "counts", "in"], more].concat()),
+        )
+    };
+    encode(&[]).failed(1, &["ruleSet"]);
+    assert_eq!(encode(&["--rules", "ignore"]).succeeded().stdout, length_prefixed([[0, 0, 0, 0, 1, 2]]));
+}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_connectors::{FileDestination, FileSource, Framing};
+use schemaduct_framed::Rules;
 use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint, Options, Pipeline, Step};
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_registry_client::{self as registry, Version};
@@ -50,6 +51,9 @@ pub(crate) struct Encode {
     /// The full name of the Protobuf message, unless the schema has just one
     #[arg(long, value_name = "M")]
     message: Option<String>,
+    /// What to do with a schema that has a ruleSet, which is never applied: error, or ignore
+    #[arg(long, value_name = "R", default_value = "error", value_parser = Rules::parse)]
+    rules: Rules,
     /// How the frames are told apart: length-prefixed, varint, base64, whole or lines
     #[arg(long, value_name = "F", default_value = "length-prefixed", value_parser = Framing::parse)]
     framing: Framing,
@@ -85,6 +89,7 @@ impl Encode {
             ("schema.strategy", "preRegistered"),
             ("schema.preRegistered.subject", &subject),
             ("schema.preRegistered.version", &version),
+            ("rules", self.rules.name()),
         ];
         let plugin = match (found.schema.format, &self.message) {
             (registry::Format::Protobuf, message) => {
