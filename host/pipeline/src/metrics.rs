@@ -84,7 +84,7 @@ impl Metrics {
         ]
         .map(|(name, help)| family(registry, name, help));
         let [lag, status] = [
-            ("consumer_lag", "Records in a partition that the source has yet to read"),
+            ("consumer_lag", "Records in a partition after the offset that is committed"),
             ("pipeline_status", "1 for the status that a pipeline has, and 0 for the others"),
         ]
         .map(|(name, help)| family(registry, name, help));
