@@ -49,6 +49,30 @@ fn five_kills_lose_nothing_and_tear_nothing() {
 }
 
 #[test]
+fn an_output_that_is_deleted_is_made_anew() {
+    let folder = Folder::new();
+    let mut running = folder.write("in", "a\n").start(&Pipeline::new(), &[]);
+    eventually(|| folder.path(POSITION).exists());
+    fs::remove_file(folder.path("out")).unwrap();
+    folder.append("in", "b\n");
+    eventually(|| fs::read(folder.path("out")).is_ok_and(|out| out == b"b\n"));
+    running.signal(Signal::TERM);
+    running.ended().failed(0, &["out was deleted"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_sync_moves_no_position() {
+    let folder = Folder::new();
+    // This device takes any write, and refuses a sync.
+    let unsyncable = Pipeline::new().connector(json!({
+        "id": "null", "type": "destination", "plugin": "files", "settings": {"path": "/dev/null"},
+    }));
+    drain(folder.write("in", "a\n"), &unsyncable).failed(1, &["p:null", "cannot write"]);
+    assert!(!folder.path(POSITION).exists());
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_exits_with_1_and_moves_no_position() {
     let folder = Folder::new();

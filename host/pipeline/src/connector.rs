@@ -1,6 +1,6 @@
 //! What a source or a destination implements.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -138,6 +138,8 @@ pub struct ConnectorContext<'a> {
     pub from_start: bool,
     /// Where it can keep what must outlive the process. A destination has it only if a source can resume.
     pub state: Option<State>,
+    /// The [files](Connector::files) of the pipeline's sources, for a destination that learns its own from records.
+    pub inputs: Vec<&'a Path>,
     /// Where a source publishes how far behind it is.
     pub lag: Lag,
     /// Schema registries, and the forms in which a source should load structured data.

@@ -7,7 +7,7 @@ use schemaduct_sdk::settings::{NodeKind, Parameter, Reader, Setting};
 use schemaduct_sdk::{Form, Part, Usage};
 
 use crate::SyntaxError;
-use crate::syntax::{self, Program, Statement, Target};
+use crate::syntax::{self, Expr, Link, Program, Statement, Target};
 
 /// A compiled mapping. Clones are cheap, and share its counters.
 #[derive(Clone)]
@@ -57,10 +57,25 @@ program!(Mapping, syntax::mapping);
 program!(Interpolation, syntax::interpolation);
 
 impl Mapping {
-    /// Whether it makes a new payload of ordinary records, rather than setting metadata or dealing with failures.
+    /// Whether it makes a new payload of ordinary records, rather than setting metadata, filtering, or dealing with
+    /// failures.
     pub(crate) fn makes_payload(&self) -> bool {
-        let assigns_root = |statement| matches!(statement, &Statement::Assign(Target::Root(_), ..));
+        let assigns_root = |statement: &Statement| match statement {
+            Statement::Assign(Target::Root(keys), value, _) => !keys.is_empty() || !keeps_or_drops(value),
+            _ => false,
+        };
         !self.0.reads_failure && self.0.main.statements.iter().any(assigns_root)
+    }
+}
+
+/// Whether all that `root` can get from `value` is the payload's own bytes, a deletion, or nothing.
+fn keeps_or_drops(value: &Expr) -> bool {
+    match value {
+        Expr::If(branches) | Expr::Match(_, branches) => branches.iter().all(|branch| keeps_or_drops(&branch.then)),
+        Expr::Chain(_, links) => {
+            matches!(&links[..], [Link::Call(site)] if matches!(site.builtin.name, "content" | "deleted" | "throw"))
+        }
+        _ => false,
     }
 }
 

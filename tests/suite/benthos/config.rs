@@ -69,6 +69,30 @@ fn files_are_read_in_order_and_written_by_their_paths() {
 }
 
 #[test]
+fn no_output_path_leads_to_an_input() {
+    let folder = folder();
+    for output in ["path: ./in, codec: all-bytes", "path: '${! @path }', codec: all-bytes", "path: '${! @path }'"] {
+        let config = format!("input: {{file: {{paths: [in]}}}}\noutput: {{file: {{{output}}}}}");
+        run(folder.write("in", "1\n2\n"), &config, "").failed(1, &["the pipeline reads this file"]);
+        assert_eq!(folder.text("in"), "1\n2\n");
+    }
+}
+
+#[test]
+fn a_filter_leaves_binary_messages_length_prefixed() {
+    let (json, wire) = ("{\"town\":\"a\"}\n", length_prefixed([b"\x12\x01a"]));
+    for filter in [
+        "{mapping: 'root = if content().length() == 0 { deleted() }'}",
+        "{mapping: 'root = match { content().length() == 0 => deleted(), _ => content() }'}",
+    ] {
+        let encode = steps(&[&parcel("from_json", ""), filter]);
+        assert_eq!(run(&folder(), &encode, format!("{{}}{json}")).succeeded().stdout, wire);
+        let decode = steps(&[filter, &parcel("to_json", "")]);
+        assert_eq!(printed(&folder(), &decode, [&[0; 4], &wire[..]].concat()), json);
+    }
+}
+
+#[test]
 fn variables_have_defaults_and_are_never_read_as_yaml() {
     let folder = folder();
     folder.write("a:1", "x\n").write(

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -44,6 +45,8 @@ struct Writer {
     name: String,
     is_stdout: bool,
     is_regular: bool,
+    /// Whether it was opened by a name, and so can be deleted.
+    was_linked: bool,
     /// Writes for `file`, if that is a regular one that it can mend.
     appender: Option<Appender>,
     joiner: Joiner,
@@ -76,13 +79,15 @@ impl Connector for FileDestination {
         let container = (self.framing == Some(Framing::Avro)).then(|| Container::new(&self.container));
         let mut container = container.transpose()?;
         let file = open(&self.path).map_err(|error| unwritable(&name, &error))?;
-        let is_regular = file.metadata().map_err(|error| unwritable(&name, &error))?.is_file();
+        let metadata = file.metadata().map_err(|error| unwritable(&name, &error))?;
+        let is_regular = metadata.is_file();
         let appender = if is_regular && !is_stdout { self.appender(&name, context)? } else { None };
         if let Some(container) = &mut container {
             container.attach(&file, &self.path).map_err(|error| unwritable(&name, &error))?;
         }
         Ok(Box::new(Writer {
             is_regular,
+            was_linked: !is_stdout && metadata.nlink() > 0,
             appender,
             file,
             name,
@@ -146,7 +151,7 @@ impl Destination for Writer {
         }
         let is_due = self.synced_writes < self.writes && (all || self.synced_at.elapsed() >= SYNC_INTERVAL);
         if is_due && self.failed_sync.is_none() {
-            self.failed_sync = self.file.sync_data().err().map(|error| unwritable(&self.name, &error));
+            self.failed_sync = self.sync().err();
             (self.synced_writes, self.synced_at) = (self.writes, Instant::now());
         }
         self.failed_sync.clone().map_or(Ok(self.synced_writes), Err)
@@ -156,6 +161,18 @@ impl Destination for Writer {
         // After a failed write the journal is kept, in case the torn record could not be removed.
         let appender = self.appender.as_ref().filter(|_| !self.has_failed_write);
         appender.map_or(Ok(()), Appender::close).map_err(|error| unwritable(&self.name, &error))
+    }
+}
+
+impl Writer {
+    fn sync(&self) -> Result<(), Error> {
+        let synced = self.file.sync_data().and_then(|()| self.file.metadata());
+        let links = synced.map_err(|error| unwritable(&self.name, &error))?.nlink();
+        if self.was_linked && links == 0 {
+            // Its records would vanish when it is closed. A restart makes the file anew.
+            return Err(Error::transient(format_args!("{} was deleted", self.name)));
+        }
+        Ok(())
     }
 }
 

@@ -120,7 +120,7 @@ impl Appender {
                 {
                     return Err(io::Error::other(format!(
                         "its last record is cut short, so no reader would reach what is appended; \
-                         to go on after the whole ones, truncate it to {end} bytes"
+                         if it has this `framing`, go on after the whole ones: truncate it to {end} bytes"
                     )));
                 }
             }

@@ -41,8 +41,12 @@ settings! {
 struct Scatter {
     settings: FilesDestination,
     runner: Runner,
+    /// The canonical paths of the files that the pipeline reads.
+    inputs: HashSet<PathBuf>,
     unsynced: HashSet<PathBuf>,
     writes: u64,
+    /// Once a sync has failed, no later one can vouch for the writes before it.
+    failed_sync: Option<Error>,
 }
 
 impl Connector for FilesDestination {
@@ -55,8 +59,15 @@ impl Connector for FilesDestination {
         if self.format.usage() == Usage::NONE { self.path.usage() } else { Usage::TREES }
     }
 
-    fn open(&self, _: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
-        Ok(Box::new(Scatter { settings: self.clone(), runner: Runner::default(), unsynced: HashSet::new(), writes: 0 }))
+    fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
+        Ok(Box::new(Scatter {
+            settings: self.clone(),
+            runner: Runner::default(),
+            inputs: context.inputs.iter().filter_map(|input| input.canonicalize().ok()).collect(),
+            unsynced: HashSet::new(),
+            writes: 0,
+            failed_sync: None,
+        }))
     }
 }
 
@@ -87,14 +98,9 @@ impl Destination for Scatter {
     }
 
     fn durable_writes(&mut self, _: bool) -> Result<u64, Error> {
-        for path in self.unsynced.drain() {
-            match File::open(&path).and_then(|file| file.sync_data()) {
-                // Whoever waits for the files may have taken this one already.
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(unwritable(&path, &error)),
-                _ => {}
-            }
-        }
-        Ok(self.writes)
+        let synced = self.sync();
+        self.failed_sync = self.failed_sync.take().or(synced.err());
+        self.failed_sync.clone().map_or(Ok(self.writes), Err)
     }
 }
 
@@ -116,6 +122,9 @@ impl Scatter {
     }
 
     fn create(&self, path: &Path) -> io::Result<File> {
+        if !self.inputs.is_empty() && path.canonicalize().is_ok_and(|path| self.inputs.contains(&path)) {
+            return Err(io::Error::other("the pipeline reads this file"));
+        }
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         let replace = self.settings.replace;
         File::options().write(true).create(true).append(!replace).truncate(replace).open(path)
@@ -128,6 +137,17 @@ impl Scatter {
             self.durable_writes(true)?;
         }
         Ok(())
+    }
+
+    fn sync(&mut self) -> Result<(), Error> {
+        let files = std::mem::take(&mut self.unsynced);
+        // Syncing a new file does not make its name durable.
+        let folders: HashSet<_> = files.iter().filter_map(|file| Some(Path::new(".").join(file.parent()?))).collect();
+        files.iter().chain(&folders).try_for_each(|path| match File::open(path).and_then(|file| file.sync_data()) {
+            // Whoever waits for the files may have taken this one already.
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unwritable(path, &error)),
+            _ => Ok(()),
+        })
     }
 }
 

@@ -135,12 +135,14 @@ impl Opener {
         needs: Needs,
         has_state: bool,
     ) -> Result<Box<T>, Error> {
+        let inputs = self.pipeline.sources.iter().flat_map(|source| &source.connector.configured.files);
         let context = ConnectorContext {
             id: &connector.id,
             drain: self.options.drain,
             from_start: self.options.from_start,
             plugin: self.options.context.with_needs(needs),
             state: self.state.as_ref().filter(|_| has_state).map(|folder| folder.of(&connector.id)),
+            inputs: inputs.map(AsRef::as_ref).collect(),
             lag: self.meters.as_ref().map_or_else(Lag::default, |meters| meters.lag(&connector.id)),
         };
         (connector.configured.open)(&context).map_err(|error| error.at(connector.label(role)))

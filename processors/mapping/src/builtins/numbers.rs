@@ -52,6 +52,11 @@ fn float64<'a>(value: Val<'a>, _: Call<'_, 'a>) -> Result<Val<'a>> {
 #[inline]
 fn to_whole(value: Val<'_>, round: fn(f64) -> f64) -> Result<Val<'_>> {
     const RANGE: std::ops::Range<f64> = i64::MIN as f64..i64::MAX as f64;
+    if let Val::Digits(digits) = value
+        && let Some((whole, fraction)) = split_at_point(digits)
+    {
+        return Ok(whole.plus(Number::Int(round(fraction) as i64))?.into());
+    }
     Ok(match Number::of(value)? {
         Number::Double(value) => match round(value) {
             whole if RANGE.contains(&whole) => Val::Int(whole as i64),
@@ -59,6 +64,19 @@ fn to_whole(value: Val<'_>, round: fn(f64) -> f64) -> Result<Val<'_>> {
         },
         integer => integer.into(),
     })
+}
+
+/// The integer before the point, and a float that rounds as the digits after it do. A float of the whole number could
+/// be off by more than the fraction.
+fn split_at_point(digits: &[u8]) -> Option<(Number, f64)> {
+    let (whole, fraction) = digits.split_at(digits.iter().position(|&byte| byte == b'.')?);
+    let size = match &fraction[1..] {
+        digits if !digits.iter().all(u8::is_ascii_digit) => return None,
+        digits if digits.iter().all(|&digit| digit == b'0') => 0.0,
+        [b'5'..=b'9', ..] => 0.75,
+        _ => 0.25,
+    };
+    Some((Number::parse(whole).ok()?, if whole.starts_with(b"-") { -size } else { size }))
 }
 
 fn abs<'a>(value: Val<'a>, _: Call<'_, 'a>) -> Result<Val<'a>> {
