@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use schemaduct_value::{Error, ErrorKind, Kind, Label, Result, Source, accept};
 
-use super::plan::{Op, Union};
+use super::plan::{Op, Rare, Union};
 use super::writer::{Writer, write_count};
 use crate::union::Class;
 
@@ -95,6 +95,16 @@ impl<'a, S: Source> Writer<'a, S> {
             && self.is_only_key(source, |_| true)?
         {
             return Err(error.clone());
+        }
+        // A decoder prints a stored decimal even beyond its precision, and that must not come back as a number.
+        if let (Some(error), Some(Choice { branch, wrapped: false })) = (&failure, printed)
+            && matches!(union.steps[branch].op, Op::Rare(Rare::Decimal { .. }))
+        {
+            let is_decimal = accept::decimal_with_scale(source, &mut Vec::new()).is_ok();
+            source.rewind(mark);
+            if is_decimal {
+                return Err(error.clone());
+            }
         }
         let branches = &union.form.branches;
         let bare = (0..branches.len()).filter(|&branch| takes(branches[branch].class, kind));

@@ -104,3 +104,10 @@ fn dropping_unknown_keys_does_not_drop_a_wrapped_value() {
     assert_eq!(encode_with(&mut encoder, &quoted("{'a':{'n.A':5,'x':1}}")), Ok(bytes("02 02 02")));
     refused(encode_with(&mut encoder, &quoted("{'a':{'n.A':{'x':'z'}}}")), "is not an integer");
 }
+
+#[test]
+fn a_decimal_beyond_its_precision_does_not_come_back_as_a_number() {
+    let union = holder("[{'type':'bytes','logicalType':'decimal','precision':2},'long']");
+    assert_eq!(decode(&union, "00 04 23 02"), Ok(quoted("{'a':'8962'}")));
+    refused(encode(&union, "{'a':'8962'}"), "does not fit a decimal of precision 2");
+}

@@ -64,7 +64,7 @@ struct Scratch {
     moved: Vec<u8>,
     /// Which of a field's two names the input was last seen to use.
     spelling: usize,
-    /// Whether `@unknown` held a field that this schema does know, as it may after decoding with an older one.
+    /// Whether `@unknown` or `@value` held what this schema does know, as they may after decoding with an older one.
     needs_reading: bool,
     decoder: Box<Decoder>,
 }
@@ -93,7 +93,9 @@ impl<S: Source> Writer<'_, S> {
         let Scratch { decoder, moved, .. } = self.scratch;
         moved.clear();
         let read = decoder.decode_json(self.plan, &self.out[self.start..], moved);
-        read.map_err(|why| Error::mismatch(format_args!("the bytes of @unknown do not fit this schema: {why}")))
+        read.map_err(|why| {
+            Error::mismatch(format_args!("the bytes of @unknown or @value do not fit this schema: {why}"))
+        })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

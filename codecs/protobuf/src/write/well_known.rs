@@ -85,6 +85,7 @@ impl<'a, S: Source> Writer<'a, S> {
             let url = excerpt(url.bytes());
             return Err(Error::mismatch(format_args!("the schema has no message for the type {url}")));
         }
+        self.scratch.needs_reading |= packed.is_none() && plan.any_type(url.bytes()).is_some();
         if !url.is_empty() {
             self.out.push(tag(1, DELIMITED) as u8);
             write_text(self.out, url);

@@ -127,5 +127,7 @@ fn a_closed_enum_needs_presence() {
 fn unknown_bytes_that_the_schema_knows_must_fit_it() {
     let codec = Codec::new(PROTO2, "message M { optional M inner = 1; }");
     codec.encodes(r#"{"@unknown":"CgA="}"#, "0a00");
-    codec.refuses_json(r#"{"@unknown":"CgEK"}"#, "the bytes of @unknown do not fit this schema: field inner");
+    codec.refuses_json(r#"{"@unknown":"CgEK"}"#, "do not fit this schema: field inner");
+    let codec = Codec::new(PROTO2, "message M { optional google.protobuf.Any a = 1; }");
+    codec.refuses_json(r#"{"a":{"@type":"t/p.M","@value":"Cg=="}}"#, "do not fit this schema: field a");
 }
