@@ -98,10 +98,11 @@ pub fn temporal(source: &mut impl Source, kind: TemporalKind, spelling: Spelling
 /// `"20241004"` is more likely a date than a count of days.
 #[inline]
 pub fn ticks<T: TryFrom<i128>>(source: &mut impl Source, TemporalType { kind, unit }: TemporalType) -> Result<T> {
-    if source.kind()? == Kind::Number {
-        return integer(source);
-    }
-    let ticks = temporal(source, kind, Spelling::Lenient)?.to_ticks(unit)?.into();
+    let ticks = match source.int() {
+        Some(ticks) => ticks.into(),
+        None if source.kind()? == Kind::Number => whole_number(source)?,
+        None => temporal(source, kind, Spelling::Lenient)?.to_ticks(unit)?.into(),
+    };
     T::try_from(ticks).map_err(|_| out_of_range(ticks, std::any::type_name::<T>()))
 }
 

@@ -43,6 +43,9 @@ pub(super) enum Op {
     Float,
     Double,
     String,
+    Enum(Arc<Enum>),
+    Array(Arc<Step>),
+    Map(Arc<Step>),
     Record(usize),
     Union(usize),
     Rare(Rare),
@@ -58,7 +61,6 @@ pub(super) enum Rare {
         wide: bool,
         temporal_type: TemporalType,
     },
-    Enum(Arc<Enum>),
     /// Of this fixed size, or else after a length.
     Bytes {
         size: Option<u32>,
@@ -71,8 +73,6 @@ pub(super) enum Rare {
     BigDecimal,
     Uuid,
     Duration,
-    Array(Arc<Step>),
-    Map(Arc<Step>),
 }
 
 #[derive(Debug)]
@@ -200,10 +200,10 @@ impl<'a> Compiler<'a> {
             (Base::Float, _) => return Op::Float,
             (Base::Bytes | Base::Fixed(_), _) => Rare::Bytes { size },
             (Base::Enum { symbols, .. }, _) => {
-                Rare::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols) }))
+                return Op::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols) }));
             }
-            (Base::Array(items), _) => Rare::Array(self.step(node.to(*items)).into()),
-            (Base::Map(values), _) => Rare::Map(self.step(node.to(*values)).into()),
+            (Base::Array(items), _) => return Op::Array(self.step(node.to(*items)).into()),
+            (Base::Map(values), _) => return Op::Map(self.step(node.to(*values)).into()),
         })
     }
 

@@ -69,7 +69,12 @@ impl<'a, S: Source> Writer<'a, S> {
             }
             out.push(null_byte ^ 2);
         }
-        match &step.op {
+        self.value(&step.op, source, out, depth)
+    }
+
+    #[inline(always)]
+    fn value(&mut self, op: &'a Op, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        match op {
             Op::Boolean => out.push(accept::boolean(source)?.into()),
             Op::Int => write_long(out, accept::integer::<i32>(source)?.into()),
             Op::Long => write_long(out, accept::integer(source)?),
@@ -78,7 +83,20 @@ impl<'a, S: Source> Writer<'a, S> {
             Op::String => write_sized(out, source.text()?),
             Op::Record(index) => self.record(*index, source, out, depth + 1)?,
             Op::Union(index) => self.union(*index, source, out, depth)?,
-            Op::Rare(rare) => self.rare(rare, source, out, depth)?,
+            Op::Enum(enumeration) => {
+                let symbol = source.text()?;
+                let unknown = || {
+                    Error::mismatch(format_args!(
+                        "{} is not a symbol of {}",
+                        excerpt(symbol.bytes()),
+                        enumeration.description
+                    ))
+                };
+                write_count(out, enumeration.symbols.get(symbol).ok_or_else(unknown)?);
+            }
+            Op::Array(item) => self.array(item, source, out, depth + 1)?,
+            Op::Map(value) => self.map(value, source, out, depth + 1)?,
+            Op::Rare(rare) => self.rare(rare, source, out)?,
         }
         Ok(())
     }
@@ -201,7 +219,7 @@ impl<'a, S: Source> Writer<'a, S> {
     }
 
     #[inline(never)]
-    fn rare(&mut self, rare: &'a Rare, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+    fn rare(&mut self, rare: &'a Rare, source: &mut S, out: &mut Vec<u8>) -> Result<()> {
         match *rare {
             Rare::Null | Rare::RootNull if source.null() => {}
             Rare::RootNull if source.at_object() => wrapped_null(source)?,
@@ -209,17 +227,6 @@ impl<'a, S: Source> Writer<'a, S> {
             Rare::Ticks { wide: true, temporal_type } => write_long(out, accept::ticks(source, temporal_type)?),
             Rare::Ticks { wide: false, temporal_type } => {
                 write_long(out, accept::ticks::<i32>(source, temporal_type)?.into())
-            }
-            Rare::Enum(ref enumeration) => {
-                let symbol = source.text()?;
-                let unknown = || {
-                    Error::mismatch(format_args!(
-                        "{} is not a symbol of {}",
-                        excerpt(symbol.bytes()),
-                        enumeration.description
-                    ))
-                };
-                write_count(out, enumeration.symbols.get(symbol).ok_or_else(unknown)?);
             }
             Rare::Bytes { size: None } => with_length(out, |out| accept::bytes(source, out))?,
             Rare::Bytes { size: Some(size) } => {
@@ -249,8 +256,6 @@ impl<'a, S: Source> Writer<'a, S> {
             })?,
             Rare::Uuid => out.extend_from_slice(&accept::uuid(source)?),
             Rare::Duration => duration(source, out)?,
-            Rare::Array(ref item) => self.array(item, source, out, depth + 1)?,
-            Rare::Map(ref value) => self.map(value, source, out, depth + 1)?,
         }
         Ok(())
     }
@@ -258,10 +263,34 @@ impl<'a, S: Source> Writer<'a, S> {
     #[inline(never)]
     fn array(&mut self, item: &'a Step, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
         self.options.limits.check_nesting(depth)?;
+        // A list of numbers can be long, so each kind gets a loop in which the step is a constant.
+        match (item.nullable, &item.op) {
+            (None, Op::Int) => self.items(source, out, |this, source, out| this.value(&Op::Int, source, out, depth)),
+            (None, Op::Long) => self.items(source, out, |this, source, out| this.value(&Op::Long, source, out, depth)),
+            (None, Op::Float) => {
+                self.items(source, out, |this, source, out| this.value(&Op::Float, source, out, depth))
+            }
+            (None, Op::Double) => {
+                self.items(source, out, |this, source, out| this.value(&Op::Double, source, out, depth))
+            }
+            (None, &Op::Record(index)) => {
+                self.items(source, out, |this, source, out| this.record(index, source, out, depth + 1))
+            }
+            _ => self.items(source, out, |this, source, out| this.step(item, source, out, depth)),
+        }
+    }
+
+    #[inline(never)]
+    fn items(
+        &mut self,
+        source: &mut S,
+        out: &mut Vec<u8>,
+        write: impl Fn(&mut Self, &mut S, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         let (mut list, start, mut count) = (source.begin_list()?, out.len(), 0);
         out.push(0);
         while source.next_item(&mut list)? {
-            self.step(item, source, out, depth).map_err(|error| error.in_item(count))?;
+            write(self, source, out).map_err(|error| error.in_item(count))?;
             self.check_size(out.len())?;
             count += 1;
         }

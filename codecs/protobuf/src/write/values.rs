@@ -5,7 +5,7 @@ use schemaduct_value::{Error, Kind as Json, Result, Source, Span, accept, excerp
 use super::Writer;
 use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
 use crate::wire::{
-    self, DELIMITED, END_GROUP, FIXED64, Raw, SET_ITEM, SET_MESSAGE, SET_NUMBER, START_GROUP, VARINT, Wire,
+    self, DELIMITED, END_GROUP, FIXED32, FIXED64, Raw, SET_ITEM, SET_MESSAGE, SET_NUMBER, START_GROUP, VARINT, Wire,
 };
 
 /// What was written for a value.
@@ -76,10 +76,29 @@ impl<'a, S: Source> Writer<'a, S> {
             self.tag(wire::tag(wire::number(field.tag), DELIMITED));
             self.open_length()
         });
+        // A packed list of numbers can be long, so each common kind gets a loop with no choice in it.
+        let (source, out) = (&mut *self.source, &mut *self.out);
+        match (packed, field.kind, wire::wire_type(field.tag)) {
+            (Some(_), Kind::Double, _) => numbers(source, list, out, FIXED64, double_bits)?,
+            (Some(_), Kind::Float, _) => numbers(source, list, out, FIXED32, float_bits)?,
+            (Some(_), Kind::Int32, VARINT) => numbers(source, list, out, VARINT, int32_bits)?,
+            (Some(_), Kind::Int64, VARINT) => numbers(source, list, out, VARINT, int64_bits)?,
+            _ => self.items(field, &mut list, packed.is_some())?,
+        }
+        self.check_size()?;
+        if packed.is_some_and(|content| self.close_length(content) == 0) {
+            self.out.truncate(start);
+        }
+        self.leave();
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn items(&mut self, field: &'a Field, list: &mut S::Cursor, is_packed: bool) -> Result<()> {
         let mut count = 0;
-        while self.source.next_item(&mut list)? {
+        while self.source.next_item(list)? {
             let item = self.out.len();
-            if packed.is_none() {
+            if !is_packed {
                 self.tag(field.tag);
             }
             if self.value(field).map_err(|error| error.in_item(count))? == Written::Nothing {
@@ -88,10 +107,6 @@ impl<'a, S: Source> Writer<'a, S> {
             self.check_size()?;
             count += 1;
         }
-        if packed.is_some_and(|content| self.close_length(content) == 0) {
-            self.out.truncate(start);
-        }
-        self.leave();
         Ok(())
     }
 
@@ -166,7 +181,7 @@ impl<'a, S: Source> Writer<'a, S> {
         let bits = match field.kind {
             Kind::String => return Ok(Written::of(write_text(self.out, self.source.text()?).bits)),
             Kind::Double => {
-                let bits = accept::double(self.source)?.to_bits();
+                let bits = double_bits(self.source)?;
                 self.out.extend_from_slice(&bits.to_le_bytes());
                 return Ok(Written::of(bits));
             }
@@ -175,8 +190,8 @@ impl<'a, S: Source> Writer<'a, S> {
                 self.out.push(value.into());
                 return Ok(Written::of(value.into()));
             }
-            Kind::Int32 => accept::integer::<i32>(self.source)? as u64,
-            Kind::Int64 => accept::integer::<i64>(self.source)? as u64,
+            Kind::Int32 => int32_bits(self.source)?,
+            Kind::Int64 => int64_bits(self.source)?,
             _ => return self.other_scalar(field),
         };
         write_number(self.out, field.tag, bits);
@@ -187,8 +202,8 @@ impl<'a, S: Source> Writer<'a, S> {
     #[inline(never)]
     fn other_scalar(&mut self, field: &'a Field) -> Result<Written> {
         let bits = match field.kind {
-            Kind::Float => accept::float(self.source)?.to_bits().into(),
-            Kind::JsonNumber => accept::double(self.source)?.to_bits(),
+            Kind::Float => float_bits(self.source)?,
+            Kind::JsonNumber => double_bits(self.source)?,
             Kind::JsonNull => u64::from(!self.source.null()),
             Kind::Uint32 => accept::integer::<u32>(self.source)?.into(),
             Kind::Uint64 => accept::integer::<u64>(self.source)?,
@@ -279,6 +294,44 @@ impl<'a, S: Source> Writer<'a, S> {
             _ => Ok(Some(number)),
         }
     }
+}
+
+/// Writes the items of a packed list. No number takes over five times the room of its text, so the size can be checked
+/// afterwards.
+#[inline(never)]
+fn numbers<S: Source>(
+    source: &mut S,
+    mut list: S::Cursor,
+    out: &mut Vec<u8>,
+    wire_type: u32,
+    bits: impl Fn(&mut S) -> Result<u64>,
+) -> Result<()> {
+    let mut count = 0;
+    while source.next_item(&mut list)? {
+        write_number(out, wire_type, bits(source).map_err(|error| error.in_item(count))?);
+        count += 1;
+    }
+    Ok(())
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn double_bits(source: &mut impl Source) -> Result<u64> {
+    accept::double(source).map(f64::to_bits)
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn float_bits(source: &mut impl Source) -> Result<u64> {
+    accept::float(source).map(|value| value.to_bits().into())
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn int32_bits(source: &mut impl Source) -> Result<u64> {
+    accept::integer::<i32>(source).map(|value| value as u64)
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn int64_bits(source: &mut impl Source) -> Result<u64> {
+    accept::integer::<i64>(source).map(|value| value as u64)
 }
 
 /// Writes a length and the text, and returns where the text lies.
