@@ -86,6 +86,17 @@ def round_trip(job: Job) -> None:
     job.destination["framing"] = "length-prefixed"
 
 
+@feature("a condition and three `field.*` steps", "decode")
+def field_steps(job: Job) -> None:
+    first, second = (f".Payload.After.{field['name']}" for field in job.workload.schema["fields"][:2])
+    job.conditions[len(job.processors)] = f'{{{{ ne {first} "" }}}}'
+    job.processors += [
+        ("field.set", {"field": ".Payload.After.checked", "value": "yes"}),
+        ("field.rename", {"mapping": f"{first}:name"}),
+        ("field.exclude", {"fields": second}),
+    ]
+
+
 @feature("reader schema, fields reversed", "decode", formats=["avro"])
 def reader_schema(job: Job) -> None:
     schema, file = job.workload.schema, job.folder / "reader.avsc"

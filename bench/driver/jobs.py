@@ -38,6 +38,8 @@ class Job:
     destination: Settings = field(init=False)
     pipeline: dict[str, Any] = field(default_factory=dict)
     """Further keys of the pipeline."""
+    conditions: dict[int, str] = field(default_factory=dict)
+    """By the position of the processor."""
     delivered: float = 1
     """The share of the records that reach the destination."""
     arguments: Callable[[Path], Sequence[str | Path]] | None = None
@@ -97,7 +99,10 @@ class Job:
             {"id": kind, "type": kind, "plugin": "builtin:file", "settings": settings}
             for kind, settings in {"source": source, "destination": destination}.items()
         ]
-        processors = [{"id": f"p{n}", "plugin": name, "settings": s} for n, (name, s) in enumerate(self.processors)]
+        processors = [
+            {"id": f"p{n}", "plugin": name, "settings": settings, "condition": self.conditions.get(n, "")}
+            for n, (name, settings) in enumerate(self.processors)
+        ]
         pipeline = {"id": "bench", "status": "running", "connectors": connectors, "processors": processors}
         with tempfile.NamedTemporaryFile("w", suffix=".yaml", dir=self.folder, delete=False) as file:
             json.dump({"version": "2.2", "pipelines": [pipeline | self.pipeline]}, file)
