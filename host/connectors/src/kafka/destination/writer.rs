@@ -59,17 +59,14 @@ impl Writer {
             // How long a topic may take to appear before it counts as missing.
             ("topic.metadata.propagation.max.ms", "5000"),
         ];
-        // A broker checks the order only once a partition has taken a batch from this producer. With a second request
-        // on its way, that one could be written ahead of a first that is refused.
-        let in_turn = ("max.in.flight", "1");
-        let order: &[_] = match settings.acks {
-            // Without the gapless guarantee, later messages would be written past one that a broker has refused.
-            Acks::All => &[in_turn, ("enable.idempotence", "true"), ("enable.gapless.guarantee", "true")],
-            Acks::One => &[in_turn, ("acks", "1")],
-            Acks::None => &[in_turn, ("acks", "0")],
+        let order = match settings.acks {
+            // Without the second, later messages would be written past one that a broker has refused.
+            Acks::All => [("enable.idempotence", "true"), ("enable.gapless.guarantee", "true")],
+            Acks::One => [("acks", "1"), ("max.in.flight", "1")],
+            Acks::None => [("acks", "0"), ("max.in.flight", "1")],
         };
         let reports = Reports { health: Health::new(id), ledger: Mutex::default(), confirmed: Condvar::new() };
-        let producer = settings.connection.client(&[&properties[..], order].concat(), reports)?;
+        let producer = settings.connection.client(&[&properties[..], &order].concat(), reports)?;
         Ok(Self { producer, addresser: Addresser::new(settings) })
     }
 
