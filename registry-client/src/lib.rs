@@ -41,7 +41,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use memory::MemorySource;
 pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
 #[cfg(feature = "http")]
-pub use remote::{HttpAnswer, HttpClient, HttpSource};
+pub use remote::{HttpAnswer, HttpClient, HttpSource, TlsFiles, TlsKeys, causes};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
 pub use source::SchemaSource;
 pub use uuid::Uuid;

@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 pub use self::client::{HttpAnswer, HttpClient};
 use self::json::{IdReply, SchemaReply, VersionReply};
 use self::servers::Servers;
+pub use self::tls::{TlsFiles, TlsKeys, causes};
 use crate::schema::{context_of, qualify};
 use crate::{Cancel, Config, Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
 

@@ -1,16 +1,14 @@
 //! One HTTP exchange: blocking, cancellable, and bounded in time and size.
 
-use std::error::Error as StdError;
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
-use std::{io, iter};
 
 use http::{HeaderMap, Method, StatusCode, header};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Url};
 use tokio::runtime::{self, Runtime};
 
-use super::{setup, tls};
+use super::{TlsFiles, TlsKeys, causes, setup};
 use crate::{Cancel, Config, Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,7 +46,7 @@ impl Transport {
         });
         let client = Client::builder()
             .user_agent(concat!("schemaduct/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls::client_config(config)?)
+            .tls_backend_preconfigured(TlsFiles::of_registry(config).client_config()?)
             .redirect(redirects)
             .referer(false)
             .connect_timeout(CONNECT_TIMEOUT)
@@ -163,16 +161,10 @@ async fn exchange(request: RequestBuilder, max_body: usize) -> Result<Reply> {
 fn classify(error: reqwest::Error) -> Error {
     let plain = error.url().is_some_and(|url| url.scheme() == "http");
     let error = error.without_url();
-    // `io::Error::source` skips the error that it wraps.
-    let causes: Vec<&(dyn StdError + 'static)> = iter::successors(Some(&error as &dyn StdError), |&cause| {
-        let wrapped = cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
-        wrapped.map(|inner| inner as &dyn StdError).or_else(|| cause.source())
-    })
-    .collect();
-    let root = causes.last().map(ToString::to_string).unwrap_or_default();
-    if let Some(fault) = causes.iter().find_map(|cause| tls::setup_fault(cause.downcast_ref()?)) {
+    let root = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+    if let Some(fault) = TlsKeys::REGISTRY.setup_fault(&error) {
         fault
-    } else if causes.iter().any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
+    } else if causes(&error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
         setup(format!("the reply is not HTTP ({root}); check the port, and whether the URL needs https://"))
     } else if root.contains("proxy authorization required") {
         // The type of this error is private to hyper-util.
