@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import pytest
 from clients import drain, file, pipeline
 from events import PROTO, avro_writer, protobuf_reader
 
@@ -79,15 +80,16 @@ def test_weaker_acknowledgements_still_deliver_in_order(cluster, tmp_path):
         assert [message.value() for message in cluster.messages(topic)] == lines
 
 
-def test_a_message_too_large_for_the_topic_stops_what_follows(cluster, tmp_path):
+@pytest.mark.parametrize("before", [0, 1, 3])
+def test_a_message_too_large_for_the_topic_stops_what_follows(cluster, tmp_path, before):
     source, copy = cluster.topic(), cluster.topic(config={"max.message.bytes": "10000"})
-    values = [b"w" * 200, b"x" * 19_800, *[b"y" * 200] * 10]
+    values = [*[b"w" * 200] * before, b"x" * 19_800, *[b"y" * 200] * 10]
     cluster.send(source, [{"value": value} for value in values])
     destination = cluster.destination(copy, compression="none", batchBytes=20_000)
     log = drain(tmp_path, [pipeline(cluster.source(source), destination)], status=1)
     assert "too large" in log and "max.message.bytes" in log and copy in log
-    assert [message.value() for message in cluster.messages(copy)] == values[:1]
-    assert cluster.committed(source, source) <= 1
+    assert [message.value() for message in cluster.messages(copy)] == values[:before]
+    assert cluster.committed(source, source) <= before
 
 
 def test_a_large_message_passes_once_it_is_allowed(cluster, tmp_path):

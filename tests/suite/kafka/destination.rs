@@ -89,6 +89,42 @@ fn what_a_broker_refuses_is_not_committed() {
 }
 
 #[test]
+fn nothing_overtakes_a_first_message_that_is_refused() {
+    let (cluster, folder) = (Cluster::new(&["t"], 1), Folder::new());
+    folder.write("in", lines(200, |number| format!("{number:0500}")));
+    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE]);
+    let destination = cluster.connector(json!({"topic": "t", "batchBytes": "1kB", "sdk.record.format": "payload"}));
+    drain(&folder, &[pipeline("p", from_file("in"), destination)]).failed(1, &["too large"]);
+    assert_eq!(cluster.messages("t"), []);
+}
+
+#[test]
+fn a_step_can_change_the_timestamp() {
+    let cluster = Cluster::new(&["t", "u"], 1);
+    cluster.send_numbers("t", 0..1);
+    let destination = cluster.connector(json!({"topic": "u", "sdk.record.format": "payload"}));
+    let mut pipeline = pipeline("p", cluster.connector(json!({"topics": "t"})), destination);
+    let settings = json!({"field": r#".Metadata["opencdc.createdAt"]"#, "value": "7000000"});
+    pipeline["processors"] = json!([{"id": "set", "plugin": "field.set", "settings": settings}]);
+    drain(&Folder::new(), &[pipeline]).succeeded();
+    assert_eq!(cluster.messages("u")[0].timestamp, Some(7));
+}
+
+#[test]
+fn a_timestamp_of_zero_is_not_replaced_unasked() {
+    let (cluster, folder) = (Cluster::new(&["t"], 1), Folder::new());
+    let destination = cluster.connector(json!({"topic": "t", "sdk.record.format": "payload"}));
+    let mut pipeline = pipeline("p", from_file("in"), destination);
+    let created_at = r#".Metadata["opencdc.createdAt"]"#;
+    let set = json!({"id": "set", "plugin": "field.set", "settings": {"field": created_at, "value": "0"}});
+    pipeline["processors"] = json!([set]);
+    drain(folder.write("in", "a\n"), &[pipeline.clone()]).failed(1, &["the timestamp is 0", "field.exclude"]);
+    pipeline["processors"] = json!([set, {"id": "drop", "plugin": "field.exclude", "settings": {"fields": created_at}}]);
+    drain(&folder, &[pipeline]).succeeded();
+    assert_eq!(values(&cluster.messages("t")), "a\n");
+}
+
+#[test]
 fn a_record_needs_a_topic_and_a_partition_to_keep() {
     let (cluster, folder) = (Cluster::new(&["t"], 1), Folder::new());
     folder.write("in", "a\n");

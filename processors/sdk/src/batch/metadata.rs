@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Row;
 use super::store::{Extent, narrow};
+use crate::RowError;
 
 pub(super) const CREATED_AT: &str = "opencdc.createdAt";
 
@@ -52,6 +53,19 @@ impl<'a> Row<'a> {
             Some(timestamp) if name == CREATED_AT => Some(timestamp.to_string().into_bytes().into()),
             _ => self.stream().metadata.get(name).map(|value| value.as_bytes().into()),
         }
+    }
+
+    /// The entry `opencdc.createdAt` as a number, which is the [timestamp](Self::timestamp) unless a step has changed it.
+    #[inline]
+    pub fn created_at(self) -> Result<Option<i128>, RowError> {
+        if let (0, Some(nanos)) = (self.last_edit, self.timestamp()) {
+            return Ok(Some(nanos.into()));
+        }
+        let parse = |text: Cow<'_, [u8]>| {
+            let nanos = str::from_utf8(&text).ok().and_then(|text| text.parse().ok());
+            nanos.ok_or_else(|| RowError::record(format_args!("`{CREATED_AT}` is not a count of Unix nanoseconds")))
+        };
+        self.metadata(CREATED_AT).map(parse).transpose()
     }
 
     /// The message's headers in their order, followed by those that steps have set as metadata entries.

@@ -78,6 +78,7 @@ impl Addresser {
         self.format.write(row, out)?;
         let mut size = MESSAGE_OVERHEAD + self.address(row)?.key.map_or(0, <[u8]>::len) + out.len() - start;
         if self.passes_through() {
+            timestamp(row)?;
             for (name, value) in row.headers() {
                 size += HEADER_OVERHEAD + header_name(name)?.len() + value.map_or(0, <[u8]>::len);
             }
@@ -105,12 +106,16 @@ pub(super) fn headers(row: Row<'_>) -> Result<Option<OwnedHeaders>, RowError> {
     })
 }
 
-/// In Unix milliseconds. A time too far off for a row's own timestamp is in its metadata alone.
-pub(super) fn timestamp(row: Row<'_>) -> Option<i64> {
-    let from_metadata = || str::from_utf8(&row.metadata(CREATED_AT)?).ok()?.parse::<i128>().ok();
-    match row.timestamp() {
-        Some(nanos) => Some(nanos.div_euclid(NANOS_PER_MILLI)),
-        None => from_metadata()?.div_euclid(NANOS_PER_MILLI.into()).try_into().ok(),
+/// In Unix milliseconds.
+pub(super) fn timestamp(row: Row<'_>) -> Result<Option<i64>, RowError> {
+    let Some(nanos) = row.created_at()? else { return Ok(None) };
+    match nanos.div_euclid(NANOS_PER_MILLI.into()).try_into() {
+        Ok(0) => Err(RowError::record(format_args!(
+            "the timestamp is 0, in place of which the Kafka client would write the present time; \
+             to allow that, remove `.Metadata[\"{CREATED_AT}\"]` with `field.exclude`"
+        ))),
+        Ok(millis) => Ok(Some(millis)),
+        Err(_) => Err(RowError::record(format_args!("`{CREATED_AT}` is too far off for a Kafka timestamp"))),
     }
 }
 

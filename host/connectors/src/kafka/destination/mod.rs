@@ -1,6 +1,7 @@
 //! Writes records to Kafka topics.
 
 mod address;
+mod partitions;
 mod writer;
 
 use std::time::Duration;

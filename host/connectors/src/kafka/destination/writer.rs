@@ -11,6 +11,7 @@ use schemaduct_pipeline::{Destination, Formatter, PATIENCE};
 use schemaduct_sdk::{Batch, Data, Error, Part, Rendered, Row, RowError, Status};
 
 use super::address::{self, Address, Addresser};
+use super::partitions::Topics;
 use super::{Acks, KafkaDestination};
 use crate::kafka::health::{Health, lock};
 
@@ -18,8 +19,17 @@ use crate::kafka::health::{Health, lock};
 const MEMORY: usize = 16 << 20;
 
 pub(super) struct Writer {
-    producer: ThreadedProducer<Reports>,
+    sender: Sender,
     addresser: Addresser,
+    topics: Topics,
+}
+
+struct Sender {
+    producer: ThreadedProducer<Reports>,
+    /// How many messages the producer has been given.
+    sent: u64,
+    /// How many of the first are known to be confirmed.
+    flushed: u64,
 }
 
 /// What the producer's thread hears from the brokers.
@@ -36,6 +46,9 @@ struct Ledger {
     /// The writes after those.
     open: VecDeque<OpenWrite>,
     memory: usize,
+    /// How many messages are confirmed, and at which count the writer wants to hear of it.
+    confirmed: u64,
+    awaited: u64,
 }
 
 struct OpenWrite {
@@ -47,6 +60,7 @@ impl Writer {
     pub(super) fn open(settings: &KafkaDestination, id: &str) -> Result<Self, Error> {
         let batch_bytes = settings.batch_bytes.0;
         let properties = [
+            // For a message whose topic is not known yet.
             ("partitioner", "murmur2_random"),
             ("compression.type", settings.compression.name()),
             ("batch.size", &batch_bytes.to_string()),
@@ -67,7 +81,8 @@ impl Writer {
         };
         let reports = Reports { health: Health::new(id), ledger: Mutex::default(), confirmed: Condvar::new() };
         let producer = settings.connection.client(&[&properties[..], &order].concat(), reports)?;
-        Ok(Self { producer, addresser: Addresser::new(settings) })
+        let sender = Sender { producer, sent: 0, flushed: 0 };
+        Ok(Self { sender, addresser: Addresser::new(settings), topics: Topics::new() })
     }
 
     fn send(&mut self, row: Row<'_>, value: &[u8], write: usize) -> Result<(), RowError> {
@@ -77,9 +92,40 @@ impl Writer {
             BaseRecord { partition, key, payload: Some(value), ..BaseRecord::with_opaque_to(topic, write) };
         if passes_through {
             record.payload.take_if(|_| row.data(Part::After) == Data::Absent);
-            (record.headers, record.timestamp) = (address::headers(row)?, address::timestamp(row));
+            (record.headers, record.timestamp) = (address::headers(row)?, address::timestamp(row)?);
         }
-        self.producer.send(record).map_err(|(error, _)| undelivered(&error, topic, partition).into())
+        let next = self.sender.sent;
+        let first = self.topics.get(topic, self.sender.producer.client()).and_then(|partitions| {
+            let partition = *record.partition.get_or_insert_with(|| partitions.choose(key, write));
+            partitions.first(partition, next)
+        });
+        let Some(first) = first else {
+            // Sent alone, it keeps its order wherever it goes, and the producer waits or says what is wrong.
+            self.sender.flush()?;
+            self.topics.forget(topic);
+            self.sender.send(record)?;
+            return Ok(self.sender.flush()?);
+        };
+        if (self.sender.flushed..next).contains(&first) {
+            self.sender.flush()?;
+        }
+        Ok(self.sender.send(record)?)
+    }
+}
+
+impl Sender {
+    fn send(&mut self, record: BaseRecord<'_, [u8], [u8], usize>) -> Result<(), Error> {
+        self.producer.send(record).map_err(|(error, record)| undelivered(&error, record.topic, record.partition))?;
+        self.sent += 1;
+        Ok(())
+    }
+
+    /// Waits until every message that was sent is confirmed.
+    fn flush(&mut self) -> Result<(), Error> {
+        lock(&self.producer.context().ledger).awaited = self.sent;
+        self.wait(|ledger| ledger.confirmed == self.sent)?;
+        self.flushed = self.sent;
+        Ok(())
     }
 
     /// Waits until the ledger `is_ready`, and gives the number of the next write and how many are durable.
@@ -113,23 +159,27 @@ impl Destination for Writer {
 
     fn write(&mut self, batch: &Batch, rendered: &Rendered) -> Result<(), Error> {
         let messages = || batch.rows().zip(rendered.rows()).filter(|(row, _)| row.status() == Status::Live);
-        let (write, _) = self.wait(|ledger| ledger.memory < MEMORY)?;
+        if self.topics.is_stale() {
+            self.sender.flush()?;
+            self.topics = Topics::new();
+        }
+        let (write, _) = self.sender.wait(|ledger| ledger.memory < MEMORY)?;
         // The batch has the keys and headers, and takes about as much for each row as the producer does.
         let open = OpenWrite { unconfirmed: messages().count(), memory: batch.size() + rendered.bytes().len() };
-        lock(&self.producer.context().ledger).add(open);
+        lock(&self.sender.producer.context().ledger).add(open);
         messages().try_for_each(|(row, value)| self.send(row, value, write)).map_err(|error| {
             let error = match error {
-                RowError::Call(error) => self.cause_of(error),
+                RowError::Call(error) => self.sender.cause_of(error),
                 RowError::Record(message) => Error::failed(message),
             };
             // The write can never be complete now, so nothing may wait for it.
-            self.producer.context().health.fail(error.clone());
+            self.sender.producer.context().health.fail(error.clone());
             error
         })
     }
 
     fn durable_writes(&mut self, all: bool) -> Result<u64, Error> {
-        self.wait(|ledger| !all || ledger.open.is_empty()).map(|(_, durable)| durable as u64)
+        self.sender.wait(|ledger| !all || ledger.open.is_empty()).map(|(_, durable)| durable as u64)
     }
 
     fn close(&mut self) -> Result<(), Error> {
@@ -168,10 +218,11 @@ impl Ledger {
         self.settle();
     }
 
-    /// Notes that a message of `write` has arrived, and says whether more writes are durable for it.
+    /// Notes that a message of `write` has arrived, and says whether the writer may be waiting for that.
     fn confirm(&mut self, write: usize) -> bool {
         self.open[write - self.durable].unconfirmed -= 1;
-        self.settle()
+        self.confirmed += 1;
+        self.settle() || self.confirmed == self.awaited
     }
 
     fn settle(&mut self) -> bool {

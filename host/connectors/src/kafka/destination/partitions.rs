@@ -1,0 +1,77 @@
+//! Chooses each message's partition, and remembers which message was the first to go there.
+//!
+//! A broker checks the order of a producer's batches only once the partition has taken one. Were it to refuse the
+//! first, it would accept those behind it. So a second message must wait for the first, and for that its partition
+//! must be known before the producer has it.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use rdkafka::ClientContext;
+use rdkafka::client::Client;
+
+/// How long a topic's partitions are taken as known. It is also far below the day for which a broker remembers an
+/// idle producer.
+const LIFETIME: Duration = Duration::from_secs(300);
+const METADATA_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) struct Topics {
+    known: HashMap<String, Partitions, foldhash::fast::RandomState>,
+    since: Instant,
+}
+
+pub(super) struct Partitions {
+    /// For each partition, the number of its first message among all that were sent.
+    firsts: Vec<Option<u64>>,
+    /// The partitions that have a leader, of which there is at least one.
+    available: Vec<i32>,
+}
+
+impl Topics {
+    pub(super) fn new() -> Self {
+        Self { known: HashMap::default(), since: Instant::now() }
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        self.since.elapsed() >= LIFETIME
+    }
+
+    /// The partitions of `topic`, unless the cluster cannot say now.
+    pub(super) fn get(&mut self, topic: &str, client: &Client<impl ClientContext>) -> Option<&mut Partitions> {
+        if !self.known.contains_key(topic) {
+            self.known.insert(topic.into(), Partitions::fetch(topic, client)?);
+        }
+        self.known.get_mut(topic)
+    }
+
+    pub(super) fn forget(&mut self, topic: &str) {
+        self.known.remove(topic);
+    }
+}
+
+impl Partitions {
+    fn fetch(topic: &str, client: &Client<impl ClientContext>) -> Option<Self> {
+        let metadata = client.fetch_metadata(Some(topic), METADATA_TIMEOUT).ok()?;
+        let all = metadata.topics().first().filter(|topic| topic.error().is_none())?.partitions();
+        let mut available: Vec<_> = all.iter().filter(|one| one.leader() >= 0).map(|one| one.id()).collect();
+        // Or else every short run would write to the same one.
+        fastrand::shuffle(&mut available);
+        (!available.is_empty()).then(|| Self { firsts: vec![None; all.len()], available })
+    }
+
+    /// Java's choice for a key. Messages that have none stay together for each `write`.
+    pub(super) fn choose(&self, key: Option<&[u8]>, write: usize) -> i32 {
+        match key {
+            Some(key) => {
+                let hash = murmur2::murmur2(key, murmur2::KAFKA_SEED).cast_signed() & i32::MAX;
+                hash % self.firsts.len() as i32
+            }
+            None => self.available[write % self.available.len()],
+        }
+    }
+
+    /// The number of the first message to `partition`, which is `next` if none has gone there.
+    pub(super) fn first(&mut self, partition: i32, next: u64) -> Option<u64> {
+        Some(*self.firsts.get_mut(usize::try_from(partition).ok()?)?.get_or_insert(next))
+    }
+}
