@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, Pipeline, length_prefixed, lines};
+use crate::support::{Folder, Pipeline, Ran, length_prefixed, lines};
 
 const TOMBSTONE: &[u8] = b"\xff\xff\xff\xff";
 
@@ -131,4 +131,14 @@ fn a_missing_input_leaves_no_output_behind() {
 #[cfg(target_os = "linux")]
 fn a_full_disk_is_named() {
     Folder::new().run(&Pipeline::new().destination("path", "/dev/full"), "a\n").failed(1, &["No space left"]);
+}
+
+#[test]
+fn standard_output_cannot_be_sent_to_the_input() {
+    let folder = Folder::new();
+    folder.write("in", "a\n").write("p.yaml", Pipeline::new().destination("path", "-").text());
+    let input = std::fs::File::options().append(true).open(folder.path("in")).unwrap();
+    Ran::of(folder.schemaduct(&["run", "p.yaml", "--drain"]).stdout(input))
+        .failed(2, &["a file that the pipeline reads"]);
+    assert_eq!(folder.text("in"), "a\n");
 }

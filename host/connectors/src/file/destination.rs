@@ -81,6 +81,11 @@ impl Connector for FileDestination {
         let file = open(&self.path).map_err(|error| unwritable(&name, &error))?;
         let metadata = file.metadata().map_err(|error| unwritable(&name, &error))?;
         let is_regular = metadata.is_file();
+        // Names have been compared at load, but the shell or a hard link can lead to the same file too.
+        let is_same = |other: fs::Metadata| (other.dev(), other.ino()) == (metadata.dev(), metadata.ino());
+        if is_regular && context.inputs.iter().any(|input| input_metadata(input).is_ok_and(is_same)) {
+            return Err(Error::config(format_args!("{name} is a file that the pipeline reads, so it would never end")));
+        }
         let appender = if is_regular && !is_stdout { self.appender(&name, context)? } else { None };
         if let Some(container) = &mut container {
             container.attach(&file, &self.path).map_err(|error| unwritable(&name, &error))?;
@@ -183,6 +188,14 @@ fn open(path: &Path) -> io::Result<File> {
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::options().append(true).create(true).open(path)
+}
+
+fn input_metadata(path: &Path) -> io::Result<fs::Metadata> {
+    if is_standard_stream(path) {
+        File::from(io::stdin().as_fd().try_clone_to_owned()?).metadata()
+    } else {
+        path.metadata()
+    }
 }
 
 pub(super) fn unwritable(name: &str, error: &io::Error) -> Error {
