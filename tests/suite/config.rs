@@ -89,7 +89,7 @@ fn every_fault_is_reported_with_its_place() {
         .replace("path: out", "framing: xml");
     let ran = run(&Folder::new(), text.replace("test.shout", "test.shot"));
     assert_eq!(
-        ran.failed(2, &[]).stderr.lines().collect::<Vec<_>>(),
+        ran.failed(2, &[]).stderr.lines().step_by(3).collect::<Vec<_>>(),
         [
             "error: p.yaml:4:5: unknown pipeline key `staus`; did you mean `status`?",
             "error: p.yaml:11:11: unknown setting `folow`; did you mean `follow`?",

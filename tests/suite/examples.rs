@@ -1,11 +1,10 @@
 //! The files under examples/, run from a copy.
 
 use std::fs;
-use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Folder, Pipeline, Ran};
+use crate::support::{Folder, Pipeline, Ran, repository};
 
 const QUICKSTART: [&str; 4] = [
     "examples/quickstart.yaml",
@@ -15,7 +14,7 @@ const QUICKSTART: [&str; 4] = [
 ];
 
 fn text_of(name: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name)).unwrap()
+    fs::read_to_string(repository(name)).unwrap()
 }
 
 fn with_quickstart(save: impl Fn(String) -> String) -> Folder {
@@ -48,6 +47,47 @@ fn every_kind_of_file_may_be_saved_as_people_save_them() {
     for save in ways {
         assert_eq!(quickstart(&with_quickstart(save)), text_of(QUICKSTART[3]));
     }
+}
+
+/// Runs an example that needs no server, and gives what it prints.
+fn printed(folder: &Folder, example: &str) -> Vec<Value> {
+    std::os::unix::fs::symlink(repository("examples"), folder.path("examples")).unwrap();
+    let ran = Ran::of(&mut folder.schemaduct(&["run", &format!("examples/{example}.yaml")]));
+    serde_json::Deserializer::from_slice(&ran.succeeded().stdout).into_iter().map(Result::unwrap).collect()
+}
+
+#[cfg(feature = "default")]
+#[test]
+fn every_example_validates_with_no_variables_set() {
+    let files = walkdir::WalkDir::new(repository("examples")).into_iter().map(|file| file.unwrap().into_path());
+    let files: Vec<_> = files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml")).collect();
+    assert!(files.len() >= 8);
+    for file in files {
+        let ran = Ran::of(Folder::new().schemaduct(&["validate"]).arg(file));
+        assert!(ran.succeeded().stderr.ends_with("ready to run\n") && !ran.stderr.contains("warning"), "{ran:?}");
+    }
+}
+
+#[test]
+fn change_events_are_unwrapped() {
+    let records = printed(&Folder::new(), "debezium");
+    let (oslo, bergen) = (json!({"id": 1, "city": "Oslo"}), json!({"id": 1, "city": "Bergen"}));
+    assert_eq!(
+        Value::from_iter(records.iter().map(|record| json!([record["operation"], record["payload"]]))),
+        json!([
+            ["create", {"before": null, "after": {"id": 9007199254740993_u64, "city": "Austin"}}],
+            ["update", {"before": oslo, "after": bergen}],
+            ["delete", {"before": bergen, "after": null}],
+        ])
+    );
+}
+
+#[test]
+fn the_order_that_does_not_fit_is_dead_lettered() {
+    let folder = Folder::new();
+    assert_eq!(Vec::from_iter(printed(&folder, "dead-letters").iter().map(|order| order["id"].clone())), [1, 3]);
+    let [letter] = &folder.json_lines("failed.jsonl")[..] else { panic!("expected one dead letter") };
+    assert!(letter["metadata"]["conduit.dlq.nack.error"].as_str().unwrap().contains("items[0].price"), "{letter}");
 }
 
 #[test]

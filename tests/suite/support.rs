@@ -232,6 +232,11 @@ impl Pipeline {
     }
 }
 
+/// The path of one of the repository's files.
+pub(crate) fn repository(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(name)
+}
+
 /// Messages in the framing `length-prefixed`.
 pub(crate) fn length_prefixed<M: AsRef<[u8]>>(messages: impl IntoIterator<Item = M>) -> Vec<u8> {
     let frame = |message: &[u8]| [&u32::try_from(message.len()).unwrap().to_be_bytes(), message].concat();

@@ -19,16 +19,22 @@
 //! }
 //! ```
 
+mod completions;
 mod connection;
 mod convert;
 mod either;
+mod init;
 mod log;
 mod monitor;
+mod plugins;
+mod progress;
 mod registries;
 mod registry;
 mod run;
 mod signals;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -103,6 +109,9 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
         Command::Decode(decode) => decode.execute(),
         Command::Encode(encode) => encode.execute(),
         Command::Registry(registry) => registry.execute().map_err(Failed::from),
+        Command::Init(init) => init.execute().map_err(Failed::from),
+        Command::Plugins(plugins) => plugins.execute(catalogue).map_err(Failed::from),
+        Command::Completions(completions) => completions.execute().map_err(Failed::from),
     };
     outcome.map_or_else(|Failed(status)| status.into(), |()| ExitCode::SUCCESS)
 }
@@ -110,13 +119,20 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
 /// Decodes and encodes schema-registry Avro and Protobuf in Conduit-style pipelines.
 #[derive(Parser)]
 #[command(name = "schemaduct", version)]
+#[command(after_help = "Examples:
+  schemaduct init                  writes a first pipeline
+  schemaduct run quickstart.yaml
+  schemaduct help decode           has the flags and examples of a command")]
 enum Command {
+    Init(init::Init),
     Run(run::Run),
     Validate(run::Validate),
     Decode(convert::Decode),
     Encode(convert::Encode),
     #[command(subcommand)]
     Registry(registry::Registry),
+    Plugins(plugins::Plugins),
+    Completions(completions::Completions),
 }
 
 /// A failure that has been logged, and its exit status.
@@ -131,5 +147,16 @@ impl From<Error> for Failed {
     fn from(error: Error) -> Self {
         tracing::error!("{error}");
         if error.kind() == ErrorKind::Config { Self::CONFIG } else { Self::RUNNING }
+    }
+}
+
+/// Writes `lines` to standard output, whose reader may have gone away.
+fn print(lines: impl IntoIterator<Item = impl Display>) -> Result<(), Error> {
+    let text: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::failed(format_args!("cannot write standard output: {error}")))
+        }
+        _ => Ok(()),
     }
 }

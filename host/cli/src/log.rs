@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::io::{self, Write};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::{AnsiColor, Style};
 use jiff::Timestamp;
 use schemaduct_connectors::RECORD_TARGET;
 use serde_json::{Map, Value};
@@ -18,6 +21,8 @@ use tracing_subscriber::registry::LookupSpan;
 /// How many lines one place in the code may log in a period.
 const MOST_LINES: u32 = 20;
 const PERIOD: Duration = Duration::from_secs(10);
+
+static OPTIONS: OnceLock<LogOptions> = OnceLock::new();
 
 #[derive(Clone, Copy, Default, clap::Args)]
 pub(crate) struct LogOptions {
@@ -38,18 +43,39 @@ enum Format {
 
 struct Lines {
     format: Format,
+    has_colour: bool,
     /// For each place in the code, when its period began and how many lines it has had since.
     counts: Mutex<HashMap<Identifier, (Instant, u32)>>,
 }
+
+/// Standard error, which it shares with the line of progress.
+struct Screen;
 
 /// The fields of a JSON line.
 struct Members(Map<String, Value>);
 
 /// Sends the log to standard error, unless the program has set up a log of its own.
 pub(crate) fn to_stderr(options: LogOptions) {
-    let builder = tracing_subscriber::fmt().log_internal_errors(false).with_writer(std::io::stderr);
-    let lines = Lines { format: options.log_format, counts: Mutex::default() };
+    let builder = tracing_subscriber::fmt().log_internal_errors(false).with_writer(|| Screen);
+    let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
+    let lines = Lines { format: options.log_format, has_colour, counts: Mutex::default() };
     builder.with_max_level(options.log_level.unwrap_or(Level::INFO)).event_format(lines).try_init().ok();
+    OPTIONS.get_or_init(|| options);
+}
+
+/// Whether the log is text that has more than warnings in it.
+pub(crate) fn is_for_people() -> bool {
+    matches!(OPTIONS.get(), Some(LogOptions { log_format: Format::Text, .. })) && tracing::enabled!(Level::INFO)
+}
+
+impl Write for Screen {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        crate::progress::aside(|| io::stderr().write_all(line)).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl Lines {
@@ -77,11 +103,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'stat
         let note = (count == MOST_LINES).then(|| format!("more lines like this are left out for up to {PERIOD:?}"));
         match self.format {
             Format::Text => {
-                writer.write_str(match level {
-                    Level::ERROR => "error: ",
-                    Level::WARN => "warning: ",
-                    _ => "",
-                })?;
+                let label = match level {
+                    Level::ERROR => Some(("error", AnsiColor::Red)),
+                    Level::WARN => Some(("warning", AnsiColor::Yellow)),
+                    _ => None,
+                };
+                if let Some((label, colour)) = label {
+                    let style = if self.has_colour { colour.on_default().bold() } else { Style::new() };
+                    write!(writer, "{style}{label}:{style:#} ")?;
+                }
                 context.format_fields(writer.by_ref(), event)?;
                 note.iter().try_for_each(|note| write!(writer, " ({note})"))?;
                 writeln!(writer)

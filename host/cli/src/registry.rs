@@ -1,7 +1,5 @@
 //! `schemaduct registry`
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -13,9 +11,13 @@ use schemaduct_sdk::Error;
 use serde_json::json;
 
 use crate::connection::Connection;
+use crate::print;
 
 /// Register and look up schemas, or serve a registry
 #[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  schemaduct registry add orders-value order.avsc --registry embedded:registry.db
+  schemaduct registry serve --db registry.db")]
 pub(crate) enum Registry {
     Add(Add),
     Get(Get),
@@ -172,15 +174,5 @@ fn format_of(file: &Path) -> Option<Format> {
         "avsc" => Some(Format::Avro),
         "proto" => Some(Format::Protobuf),
         _ => None,
-    }
-}
-
-fn print(lines: impl IntoIterator<Item = impl Display>) -> Result<(), Error> {
-    let text: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(format_args!("cannot write standard output: {error}")))
-        }
-        _ => Ok(()),
     }
 }

@@ -8,7 +8,7 @@ use schemaduct_sdk::settings::Defaults;
 
 use crate::log::LogOptions;
 use crate::registries::Registries;
-use crate::{Failed, monitor, signals};
+use crate::{Failed, monitor, progress, signals};
 
 /// Run the pipelines in Conduit or Benthos-style files
 #[derive(clap::Args)]
@@ -66,7 +66,11 @@ impl Files {
 
 impl Validate {
     pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
-        self.files.load(catalogue).map(drop)
+        match self.files.load(catalogue)?.len() {
+            1 => tracing::info!("1 pipeline is ready to run"),
+            count => tracing::info!("{count} pipelines are ready to run"),
+        }
+        Ok(())
     }
 }
 
@@ -84,6 +88,7 @@ impl Run {
             from_start: self.from_start,
             max_restarts: self.max_restarts,
             metrics,
+            ..Options::default()
         };
         signals::watch(options.stop.clone(), give_up)?;
         to_the_end(pipelines, &options)
@@ -92,6 +97,8 @@ impl Run {
 
 /// Runs `pipelines`. One that fails is reported at once, and the others go on.
 pub(crate) fn to_the_end(pipelines: Vec<Pipeline>, options: &Options) -> Result<(), Failed> {
+    let prints_records = pipelines.iter().any(Pipeline::writes_stdout);
     let errors = schemaduct_pipeline::start(pipelines, options)?.filter_map(Result::err);
-    if errors.inspect(|error| tracing::error!("{error}")).count() == 0 { Ok(()) } else { Err(Failed::RUNNING) }
+    let report = || errors.inspect(|error| tracing::error!("{error}")).count();
+    if progress::watch(&options.records, prints_records, report) == 0 { Ok(()) } else { Err(Failed::RUNNING) }
 }

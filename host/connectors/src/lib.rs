@@ -1,6 +1,18 @@
 //! The sources and destinations of schemaduct's pipelines.
 //!
-//! Each is a settings struct that implements [`Connector`](schemaduct_pipeline::Connector).
+//! Each is a settings struct that implements [`Connector`](schemaduct_pipeline::Connector). A program
+//! adds it to a catalogue, or configures it directly for a pipeline of its own:
+//!
+//! ```
+//! use schemaduct_connectors::{FileSource, Framing};
+//! use schemaduct_pipeline::ConfiguredConnector;
+//! use schemaduct_sdk::Settings;
+//!
+//! let settings = FileSource::from_pairs([("path", "orders.bin"), ("framing", "length-prefixed")])?;
+//! assert_eq!(settings.framing, Framing::LengthPrefixed);
+//! let source = ConfiguredConnector::new(settings);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod drop;
 mod file;

@@ -78,6 +78,11 @@ impl Pipeline {
         objections.into_iter().map(|objection| format!("{label}: {objection}")).collect()
     }
 
+    /// Whether its records or its dead letters go to standard output.
+    pub fn writes_stdout(&self) -> bool {
+        self.outputs().flat_map(|output| &output.configured.files).any(|file| file.as_os_str() == "-")
+    }
+
     /// Its destinations, and then that of its dead letters.
     pub(crate) fn outputs(&self) -> impl Iterator<Item = &Component<ConfiguredConnector<dyn Destination>>> {
         let queue = self.dead_letters.iter().map(|queue| &queue.destination);

@@ -1,6 +1,6 @@
 //! `field.exclude`.
 
-use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::settings::{Check, NonEmpty};
 use schemaduct_sdk::{Batch, Context, Error, Processor, Reference, Usage, settings};
 
 /// Removes fields.
@@ -12,13 +12,10 @@ settings! {
     #[derive(Clone, Debug)]
     pub struct FieldExcludeSettings {
         /// The fields to remove: `.Metadata.secret,.Payload.After.card`.
-        pub fields: Vec<Reference> => "fields",
+        pub fields: NonEmpty<Reference> => "fields",
     }
 
     fn check(&self, check: &mut Check) {
-        if self.fields.is_empty() {
-            check.fault("fields", "is required");
-        }
         if [Reference::Record, Reference::Position, Reference::Operation].iter().any(|it| self.fields.contains(it)) {
             check.fault("fields", "a record's position and operation cannot be removed");
         }
@@ -37,7 +34,7 @@ impl Processor for FieldExclude {
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {
-        Ok(Self(settings.fields.clone()))
+        Ok(Self(settings.fields.to_vec()))
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! `field.rename`.
 
-use schemaduct_sdk::settings::{Check, Scalar};
+use schemaduct_sdk::settings::{NonEmpty, Scalar};
 use schemaduct_sdk::{Batch, Context, Error, Field, Processor, Reference, Usage, settings};
 use schemaduct_value::Text;
 
@@ -13,13 +13,7 @@ settings! {
     #[derive(Clone, Debug)]
     pub struct FieldRenameSettings {
         /// Fields and their new names, applied in order: `.Metadata.key:id,.Payload.After.foo:bar`.
-        pub mapping: Vec<Renaming> => "mapping",
-    }
-
-    fn check(&self, check: &mut Check) {
-        if self.mapping.is_empty() {
-            check.fault("mapping", "is required");
-        }
+        pub mapping: NonEmpty<Renaming> => "mapping",
     }
 }
 

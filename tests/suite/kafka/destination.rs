@@ -119,7 +119,8 @@ fn a_timestamp_of_zero_is_not_replaced_unasked() {
     let set = json!({"id": "set", "plugin": "field.set", "settings": {"field": created_at, "value": "0"}});
     pipeline["processors"] = json!([set]);
     drain(folder.write("in", "a\n"), &[pipeline.clone()]).failed(1, &["the timestamp is 0", "field.exclude"]);
-    pipeline["processors"] = json!([set, {"id": "drop", "plugin": "field.exclude", "settings": {"fields": created_at}}]);
+    pipeline["processors"] =
+        json!([set, {"id": "drop", "plugin": "field.exclude", "settings": {"fields": created_at}}]);
     drain(&folder, &[pipeline]).succeeded();
     assert_eq!(values(&cluster.messages("t")), "a\n");
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use schemaduct_framed::UnionForm;
 use schemaduct_pipeline::{Connector, ConnectorContext, Progress, Source};
-use schemaduct_sdk::settings::{Check, LimitSettings};
+use schemaduct_sdk::settings::{Check, LimitSettings, NonEmpty};
 use schemaduct_sdk::{Batch, Error, Form, Part, settings};
 
 use super::FileSource;
@@ -17,8 +17,8 @@ settings! {
     /// The settings of the source `files`.
     #[derive(Clone, Debug)]
     pub struct FilesSource {
-        /// The files, or patterns for them with `*`, `**`, `?` and `[a-z]`. Each must match a file. Required.
-        pub paths: Vec<String> => "paths",
+        /// The files, or patterns for them with `*`, `**`, `?` and `[a-z]`. Each must match a file.
+        pub paths: NonEmpty<String> => "paths",
         /// How messages are told apart, as for `builtin:file`.
         pub framing: Framing => "framing" = "lines",
         /// For `avro`: the JSON form of the values of unions.
@@ -28,9 +28,6 @@ settings! {
     }
 
     fn check(&self, check: &mut Check) {
-        if self.paths.is_empty() {
-            check.fault("paths", "is required");
-        }
         self.single(PathBuf::new()).check(check);
     }
 }

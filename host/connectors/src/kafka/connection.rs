@@ -5,7 +5,7 @@ use std::fs;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
-use schemaduct_sdk::settings::{Check, Secret};
+use schemaduct_sdk::settings::{Check, NonEmpty, Secret};
 use schemaduct_sdk::{Error, choice, settings};
 
 choice! {
@@ -24,8 +24,8 @@ settings! {
     /// How to reach a Kafka cluster.
     #[derive(Clone, Debug)]
     pub struct KafkaConnection {
-        /// The brokers to ask for the rest of the cluster, as `host:port` with commas between. Required.
-        pub servers: Vec<String> => "servers",
+        /// The brokers to ask for the rest of the cluster, as `host:port` with commas between.
+        pub servers: NonEmpty<String> => "servers",
         /// The name by which brokers know this client in their logs and quotas.
         pub client_id: String => "clientID" = "schemaduct",
         /// Whether to connect with TLS. The default is to do so if any other TLS setting is given.
@@ -47,9 +47,6 @@ settings! {
     }
 
     fn check(&self, check: &mut Check) {
-        if self.servers.is_empty() {
-            check.fault("servers", "is required");
-        }
         if self.servers.iter().any(|server| server.contains(['/', '@', ' '])) {
             check.fault("servers", "expected `host:port` with commas between, and no scheme or user");
         }

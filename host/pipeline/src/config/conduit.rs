@@ -11,11 +11,12 @@ use super::claims::Claims;
 use super::fields::Fields;
 use crate::{Catalogue, Component, ConfiguredConnector, ConnectorPlugin, DeadLetterQueue, Endpoint, Pipeline, Step};
 
-const DOCUMENT: &[&str] = &["pipelines", "version"];
-const PIPELINE: &[&str] = &["id", "status", "name", "description", "connectors", "processors", "dead-letter-queue"];
-const CONNECTOR: &[&str] = &["id", "type", "plugin", "name", "settings", "processors"];
-const PROCESSOR: &[&str] = &["id", "plugin", "type", "condition", "settings", "workers"];
-const QUEUE: &[&str] = &["plugin", "settings", "window-size", "window-nack-threshold"];
+pub(super) const DOCUMENT: &[&str] = &["pipelines", "version"];
+pub(super) const PIPELINE: &[&str] =
+    &["id", "status", "name", "description", "connectors", "processors", "dead-letter-queue"];
+pub(super) const CONNECTOR: &[&str] = &["id", "type", "plugin", "name", "settings", "processors"];
+pub(super) const PROCESSOR: &[&str] = &["id", "plugin", "type", "condition", "settings", "workers"];
+pub(super) const QUEUE: &[&str] = &["plugin", "settings", "window-size", "window-nack-threshold"];
 
 const MAX_WORKERS: usize = 1024;
 const ADVICE: &str = "to set failed records aside and go on, give the pipeline \
@@ -33,14 +34,14 @@ pub(super) struct Dialect<'a, 'r> {
 }
 
 choice! {
-    enum Status {
+    pub(super) enum Status {
         Running = "running",
         Stopped = "stopped",
     }
 }
 
 choice! {
-    enum Role {
+    pub(super) enum Role {
         Source = "source",
         Destination = "destination",
     }

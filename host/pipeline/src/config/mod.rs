@@ -3,11 +3,13 @@
 mod benthos;
 mod claims;
 mod conduit;
+mod diagnostic;
 mod environment;
 mod fields;
+mod schema;
 mod yaml;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -16,19 +18,10 @@ use schemaduct_sdk::settings::{Defaults, Fault, Span};
 
 use crate::{Catalogue, Pipeline};
 use claims::Claims;
+pub use diagnostic::Diagnostic;
+pub use schema::json_schema;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
-
-/// Something wrong with a pipeline file. It prints as `file:line:column: message`.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct Diagnostic {
-    /// The file.
-    pub file: PathBuf,
-    /// The place in it, which is all zeros if the fault is the whole file's.
-    pub span: Span,
-    /// What is wrong.
-    pub message: String,
-}
 
 /// Reads the pipelines in `paths`, each a file or a folder of `.yaml` and `.yml` files, or reports every fault.
 ///
@@ -38,47 +31,35 @@ pub fn load(paths: &[PathBuf], catalogue: &Catalogue, defaults: &Defaults) -> Re
     let (mut pipelines, mut diagnostics, mut claims) = (Vec::new(), Vec::new(), Claims::default());
     for path in paths {
         let files = files_in(path).unwrap_or_else(|error| {
-            diagnostics.push(Diagnostic::new(path, Span::default(), format!("cannot be read: {error}")));
+            diagnostics.push(Diagnostic::of_file(path, format!("cannot be read: {error}")));
             Vec::new()
         });
         for file in files {
+            let text = match read(&file) {
+                Ok(text) => text,
+                Err(message) => {
+                    diagnostics.push(Diagnostic::of_file(&file, message));
+                    continue;
+                }
+            };
             let mut report = Report { file: &file, faults: Vec::new() };
-            match read(&file) {
-                Ok(text) if let Some(documents) = benthos::documents(&text, &mut report) => {
+            if let Some(documents) = benthos::documents(&text, &mut report) {
+                let mut dialect = benthos::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
+                pipelines.extend(documents.iter().filter_map(|document| dialect.document(document)));
+            } else {
+                for document in yaml::documents(&text, environment::expand, &mut report) {
                     let mut dialect =
-                        benthos::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
-                    pipelines.extend(documents.iter().filter_map(|document| dialect.document(document)));
+                        conduit::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
+                    pipelines.extend(dialect.document(&document));
                 }
-                Ok(text) => {
-                    for document in yaml::documents(&text, environment::expand, &mut report) {
-                        let mut dialect =
-                            conduit::Dialect { catalogue, defaults, claims: &mut claims, report: &mut report };
-                        pipelines.extend(dialect.document(&document));
-                    }
-                }
-                Err(message) => report.fault(Span::default(), message),
             }
-            report.faults.sort_by_key(|fault| fault.span);
-            diagnostics
-                .extend(report.faults.into_iter().map(|fault| Diagnostic::new(&file, fault.span, fault.message)));
+            diagnostics.extend(Diagnostic::all(&file, &text, report.faults));
         }
     }
     if claims.ids.is_empty() && diagnostics.is_empty() {
-        diagnostics.extend(paths.iter().map(|path| Diagnostic::new(path, Span::default(), "holds no pipeline".into())));
+        diagnostics.extend(paths.iter().map(|path| Diagnostic::of_file(path, "holds no pipeline".into())));
     }
     if diagnostics.is_empty() { Ok(pipelines) } else { Err(diagnostics) }
-}
-
-impl Diagnostic {
-    fn new(file: &Path, span: Span, message: String) -> Self {
-        Self { file: file.into(), span, message }
-    }
-}
-
-impl Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", place(&self.file, self.span), self.message)
-    }
 }
 
 /// The faults of one file.
@@ -97,14 +78,7 @@ impl Report<'_> {
     }
 
     fn place(&self, span: Span) -> String {
-        place(self.file, span)
-    }
-}
-
-fn place(file: &Path, span: Span) -> String {
-    match span {
-        Span { line: 0, .. } => file.display().to_string(),
-        Span { line, column } => format!("{}:{line}:{column}", file.display()),
+        diagnostic::place(self.file, span)
     }
 }
 

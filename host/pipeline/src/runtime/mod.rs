@@ -19,7 +19,8 @@ mod supervisor;
 mod worker;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
 pub(crate) use dead_letters::NACK_ERROR;
@@ -47,6 +48,8 @@ pub struct Options {
     pub max_restarts: Option<u32>,
     /// Where to count what happens.
     pub metrics: Option<Metrics>,
+    /// Counts the records that have been written, filtered or dead-lettered.
+    pub records: Arc<AtomicU64>,
 }
 
 /// Opens `pipelines` and runs them side by side. The iterator waits for each to end, and gives how it did.

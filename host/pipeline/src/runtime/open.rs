@@ -101,7 +101,7 @@ impl Opener {
         Ok(Running {
             id: id.clone(),
             lanes: lanes.collect(),
-            outlet: Mutex::new(Some(Outlet::new(sinks, dead_letters, advice))),
+            outlet: Mutex::new(Some(Outlet::new(sinks, dead_letters, advice, Arc::clone(&self.options.records)))),
             stop: self.options.stop.clone(),
             latency: self.meters.as_ref().map(|meters| meters.latency.clone()),
         })

@@ -1,6 +1,7 @@
 //! The ordered end of a pipeline, where each record is written, dead-lettered, or stops it.
 
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use schemaduct_sdk::{Error, ErrorKind, Failure, Row, Status};
 
@@ -16,6 +17,8 @@ pub(super) struct Outlet {
     advice: &'static str,
     /// How many records, of all sources, have been written, filtered or dead-lettered.
     records: u64,
+    /// The same count for all the pipelines of a run.
+    all_records: Arc<AtomicU64>,
     has_halted: bool,
 }
 
@@ -29,8 +32,13 @@ pub(super) enum Halt {
 }
 
 impl Outlet {
-    pub(super) fn new(destinations: Vec<Sink>, dead_letters: Option<DeadLetters>, advice: &'static str) -> Self {
-        Self { destinations, dead_letters, advice, records: 0, has_halted: false }
+    pub(super) fn new(
+        destinations: Vec<Sink>,
+        dead_letters: Option<DeadLetters>,
+        advice: &'static str,
+        all_records: Arc<AtomicU64>,
+    ) -> Self {
+        Self { destinations, dead_letters, advice, records: 0, all_records, has_halted: false }
     }
 
     pub(super) fn formatters(&self) -> Vec<Box<dyn Formatter>> {
@@ -83,7 +91,8 @@ impl Outlet {
 
     fn write(&mut self, lane: &Lane, job: &mut Job, frontier: usize) -> Result<(), Error> {
         let records = job.first_record + frontier as u64;
-        self.records += frontier.saturating_sub(job.judged) as u64;
+        let new = frontier.saturating_sub(job.judged) as u64;
+        self.records += new;
         job.judged = frontier;
         self.dead_letters.iter_mut().for_each(|queue| queue.sink.cover(lane, records));
         for (sink, leg) in self.destinations.iter_mut().zip(&job.legs).filter(|(_, leg)| leg.end() <= frontier) {
@@ -93,6 +102,7 @@ impl Outlet {
                 sink.cover(lane, records);
             }
         }
+        self.all_records.fetch_add(new, Ordering::Relaxed);
         Ok(())
     }
 

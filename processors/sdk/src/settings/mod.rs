@@ -21,7 +21,7 @@ pub use limits::LimitSettings;
 pub use node::{Entry, Node, NodeKind, Span};
 pub use reader::{Check, Reader};
 pub use schemaduct_registry_client::Secret;
-pub use types::{ByteSize, RegistryUrl, Scalar};
+pub use types::{ByteSize, NonEmpty, RegistryUrl, Scalar};
 
 /// A plugin's settings, or a group of settings that several plugins embed. Use [`settings!`](crate::settings!).
 pub trait Settings: Setting + Send + Sync + 'static {
@@ -108,6 +108,40 @@ pub enum Validation {
     GreaterThan(i64),
     /// It must be one of these.
     Inclusion(&'static [&'static str]),
+}
+
+impl Type {
+    /// Conduit's word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Int => "int",
+            Self::Float => "float",
+            Self::Bool => "bool",
+            Self::File => "file",
+            Self::Duration => "duration",
+        }
+    }
+}
+
+impl Validation {
+    /// Conduit's word for it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Required => "required",
+            Self::GreaterThan(_) => "greater-than",
+            Self::Inclusion(_) => "inclusion",
+        }
+    }
+
+    /// Its operand, as Conduit writes it.
+    pub fn value(&self) -> String {
+        match self {
+            Self::Required => String::new(),
+            Self::GreaterThan(bound) => bound.to_string(),
+            Self::Inclusion(choices) => choices.join(","),
+        }
+    }
 }
 
 impl Parameter {

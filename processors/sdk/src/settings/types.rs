@@ -1,6 +1,7 @@
 //! The types that a setting can have.
 
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -24,6 +25,10 @@ pub trait Scalar: Sized {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ByteSize(pub usize);
 
+/// A list that is required.
+#[derive(Clone, Debug)]
+pub struct NonEmpty<T>(pub Vec<T>);
+
 /// The address of a schema registry, which the host supplies when it is not set. It may hold a password.
 ///
 /// It is empty only where [`Defaults::registry_required`](super::Defaults::registry_required) is off.
@@ -32,10 +37,7 @@ pub struct RegistryUrl(pub Option<Secret>);
 
 impl<T: Scalar> Setting for T {
     fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
-        Option::read(reader, key, default)?.or_else(|| {
-            reader.fault(key, "is required");
-            None
-        })
+        required(Option::read(reader, key, default)?, reader, key)
     }
 
     fn describe(mut parameter: Parameter, parameters: &mut Vec<Parameter>) {
@@ -73,6 +75,26 @@ impl<T: Scalar> Setting for Vec<T> {
     }
 }
 
+impl<T: Scalar> Setting for NonEmpty<T> {
+    fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
+        let items = Vec::read(reader, key, default)?;
+        required((!items.is_empty()).then_some(Self(items)), reader, key)
+    }
+
+    fn describe(mut parameter: Parameter, parameters: &mut Vec<Parameter>) {
+        parameter.validations.push(Validation::Required);
+        parameters.push(parameter);
+    }
+}
+
+impl<T> Deref for NonEmpty<T> {
+    type Target = Vec<T>;
+
+    fn deref(&self) -> &Vec<T> {
+        &self.0
+    }
+}
+
 impl Setting for RegistryUrl {
     fn read(reader: &mut Reader<'_>, key: &str, _: &str) -> Option<Self> {
         let url = Option::read(reader, key, "")?.or_else(|| reader.defaults.registry.clone());
@@ -86,6 +108,13 @@ impl Setting for RegistryUrl {
     fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
         parameters.push(parameter);
     }
+}
+
+fn required<T>(value: Option<T>, reader: &mut Reader<'_>, key: &str) -> Option<T> {
+    if value.is_none() {
+        reader.fault(key, "is required");
+    }
+    value
 }
 
 fn text(node: &Node) -> Result<&str, String> {

@@ -14,7 +14,7 @@ use std::time::Duration;
 use rdkafka::TopicPartitionList;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use schemaduct_pipeline::{Connector, ConnectorContext, Source};
-use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::settings::{Check, NonEmpty};
 use schemaduct_sdk::{Error, settings};
 pub use start::Start;
 
@@ -26,8 +26,8 @@ settings! {
     pub struct KafkaSource {
         /// How to reach the cluster.
         pub connection: KafkaConnection => "",
-        /// The topics to read, with commas between. Required.
-        pub topics: Vec<Topic> => "topics",
+        /// The topics to read, with commas between.
+        pub topics: NonEmpty<Topic> => "topics",
         /// The consumer group, whose members share the partitions and whose offsets a restart resumes from. The
         /// default is `PIPELINE:CONNECTOR`, with their IDs.
         pub group_id: Option<String> => "groupID",
@@ -46,9 +46,6 @@ settings! {
     }
 
     fn check(&self, check: &mut Check) {
-        if self.topics.is_empty() {
-            check.fault("topics", "is required");
-        }
         if self.read_from_beginning && self.start.as_ref().is_some_and(|start| *start != Start::Earliest) {
             check.fault("start", "contradicts `readFromBeginning`");
         }

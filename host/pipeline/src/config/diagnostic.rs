@@ -1,0 +1,100 @@
+//! A fault in a pipeline file, as it is shown: its place, its message, and the line without its secrets.
+
+use std::fmt::{self, Display};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use schemaduct_sdk::settings::{Fault, Span};
+
+/// What follows a key with one of these in it is hidden. The key may be misspelled, so parts of words count.
+const SECRET_KEYS: [&str; 13] =
+    ["pas", "psw", "pw", "word", "secr", "tok", "key", "auth", "bear", "cred", "sasl", "header", "metadata"];
+/// How many characters are shown on each side of the fault.
+const REACH: usize = 80;
+const HIDDEN: char = '*';
+
+/// Something wrong with a pipeline file. It prints as `file:line:column: message`, with the line below that.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Diagnostic {
+    /// The file.
+    pub file: PathBuf,
+    /// The place in it, which is all zeros if the fault is the whole file's.
+    pub span: Span,
+    /// What is wrong.
+    pub message: String,
+    /// The part of the line that is shown, and how many of its characters come before the fault.
+    excerpt: Option<(String, usize)>,
+}
+
+impl Diagnostic {
+    pub(super) fn of_file(file: &Path, message: String) -> Self {
+        Self { file: file.into(), span: Span::default(), message, excerpt: None }
+    }
+
+    /// The diagnostics of a `file` that holds `text`, in its order.
+    pub(super) fn all(file: &Path, text: &str, mut faults: Vec<Fault>) -> Vec<Self> {
+        faults.sort_by_key(|fault| fault.span);
+        let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
+        let on_one_line = faults.chunk_by(|a, b| a.span.line == b.span.line).flat_map(|faults| {
+            let line = faults[0].span.line.checked_sub(1).and_then(|index| without_secrets(lines.get(index)?));
+            faults.iter().map(move |Fault { span, message }| Self {
+                file: file.into(),
+                span: *span,
+                message: message.clone(),
+                excerpt: line.as_deref().map(|line| excerpt(line, span.column.saturating_sub(1))),
+            })
+        });
+        on_one_line.collect()
+    }
+}
+
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", place(&self.file, self.span), self.message)?;
+        let Some((text, indent)) = &self.excerpt else { return Ok(()) };
+        write!(f, "\n{:>6} | {text}\n{:>6} | {:indent$}^", self.span.line, "", "")
+    }
+}
+
+pub(super) fn place(file: &Path, span: Span) -> String {
+    match span {
+        Span { line: 0, .. } => file.display().to_string(),
+        Span { line, column } => format!("{}:{line}:{column}", file.display()),
+    }
+}
+
+fn excerpt(line: &[char], at: usize) -> (String, usize) {
+    let at = at.min(line.len());
+    let start = at.saturating_sub(REACH);
+    (line[start..line.len().min(at + REACH)].iter().collect(), at - start)
+}
+
+/// The characters of `line`, each in its column. A line with no key may be part of any value, so it is not shown.
+fn without_secrets(line: &str) -> Option<Vec<char>> {
+    let keys = line.match_indices([':', '=']).map(|(end, _)| {
+        let key = line[..end].trim_end_matches([' ', '"', '\'']);
+        (key.rsplit(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().unwrap_or_default(), end)
+    });
+    let mut keys = keys.peekable();
+    keys.peek()?;
+    let is_secret = |key: &str| {
+        let key = key.to_lowercase();
+        SECRET_KEYS.iter().any(|part| key.contains(part))
+    };
+    let end = keys.find(|(key, _)| is_secret(key)).map(|(_, end)| end + 1);
+    let user = user_information(line).unwrap_or_default();
+    let shown = line[..end.unwrap_or(line.len())].char_indices().map(|(at, c)| match c {
+        _ if user.contains(&at) => HIDDEN,
+        _ if c.is_control() => ' ',
+        _ => c,
+    });
+    let rest = end.filter(|&end| !line[end..].trim().is_empty()).map(|_| [' ', HIDDEN, HIDDEN, HIDDEN]);
+    Some(shown.chain(rest.into_iter().flatten()).collect())
+}
+
+/// All that may be a user and password in front of a host, in a URL or without its scheme.
+fn user_information(line: &str) -> Option<Range<usize>> {
+    let (first, last) = (line.find('@')?, line.rfind('@')?);
+    let word = || line[..first].rfind(' ').map_or(0, |blank| blank + 1);
+    Some(line[..first].find("://").map_or_else(word, |scheme| scheme + 3)..last)
+}
