@@ -1,7 +1,7 @@
 //! Methods on objects.
 
 use super::{Builtin, Call, Parameter, Prepare, builtin, required, rest};
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::run::{Arena, Member, Val};
 use crate::syntax::Key;
 
@@ -94,13 +94,15 @@ fn keys<'a>(value: Val<'a>, call: Call<'_, 'a>) -> Result<Val<'a>> {
 }
 
 fn map_each_key<'a>(value: Val<'a>, call: Call<'_, 'a>) -> Result<Val<'a>> {
-    call.arena().object(value.members()?.iter().map(|&(key, value)| {
+    let renamed = value.members()?.iter().map(|&(key, value)| {
         Ok(match call.query(Val::Text(key))? {
-            Val::Nothing => (key, value),
-            Val::Deleted => (key, Val::Deleted),
-            new => (new.text()?, value),
+            Val::Nothing => Some((key, value)),
+            Val::Deleted => None,
+            new => Some((new.text()?, value)),
         })
-    }))
+    });
+    let members = call.arena().collect(renamed.filter_map(Result::transpose))?;
+    Arena::unite(members, |_, _| Err(Fault::new("two keys become the same, so one value would be lost")))
 }
 
 fn combine<'a>(value: Val<'a>, call: Call<'_, 'a>, clash: Clash) -> Result<Val<'a>> {

@@ -1,6 +1,6 @@
 //! Methods on errors, nulls and types.
 
-use schemaduct_value::excerpt;
+use schemaduct_value::{Digits, excerpt};
 
 use super::operators::truth;
 use super::{Builtin, Call, Parameter, Role, builtin, optional, required};
@@ -47,10 +47,20 @@ fn string<'a>(value: Val<'a>, call: Call<'_, 'a>) -> Result<Val<'a>> {
 
 fn number(value: Val<'_>) -> Result<Val<'_>> {
     match value.as_bytes() {
-        Some(text) => Number::parse(text).map(Val::from),
+        Some(text) => Ok(match Number::parse(text)? {
+            // It stays as a JSON number of the input does, until arithmetic makes a float of it.
+            Number::Double(_) if has_many_digits(text) => Val::Digits(text),
+            number => number.into(),
+        }),
         None if value.is_number() => Ok(value),
         None => Err(value.expected("a number or a string")),
     }
+}
+
+/// Whether `text` is a JSON number that a float may not hold.
+fn has_many_digits(text: &[u8]) -> bool {
+    let digits = text.iter().filter(|byte| byte.is_ascii_digit()).count();
+    digits > f64::DIGITS as usize && str::from_utf8(text).is_ok_and(|text| Digits::new(text).is_some())
 }
 
 fn bool(value: Val<'_>) -> Result<Val<'_>> {
