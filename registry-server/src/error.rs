@@ -18,6 +18,7 @@ pub(crate) struct Refusal {
 pub(crate) enum Code {
     BadRequest = 400,
     Unauthorized = 401,
+    Forbidden = 403,
     NoSuchCall = 404,
     Incompatible = 409,
     BadMediaType = 415,

@@ -89,7 +89,7 @@ pub(crate) struct Serve {
     #[arg(long, env = "SCHEMADUCT_SERVE_PASSWORD", hide_env_values = true, requires = "username")]
     #[arg(allow_hyphen_values = true)]
     password: Option<String>,
-    /// Serve an address other than loopback without authentication
+    /// Serve an address other than loopback, or a domain name, without authentication
     #[arg(long, conflicts_with = "username")]
     allow_anonymous: bool,
     /// Serve HTTPS with this PEM certificate, followed by any intermediates

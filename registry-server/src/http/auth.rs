@@ -1,9 +1,11 @@
-//! Basic authentication.
+//! Who is admitted: those with the credentials, or else those who name this machine.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
+use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use schemaduct_registry_client::Secret;
@@ -29,6 +31,19 @@ pub(super) async fn require(State(credentials): State<Arc<Credentials>>, request
     }
     let refusal = Code::Unauthorized.because("the user name or password is missing or wrong");
     ([(WWW_AUTHENTICATE, r#"Basic realm="schemaduct", charset="UTF-8""#)], refusal).into_response()
+}
+
+/// A web page whose domain is made to resolve to loopback gets past a browser's rules, but its requests name that domain.
+pub(super) async fn require_local_name(request: Request, next: Next) -> Response {
+    let is_local = |authority: Authority| {
+        let host = authority.host().to_ascii_lowercase();
+        !host.contains('.') || host.ends_with(".localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    };
+    if request.headers().get(HOST).is_none_or(|host| Authority::try_from(host.as_bytes()).is_ok_and(is_local)) {
+        return next.run(request).await;
+    }
+    let why = "a domain name is served only with credentials, or if anonymous access is allowed; use `localhost`";
+    Code::Forbidden.because(why).into_response()
 }
 
 impl Credentials {

@@ -45,7 +45,7 @@ pub struct ServerOptions {
     pub listen: SocketAddr,
     /// Required of every request, if given.
     pub credentials: Option<Credentials>,
-    /// Lets an address other than loopback be served without credentials.
+    /// Lets an address other than loopback, or a domain name, be served without credentials.
     pub allow_anonymous: bool,
     /// Serves HTTPS instead of HTTP.
     pub tls: Option<Identity>,
@@ -88,6 +88,8 @@ impl Server {
         let mut router = router(store);
         if let Some(credentials) = options.credentials.clone() {
             router = router.layer(middleware::from_fn_with_state(Arc::new(credentials), auth::require));
+        } else if !options.allow_anonymous {
+            router = router.layer(middleware::from_fn(auth::require_local_name));
         }
         let failed = |error| ServeError::Io(options.listen, error);
         let listener = TcpListener::bind(options.listen).map_err(failed)?;

@@ -112,6 +112,16 @@ fn a_web_page_cannot_register_through_a_form() {
 }
 
 #[test]
+fn without_credentials_only_local_names_are_served() {
+    let registry = Registry::start();
+    let under = |host| answer(registry.request("GET /subjects").header("host", host)).map_err(|refusal| refusal.0);
+    for host in ["localhost:8081", "registry", "registry.LOCALHOST", "127.0.0.1:8081", "[::1]:8081"] {
+        assert_eq!(under(host), Ok(json!([])), "{host}");
+    }
+    assert_eq!(under("page.example:8081"), Err(403));
+}
+
+#[test]
 fn sizes_are_capped() {
     let registry = Registry::start();
     let padded = |size: usize| avro(format!("\"int\"{}", " ".repeat(size - 5)));
