@@ -132,7 +132,10 @@ impl Scatter {
 
     fn finish(&mut self, (path, mut file): (PathBuf, BufWriter<File>)) -> Result<(), Error> {
         file.flush().map_err(|error| unwritable(&path, &error))?;
-        self.unsynced.insert(path);
+        // A device or a pipe has nothing to sync.
+        if file.get_ref().metadata().map_err(|error| unwritable(&path, &error))?.is_file() {
+            self.unsynced.insert(path);
+        }
         if self.unsynced.len() >= MOST_UNSYNCED {
             self.durable_writes(true)?;
         }

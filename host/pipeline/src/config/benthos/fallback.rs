@@ -3,10 +3,12 @@
 //! An output passes a record on if it rejects failed ones, cannot format it, or has broken down. Failed records are
 //! offered at all only if the first output rejects them and another does not, so none is written by oversight.
 
+use std::sync::Arc;
+
 use schemaduct_sdk::{Batch, Error, ErrorKind, Instance, Needs, Part, Rendered, Row, Status, Usage};
 
 use super::output::Output;
-use crate::{ConfiguredConnector, ConnectorContext, Destination, Formatter};
+use crate::{ConfiguredConnector, ConnectorContext, Destination, Formatter, Inflow};
 
 /// The metadata entry that tells an output why the one before it did not take a record.
 const REASON: &str = "fallback_error";
@@ -17,12 +19,21 @@ pub(super) fn of(outputs: Vec<Output>) -> ConfiguredConnector<dyn Destination> {
     });
     let needs_trees = usages.any(|usage| usage.needs(Needs::JSON) != Needs::JSON);
     let takes_failed = outputs[0].rejects_errored && outputs.iter().any(|output| !output.rejects_errored);
+    let outputs = Arc::<[Output]>::from(outputs);
+    let objectors = Arc::clone(&outputs);
     ConfiguredConnector {
         usage: if needs_trees { Usage::TREES } else { Usage::NONE },
         files: outputs.iter().flat_map(|output| output.destination.configured.files.clone()).collect(),
         servers: Vec::new(),
         rate: None,
-        objections: Box::new(|_| Vec::new()),
+        objections: Box::new(move |inflow| {
+            let objections = objectors.iter().flat_map(|output| {
+                // An output's own steps may leave anything.
+                let encoder = inflow.encoder.filter(|_| output.steps.is_empty());
+                (output.destination.configured.objections)(&Inflow { encoder, ..*inflow })
+            });
+            objections.collect()
+        }),
         open: Box::new(move |context| {
             let is_last = |index| index + 1 == outputs.len();
             let tiers = outputs.iter().enumerate().map(|(index, output)| Tier::open(output, is_last(index), context));
