@@ -89,7 +89,8 @@ impl Test {
             Self::Compare { subject, literal, spelling, holds } => subject.read(row, |data| {
                 let is_equality = holds[0] == holds[2];
                 let order = match (plain(data, scratch)?, literal) {
-                    (Plain::Text(text), Plain::Text(literal)) if is_equality => text.cmp(literal),
+                    // Lengths decide most of these, and ordering against `""` takes 100 ns with AVX-512.
+                    (Plain::Text(text), Plain::Text(literal)) if is_equality => (text != literal).cmp(&false),
                     (Plain::Text(text), Plain::Text(literal)) => order_texts(text, literal),
                     (Plain::Text(text), _) => compare_numbers(text, spelling)?,
                     (Plain::Bool(value), Plain::Bool(literal)) => value.cmp(literal),
