@@ -15,9 +15,8 @@ def parts(message):
 
 
 def segment(cluster, topic, partition):
-    """The file in which the broker keeps a partition."""
-    [path] = (cluster.broker.log.parent / "data" / f"{topic}-{partition}").glob("*.log")
-    return path
+    """The first of the files in which the broker keeps a partition."""
+    return min((cluster.broker.log.parent / "data" / f"{topic}-{partition}").glob("*.log"))
 
 
 def crc32c(data):
