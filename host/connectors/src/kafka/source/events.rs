@@ -11,7 +11,7 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Statistics, TopicPartitionList};
 use schemaduct_sdk::Error;
 
-use super::Place;
+use super::{KafkaSource, Place};
 use crate::kafka::health::{Health, lock};
 
 pub(super) struct Events {
@@ -19,6 +19,7 @@ pub(super) struct Events {
     /// The changes that the group waits for this member to make. No message comes in the meantime.
     pub(super) rebalances: Mutex<VecDeque<Rebalance>>,
     pub(super) statistics: Mutex<Option<Statistics>>,
+    joins_group: bool,
     retries_joining: bool,
     is_leaving: AtomicBool,
 }
@@ -30,12 +31,13 @@ pub(super) enum Rebalance {
 }
 
 impl Events {
-    pub(super) fn new(id: &str, retries_joining: bool) -> Self {
+    pub(super) fn new(id: &str, settings: &KafkaSource) -> Self {
         Self {
             health: Health::new(id),
             rebalances: Mutex::default(),
             statistics: Mutex::default(),
-            retries_joining,
+            joins_group: settings.joins_group,
+            retries_joining: settings.retry_group_join_errors,
             is_leaving: false.into(),
         }
     }
@@ -62,7 +64,7 @@ impl ClientContext for Events {
         let is_gone = error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownTopicOrPartition);
         if (reason.starts_with("JoinGroup failed") && !self.retries_joining) || is_gone {
             self.health.fail(Error::failed(reason));
-        } else {
+        } else if self.joins_group || error.rdkafka_error_code() != Some(RDKafkaErrorCode::GroupAuthorizationFailed) {
             self.health.error(&error, reason);
         }
     }

@@ -31,6 +31,8 @@ settings! {
         /// The consumer group, whose members share the partitions and whose offsets a restart resumes from. The
         /// default is `PIPELINE:CONNECTOR`, with their IDs.
         pub group_id: Option<String> => "groupID",
+        /// Whether to be a member of a group. If not, it reads every partition from `start` and commits nothing.
+        pub joins_group: bool => "joinGroup" = "true",
         /// Where a new group starts: `earliest`, `latest`, `-N` for the last N offsets of each partition, a time such
         /// as `2026-10-04T12:00:00Z`, or `PARTITION:OFFSET` with commas between, which starts other partitions at
         /// their end. The default is `latest`, and with `--drain` or `--from-start` it is `earliest`.
@@ -46,6 +48,9 @@ settings! {
     }
 
     fn check(&self, check: &mut Check) {
+        if self.group_id.is_some() && !self.joins_group {
+            check.fault("groupID", "contradicts `joinGroup`");
+        }
         if self.read_from_beginning && self.start.as_ref().is_some_and(|start| *start != Start::Earliest) {
             check.fault("start", "contradicts `readFromBeginning`");
         }

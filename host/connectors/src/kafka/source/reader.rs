@@ -67,6 +67,7 @@ impl Reader {
         let group = settings.group_id.as_deref().unwrap_or(context.id);
         let commit_interval = settings.commit_delay.clamp(MIN_COMMIT_INTERVAL, Duration::from_secs(86_400));
         let properties = [
+            // librdkafka wants one even to be assigned partitions, but then only asks who its coordinator is.
             ("group.id", group),
             // Every member gives up all its partitions in a rebalance, so that a drain never ends on half a share.
             ("group.protocol", "classic"),
@@ -74,6 +75,7 @@ impl Reader {
             // After a crash, the partitions wait this long for a new owner.
             ("session.timeout.ms", "10000"),
             ("heartbeat.interval.ms", "1000"),
+            ("enable.auto.commit", if settings.joins_group { "true" } else { "false" }),
             // Only offsets that `acknowledge` stores are committed.
             ("enable.auto.offset.store", "false"),
             ("auto.commit.interval.ms", &commit_interval.as_millis().to_string()),
@@ -91,9 +93,9 @@ impl Reader {
             ("fetch.queue.backoff.ms", "1"),
             ("fetch.wait.max.ms", "100"),
         ];
-        let events = Events::new(context.id, settings.retry_group_join_errors);
+        let events = Events::new(context.id, settings);
         let consumer = Arc::new(settings.connection.client(&properties, events)?);
-        if context.lag.is_wanted() {
+        if context.lag.is_wanted() && settings.joins_group {
             lag::watch(&consumer, context.lag.clone())?;
         }
         let reads_all = settings.read_from_beginning || context.drain || context.from_start;
@@ -102,7 +104,7 @@ impl Reader {
             group: group.into(),
             start: settings.start.clone().unwrap_or(if reads_all { Start::Earliest } else { Start::Latest }),
             drains: context.drain,
-            resumes: !context.from_start,
+            resumes: !context.from_start && settings.joins_group,
             surveying: None,
             survey: None,
             assignment: None,
@@ -133,7 +135,7 @@ impl Source for Reader {
     }
 
     fn wants_acknowledgement(&self) -> bool {
-        true
+        self.member.settings.joins_group
     }
 
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
@@ -174,10 +176,14 @@ impl Member {
             let outcome = attempt.join().map_err(|_| Error::failed("the survey of the topics panicked"))?;
             self.survey = waiting_out(consumer, outcome)?;
         }
-        if self.survey.is_some() {
+        if let Some(survey) = &self.survey {
             consumer.context().health.works();
-            let topics: BTreeSet<_> = self.settings.topics.iter().map(|topic| topic.0.as_str()).collect();
-            consumer.subscribe(&Vec::from_iter(topics)).map_err(Error::failed)?;
+            if self.settings.joins_group {
+                let topics: BTreeSet<_> = self.settings.topics.iter().map(|topic| topic.0.as_str()).collect();
+                consumer.subscribe(&Vec::from_iter(topics)).map_err(Error::failed)?;
+            } else {
+                lock(&consumer.context().rebalances).push_back(Rebalance::Assign(survey.keys().cloned().collect()));
+            }
         } else if self.surveying.is_none() {
             let (consumer, topics) = (Arc::clone(consumer), self.settings.topics.clone());
             let (start, resumes) = (self.start.clone(), self.resumes);
@@ -228,7 +234,7 @@ impl Member {
         (self.assignment, self.resumes) = (Some(partitions), true);
         *lock(&consumer.context().statistics) = None;
         // Or else a crash before the first commit would start at a later "latest", and skip what came between.
-        if !new_starts.is_empty() {
+        if !new_starts.is_empty() && self.settings.joins_group {
             consumer.store_offsets(&Place::list(new_starts)).map_err(Error::failed)?;
             self.commit(consumer).unwrap_or_else(|reason| consumer.context().health.waiting(&reason));
         }
@@ -243,7 +249,11 @@ impl Member {
             Start::Latest if partitions > 0 => ", from their end; `start: earliest` would read older messages too",
             _ => "",
         };
-        tracing::info!("{id}: reading {partitions} of {all} partitions in the group {group}{from}");
+        if self.settings.joins_group {
+            tracing::info!("{id}: reading {partitions} of {all} partitions in the group {group}{from}");
+        } else if !from.is_empty() {
+            tracing::info!("{id}: reading {partitions} partitions in no group{from}");
+        }
     }
 
     fn revoke(&mut self, consumer: &BaseConsumer<Events>) -> Result<bool, Error> {
@@ -286,7 +296,9 @@ impl Member {
             return Ok(0);
         }
         let size = partition.loader.load(message, batch)?;
-        self.in_flight.add(self.current, offset);
+        if self.settings.joins_group {
+            self.in_flight.add(self.current, offset);
+        }
         Ok(size)
     }
 
