@@ -62,6 +62,8 @@ pub fn catalogue() -> Catalogue {
     let catalogue = Catalogue::default();
     #[cfg(feature = "kafka")]
     let catalogue = catalogue.with_source::<KafkaSource>().with_destination::<KafkaDestination>();
+    #[cfg(feature = "postgres")]
+    let catalogue = catalogue.with_destination::<schemaduct_connectors::postgres::PostgresDestination>();
     catalogue
         .with_processor::<AvroDecode>()
         .with_processor::<AvroEncode>()

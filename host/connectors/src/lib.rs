@@ -23,6 +23,8 @@ mod generator;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod log;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 
 pub use drop::DropDestination;
 pub use file::{Codec, ContainerSettings, FileDestination, FileSource, FilesDestination, FilesSource};

@@ -1,0 +1,100 @@
+//! Makes a row of `COPY`'s binary format of a record. What the column's type would refuse fails here, and so alone.
+
+use schemaduct_pipeline::Formatter;
+use schemaduct_sdk::{Batch, Error, Rendered, Row, RowError};
+use schemaduct_value::{JsonSource, Limits, Source};
+
+use crate::RecordFormat;
+use crate::format::Written;
+
+/// What the rows stand between: <https://www.postgresql.org/docs/current/sql-copy.html#id-1.9.3.55.9.4>
+pub(super) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub(super) const TRAILER: &[u8] = b"\xff\xff";
+/// A count of one field, and the length that stands for NULL.
+const NULL_ROW: &[u8] = b"\0\x01\xff\xff\xff\xff";
+const JSONB_VERSION: u8 = 1;
+/// The server allocates less than 1 GiB at a time, for a value with its headers.
+const MAX_VALUE_BYTES: usize = (1 << 30) - (1 << 20);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Column {
+    pub(super) kind: Kind,
+    pub(super) is_nullable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Bytea,
+    Text,
+    Json,
+    Jsonb,
+}
+
+#[derive(Clone)]
+pub(super) struct RowWriter {
+    pub(super) column: Column,
+    pub(super) format: RecordFormat,
+}
+
+impl Kind {
+    /// `name` is what `format_type` gives. A `varchar` with a length is left out, since it cuts spaces off the end.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        match name {
+            "bytea" => Some(Self::Bytea),
+            "text" | "character varying" => Some(Self::Text),
+            "json" => Some(Self::Json),
+            "jsonb" => Some(Self::Jsonb),
+            _ => None,
+        }
+    }
+
+    fn check(self, value: &[u8], written: Written) -> Result<(), RowError> {
+        if written == Written::Bytes
+            && (simdutf8::basic::from_utf8(value).is_err() || memchr::memchr(0, value).is_some())
+        {
+            return Err(RowError::record("the payload is not UTF-8 text without zero bytes; it needs a bytea column"));
+        }
+        if written == Written::Bytes && self != Self::Text {
+            let mut json = JsonSource::new(value);
+            let checked = json.skip(0, &Limits::default()).and_then(|()| json.finish());
+            checked.map_err(|error| RowError::record(format_args!("the column needs JSON: {error}")))?;
+        }
+        let is_escape = |at: usize| value[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0;
+        if self == Self::Jsonb && memchr::memmem::find_iter(value, br"\u0000").any(is_escape) {
+            return Err(RowError::record(r"the payload holds \u0000, which a jsonb column cannot; json can"));
+        }
+        Ok(())
+    }
+}
+
+impl RowWriter {
+    #[inline]
+    fn write(&self, row: Row<'_>, out: &mut Vec<u8>) -> Result<(), RowError> {
+        let Column { kind, is_nullable } = self.column;
+        out.extend_from_slice(NULL_ROW);
+        let field = out.len();
+        out.extend((kind == Kind::Jsonb).then_some(JSONB_VERSION));
+        let value = out.len();
+        match self.format.write(row, out)? {
+            Written::Tombstone if is_nullable => out.truncate(field),
+            Written::Tombstone => return Err(RowError::record("the payload is absent, and the column is NOT NULL")),
+            _ if out.len() - value > MAX_VALUE_BYTES => {
+                return Err(RowError::record("the payload is over the 1023 MiB that a column can hold"));
+            }
+            written => {
+                if kind != Kind::Bytea {
+                    kind.check(&out[value..], written)?;
+                }
+                let len = (out.len() - field) as u32;
+                out[field - 4..field].copy_from_slice(&len.to_be_bytes());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Formatter for RowWriter {
+    fn format(&mut self, batch: &mut Batch, rendered: &mut Rendered) -> Result<(), Error> {
+        batch.render(rendered, |row, out| self.write(row, out))
+    }
+}

@@ -1,0 +1,78 @@
+//! `builtin:postgres`, which appends records to a PostgreSQL table.
+
+mod column;
+mod session;
+mod table;
+mod tls;
+mod url;
+mod writer;
+
+use std::time::Duration;
+
+use schemaduct_pipeline::{Connector, ConnectorContext, Destination};
+use schemaduct_sdk::settings::{Parameter, Reader, Secret, Setting};
+use schemaduct_sdk::{Error, Usage, settings};
+pub use table::{Identifier, Table};
+pub use url::PostgresUrl;
+
+use crate::{Format, RecordFormat};
+
+const FORMAT_KEY: &str = "sdk.record.format";
+
+settings! {
+    /// The settings of the destination `builtin:postgres`.
+    #[derive(Clone, Debug)]
+    pub struct PostgresDestination {
+        /// The server and database, as `postgres://USER:PASSWORD@HOST:PORT/DATABASE`. Its query takes libpq's
+        /// parameters, such as `sslmode` and `sslrootcert`.
+        pub url: PostgresUrl => "url",
+        /// The user's password, as it is. The default is the one in `url`, and then `PGPASSWORD`.
+        pub password: Option<Secret> => "password",
+        /// The table, as `NAME` or `SCHEMA.NAME`. Letter case counts.
+        pub table: Table => "table",
+        /// The column that gets the record, of the type `bytea`, `text`, `json` or `jsonb`. Others take their defaults.
+        pub column: Identifier => "column" = "payload",
+        /// Whether to create a missing table, with `id`, `column` as `bytea`, `locked_until` and `created_at`.
+        pub auto_create_table: bool => "auto_create_table" = "false",
+        /// How long to wait for a server that has gone away before the pipeline fails. With 0 it waits for ever.
+        pub reconnect_timeout: Duration => "reconnect_timeout" = "0",
+        /// What to write into the column.
+        pub format: PayloadByDefault => "",
+    }
+}
+
+/// A [`RecordFormat`] whose default is `payload`.
+#[derive(Clone, Debug)]
+pub struct PayloadByDefault(RecordFormat);
+
+impl Connector for PostgresDestination {
+    type Open = dyn Destination;
+
+    const NAME: &str = "postgres";
+    const SUMMARY: &str = "Appends records to a PostgreSQL table.";
+    const DESCRIPTION: &str = "Each record is a row with its payload in one column. Rows are written in order with \
+        `COPY`, and count as delivered once their transaction is committed.";
+
+    fn usage(&self) -> Usage {
+        self.format.0.usage()
+    }
+
+    fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
+        Ok(Box::new(writer::Writer::open(self, context.id)?))
+    }
+}
+
+impl Setting for PayloadByDefault {
+    fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
+        let is_named = reader.get(FORMAT_KEY).is_some();
+        let record = RecordFormat::read(reader, key, default)?;
+        Some(Self(if is_named { record } else { RecordFormat { format: Format::Payload, ..record } }))
+    }
+
+    fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
+        RecordFormat::describe(parameter, parameters);
+        for parameter in parameters.iter_mut().filter(|parameter| parameter.key == FORMAT_KEY) {
+            parameter.default = Format::Payload.name();
+        }
+    }
+}

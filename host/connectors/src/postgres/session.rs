@@ -1,0 +1,148 @@
+//! A connection to the server, and what is asked of it. Its errors are transient if another connection may do better.
+
+use std::os::unix::ffi::OsStringExt;
+use std::pin::pin;
+use std::time::Duration;
+use std::{env, io};
+
+use bytes::Bytes;
+use futures_util::SinkExt;
+use schemaduct_registry_client::causes;
+use schemaduct_sdk::Error;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::{Client, Statement};
+
+use super::column::{Column, HEADER, Kind, TRAILER};
+use super::url::CONNECT_TIMEOUT;
+use super::{PostgresDestination, tls};
+
+/// How long the server is given to hear that the session is over.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub(super) struct Session {
+    pub(super) column: Column,
+    client: Client,
+    connection: JoinHandle<Result<(), tokio_postgres::Error>>,
+    copy: Statement,
+}
+
+impl Session {
+    pub(super) async fn open(settings: &PostgresDestination) -> Result<Self, Error> {
+        let PostgresDestination { url, table, column: name, .. } = settings;
+        let mut config = url.config.clone();
+        if let Some(password) = &settings.password {
+            config.password(password.expose());
+        } else if let (None, Some(password)) = (config.get_password(), env::var_os("PGPASSWORD")) {
+            config.password(password.into_vec());
+        }
+        // The library's own limit is for the socket alone, and leaves out a server that never answers.
+        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len()) as u32;
+        let limit = config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT).saturating_mul(hosts);
+        let (client, connection) = match timeout(limit, config.connect(url.tls.connector()?)).await {
+            Ok(outcome) => outcome.map_err(failure),
+            Err(_) => Err(Error::transient("no answer within `connect_timeout`")),
+        }
+        .map_err(|error| error.at(format_args!("cannot connect to {url}")))?;
+        let connection = tokio::spawn(connection);
+
+        let column = find_column(&client, settings).await?;
+        let copy = client.prepare(&format!("COPY {table} ({name}) FROM STDIN (FORMAT binary)")).await;
+        Ok(Self { column, copy: copy.map_err(failure)?, client, connection })
+    }
+
+    /// Writes the rows in `parts` in one transaction, and says how many they were.
+    pub(super) async fn commit(&mut self, parts: &[Bytes]) -> Result<u64, Error> {
+        let commit = async {
+            // Without a transaction of its own, the answer to `COPY` would not cover the commit.
+            let transaction = self.client.transaction().await?;
+            let mut sink = pin!(transaction.copy_in(&self.copy).await?);
+            for part in [HEADER.into()].into_iter().chain(parts.iter().cloned()).chain([TRAILER.into()]) {
+                sink.feed(part).await?;
+            }
+            let rows = sink.finish().await?;
+            transaction.commit().await.map(|()| rows)
+        };
+        commit.await.map_err(failure)
+    }
+
+    pub(super) async fn close(self) {
+        drop(self.client);
+        _ = timeout(FAREWELL, self.connection).await;
+    }
+}
+
+async fn find_column(client: &Client, settings: &PostgresDestination) -> Result<Column, Error> {
+    let PostgresDestination { table, column, auto_create_table, .. } = settings;
+    let table_text = table.to_string();
+    let exists = client.query_one("SELECT to_regclass($1) IS NOT NULL", &[&table_text]).await.map_err(failure)?;
+    match (exists.get(0), auto_create_table) {
+        (true, _) => {}
+        (false, true) => {
+            let created = create_table(client, settings).await;
+            created.map_err(|error| failure(error).at(format_args!("cannot create the table {table}")))?;
+        }
+        (false, false) => {
+            let advice = "letter case counts, and `auto_create_table` would make it";
+            return Err(Error::config(format_args!("there is no table {table}; {advice}")));
+        }
+    }
+    let query = "SELECT format_type(atttypid, atttypmod), attnotnull FROM pg_attribute \
+        WHERE attrelid = to_regclass($1) AND attname = $2";
+    let found = client.query_opt(query, &[&table_text, &column.0]).await.map_err(failure)?;
+    let found =
+        found.ok_or_else(|| Error::config(format!("{table} has no column {column}; name one with `column`")))?;
+    let (type_name, is_required): (&str, bool) = (found.get(0), found.get(1));
+    let kind = Kind::named(type_name).ok_or_else(|| {
+        Error::config(format_args!("{column} of {table} is {type_name}, and must be bytea, text, json or jsonb"))
+    })?;
+    Ok(Column { kind, is_nullable: !is_required })
+}
+
+async fn create_table(client: &Client, settings: &PostgresDestination) -> Result<(), tokio_postgres::Error> {
+    let PostgresDestination { table, column, .. } = settings;
+    // The server's default, pglz, would take most of the time that a large payload costs.
+    let has_lz4 = "SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)";
+    let compression = client.query_opt(has_lz4, &[]).await?.map_or("", |_| "COMPRESSION lz4");
+    let statements = format!(
+        "CREATE TABLE {table} (id BIGSERIAL PRIMARY KEY, {column} BYTEA {compression} NOT NULL, \
+             locked_until TIMESTAMPTZ, created_at TIMESTAMPTZ DEFAULT now());
+         CREATE INDEX ON {table} (locked_until)"
+    );
+    let lost_a_race = [SqlState::DUPLICATE_TABLE, SqlState::DUPLICATE_OBJECT, SqlState::UNIQUE_VIOLATION];
+    match client.batch_execute(&statements).await {
+        Err(error) if error.code().is_some_and(|code| lost_a_race.contains(code)) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn failure(error: tokio_postgres::Error) -> Error {
+    if let Some(fault) = tls::KEYS.setup_fault(&error) {
+        return Error::failed(fault);
+    }
+    if let Some(refusal) = error.as_db_error() {
+        // Its detail is left out, which quotes the row.
+        let message = refusal.message().replace(char::is_control, " ");
+        return if may_pass(refusal) { Error::transient(message) } else { Error::failed(message) };
+    }
+    let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+    let is_outage = error.is_closed() || causes(&error).any(|cause| cause.is::<io::Error>());
+    if is_outage { Error::transient(cause) } else { Error::failed(cause) }
+}
+
+/// See <https://www.postgresql.org/docs/current/errcodes-appendix.html>.
+fn may_pass(error: &DbError) -> bool {
+    let passing = [
+        SqlState::ADMIN_SHUTDOWN,
+        SqlState::CRASH_SHUTDOWN,
+        SqlState::CANNOT_CONNECT_NOW,
+        SqlState::IDLE_SESSION_TIMEOUT,
+        SqlState::TOO_MANY_CONNECTIONS,
+        SqlState::LOCK_NOT_AVAILABLE,
+        // A standby, as the address of a cluster can lead to during a failover.
+        SqlState::READ_ONLY_SQL_TRANSACTION,
+    ];
+    // The classes of broken connections and of transactions that were rolled back.
+    passing.contains(error.code()) || ["08", "40"].iter().any(|class| error.code().code().starts_with(class))
+}

@@ -1,0 +1,174 @@
+//! Queues formatted rows for a thread that commits them. All that comes during one transaction goes into the next.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use schemaduct_pipeline::{Destination, Formatter};
+use schemaduct_sdk::{Batch, Error, ErrorKind, Rendered};
+use tokio::runtime::{self, Runtime};
+
+use super::PostgresDestination;
+use super::column::RowWriter;
+use super::session::Session;
+
+/// The size of the next transaction at which a write waits.
+const QUEUE_BYTES: usize = 4 << 20;
+/// The pause between attempts doubles from the first to the second.
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
+/// How often an outage is logged.
+const REMINDER: Duration = Duration::from_secs(10);
+
+pub(super) struct Writer {
+    rows: RowWriter,
+    shared: Arc<Shared>,
+    committer: Option<JoinHandle<()>>,
+    writes: u64,
+}
+
+#[derive(Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The writes that wait for the next transaction, and their size.
+    waiting: Vec<Bytes>,
+    bytes: usize,
+    committed_writes: u64,
+    failure: Option<Error>,
+    is_closed: bool,
+}
+
+struct Committer {
+    id: String,
+    settings: PostgresDestination,
+    shared: Arc<Shared>,
+    runtime: Runtime,
+    session: Session,
+    committed_rows: u64,
+}
+
+impl Writer {
+    pub(super) fn open(settings: &PostgresDestination, id: &str) -> Result<Self, Error> {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
+        let session = runtime.block_on(Session::open(settings))?;
+        let (rows, shared) = (RowWriter { column: session.column, format: settings.format.0.clone() }, Arc::default());
+        let (id, settings) = (id.into(), settings.clone());
+        let committer = Committer { id, settings, shared: Arc::clone(&shared), runtime, session, committed_rows: 0 };
+        let committer = thread::Builder::new().spawn(|| committer.run()).map_err(Error::failed)?;
+        Ok(Self { rows, shared, committer: Some(committer), writes: 0 })
+    }
+
+    fn wait_until(&self, is_ready: impl Fn(&Queue) -> bool) -> Result<MutexGuard<'_, Queue>, Error> {
+        let queue = self.shared.wait_until(|queue| queue.failure.is_some() || is_ready(queue));
+        queue.failure.clone().map_or(Ok(queue), Err)
+    }
+}
+
+impl Destination for Writer {
+    fn formatter(&self) -> Box<dyn Formatter> {
+        Box::new(self.rows.clone())
+    }
+
+    fn write(&mut self, _: &Batch, rendered: &Rendered) -> Result<(), Error> {
+        let rows = Bytes::copy_from_slice(rendered.bytes());
+        self.writes += 1;
+        let mut queue = self.wait_until(|queue| queue.bytes < QUEUE_BYTES)?;
+        queue.bytes += size_of::<Bytes>() + rows.len();
+        queue.waiting.push(rows);
+        self.shared.changed.notify_all();
+        Ok(())
+    }
+
+    fn durable_writes(&mut self, all: bool) -> Result<u64, Error> {
+        self.wait_until(|queue| !all || queue.committed_writes == self.writes).map(|queue| queue.committed_writes)
+    }
+
+    fn close(&mut self) -> Result<(), Error> {
+        self.durable_writes(true)?;
+        self.shared.change(|queue| queue.is_closed = true);
+        _ = self.committer.take().map(JoinHandle::join);
+        Ok(())
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.shared.change(|queue| queue.is_closed = true);
+    }
+}
+
+impl Shared {
+    fn wait_until(&self, is_ready: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
+        let queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        self.changed.wait_while(queue, |queue| !is_ready(queue)).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
+        let result = change(&mut self.wait_until(|_| true));
+        self.changed.notify_all();
+        result
+    }
+}
+
+impl Committer {
+    fn run(mut self) {
+        while !self.shared.wait_until(|queue| queue.is_closed || !queue.waiting.is_empty()).is_closed {
+            let writes = self.shared.change(|queue| {
+                queue.bytes = 0;
+                std::mem::take(&mut queue.waiting)
+            });
+            if let Err(error) = self.commit(&writes) {
+                let (table, rows) = (&self.settings.table, self.committed_rows);
+                let error = error.at(format_args!("cannot write {table} after {rows} committed rows"));
+                self.shared.change(|queue| queue.failure = Some(error));
+                break;
+            }
+            self.shared.change(|queue| queue.committed_writes += writes.len() as u64);
+        }
+        self.runtime.block_on(self.session.close());
+    }
+
+    /// Waits out an outage here, since a pipeline whose source cannot read again is not restarted.
+    fn commit(&mut self, writes: &[Bytes]) -> Result<(), Error> {
+        if writes.iter().all(Bytes::is_empty) {
+            return Ok(());
+        }
+        let mut outcome = self.runtime.block_on(self.session.commit(writes));
+        let (since, mut logged_at, mut pause) = (Instant::now(), None::<Instant>, MIN_PAUSE);
+        while let Err(error) = &outcome {
+            let limit = self.settings.reconnect_timeout;
+            let is_given_up =
+                (!limit.is_zero() && since.elapsed() >= limit) || self.shared.change(|queue| queue.is_closed);
+            if error.kind() != ErrorKind::Transient || is_given_up {
+                break;
+            }
+            if logged_at.is_none_or(|time| time.elapsed() >= REMINDER) {
+                logged_at = Some(Instant::now());
+                tracing::warn!("{}: waiting for Postgres: {error}", self.id);
+            }
+            thread::sleep(pause);
+            pause = MAX_PAUSE.min(pause * 2);
+            outcome = self.reconnect().and_then(|()| self.runtime.block_on(self.session.commit(writes)));
+        }
+        self.committed_rows += outcome?;
+        if logged_at.is_some() {
+            tracing::info!("{}: writing to {} again", self.id, self.settings.url);
+        }
+        Ok(())
+    }
+
+    fn reconnect(&mut self) -> Result<(), Error> {
+        let session = self.runtime.block_on(Session::open(&self.settings))?;
+        if session.column.kind != self.session.column.kind {
+            return Err(Error::failed(format_args!("the type of {} has changed", self.settings.column)));
+        }
+        self.session = session;
+        Ok(())
+    }
+}
