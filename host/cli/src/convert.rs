@@ -9,9 +9,9 @@ use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint, O
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_registry_client::{self as registry, Version};
 use schemaduct_sdk::settings::Scalar;
-use schemaduct_sdk::{Context, Error, ProcessorPlugin, Settings};
+use schemaduct_sdk::{Context, Error, Field, Part, ProcessorPlugin, Settings};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Registry};
 use crate::either::{DecodeProtobuf, DecodeRest};
 use crate::{Failed, run};
 
@@ -61,6 +61,14 @@ pub(crate) struct Encode {
     connection: Connection,
 }
 
+/// The schema to write with.
+pub(crate) struct Encoder<'a> {
+    pub(crate) subject: &'a str,
+    pub(crate) version: Version,
+    pub(crate) message: Option<&'a str>,
+    pub(crate) rules: Rules,
+}
+
 impl Decode {
     pub(crate) fn execute(self) -> Result<(), Failed> {
         if self.framing == Framing::Avro {
@@ -68,9 +76,8 @@ impl Decode {
             return convert(Context::default(), &self.connection, self.file, self.framing, Vec::new(), None);
         }
         let registry = self.connection.open_for(&self.file)?;
-        let plugins = [ProcessorPlugin::of::<DecodeProtobuf>(), ProcessorPlugin::of::<DecodeRest>()];
-        let steps = plugins.into_iter().map(|plugin| step("decode", plugin, &self.connection, &[]));
-        convert(registry.context, &self.connection, self.file, self.framing, steps.collect::<Result<_, _>>()?, None)
+        let steps = decoders("decode", Part::After, &self.connection)?;
+        convert(registry.context, &self.connection, self.file, self.framing, steps, None)
     }
 }
 
@@ -81,30 +88,53 @@ impl Encode {
             return Err(Error::config(why).into());
         }
         let registry = self.connection.open_for(&self.file)?;
-        let found = registry.schemas.version(&self.subject, self.version).map_err(Error::from)?;
-        let version = found.version.to_string();
+        let Self { subject, version, message, rules, connection, .. } = &self;
+        let encoder = Encoder { subject, version: *version, message: message.as_deref(), rules: *rules };
+        let steps = vec![encoder.step("encode", Part::After, connection, &registry)?];
+        convert(registry.context, &self.connection, self.file, Framing::Lines, steps, Some(self.framing))
+    }
+}
+
+impl Encoder<'_> {
+    /// The step that encodes `part`, in whichever format the subject has.
+    pub(crate) fn step(
+        &self,
+        id: &str,
+        part: Part,
+        connection: &Connection,
+        registry: &Registry,
+    ) -> Result<Step, Error> {
+        let found = registry.schemas.version(self.subject, self.version)?;
+        let (field, version) = (Field::from(part).to_string(), found.version.to_string());
         // The setting is a template, and the flag is not.
         let subject = self.subject.replace("{{", r#"{{"{{"}}"#);
         let mut settings = vec![
+            ("field", &*field),
             ("schema.strategy", "preRegistered"),
             ("schema.preRegistered.subject", &subject),
             ("schema.preRegistered.version", &version),
             ("rules", self.rules.name()),
         ];
-        let plugin = match (found.schema.format, &self.message) {
+        let plugin = match (found.schema.format, self.message) {
             (registry::Format::Protobuf, message) => {
-                settings.push(("message", message.as_deref().unwrap_or_default()));
+                settings.push(("message", message.unwrap_or_default()));
                 ProcessorPlugin::of::<ProtobufEncode>()
             }
             (_, None) => ProcessorPlugin::of::<AvroEncode>(),
             (format, Some(_)) => {
-                let subject = &self.subject;
-                return Err(Error::config(format_args!("--message is for Protobuf, and {subject} is {format}")).into());
+                let (flag, subject) = (if part == Part::Key { "--key-message" } else { "--message" }, self.subject);
+                return Err(Error::config(format_args!("{flag} is for Protobuf, and {subject} is {format}")));
             }
         };
-        let steps = vec![step("encode", plugin, &self.connection, &settings)?];
-        convert(registry.context, &self.connection, self.file, Framing::Lines, steps, Some(self.framing))
+        step(id, plugin, connection, &settings)
     }
+}
+
+/// The steps that decode `part`, in whichever format each frame has.
+pub(crate) fn decoders(id: &str, part: Part, connection: &Connection) -> Result<Vec<Step>, Error> {
+    let plugins = [ProcessorPlugin::of::<DecodeProtobuf>(), ProcessorPlugin::of::<DecodeRest>()];
+    let field = Field::from(part).to_string();
+    plugins.into_iter().map(|plugin| step(id, plugin, connection, &[("field", &field)])).collect()
 }
 
 fn step(id: &str, plugin: ProcessorPlugin, connection: &Connection, settings: &[(&str, &str)]) -> Result<Step, Error> {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use schemaduct_avro_decode::{AvroDecode, AvroDecodeSettings};
+use schemaduct_framed::CommonSettings;
 use schemaduct_protobuf_decode::{ProtobufDecode, ProtobufDecodeSettings};
-use schemaduct_registry_client::wire::Frame;
+use schemaduct_registry_client::wire::{Frame, KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER};
 use schemaduct_registry_client::{Format, SchemaId, SchemaSource};
 use schemaduct_sdk::{Batch, Context, Data, Error, Part, Processor, Row, RowError, Usage};
 
@@ -17,11 +18,17 @@ pub(crate) struct DecodeProtobuf {
 }
 
 /// `avro.decode`, for whatever is still raw. So it is also the one to say what is wrong with something else.
+///
+/// A key need not be a frame, so of keys it takes only those that name an Avro schema.
 #[derive(Clone)]
-pub(crate) struct DecodeRest(AvroDecode);
+pub(crate) struct DecodeRest {
+    decode: AvroDecode,
+    formats: Formats,
+}
 
 #[derive(Clone)]
 struct Formats {
+    part: Part,
     schemas: Arc<dyn SchemaSource>,
     known: HashMap<SchemaId, Format>,
     latest: Option<(SchemaId, Format)>,
@@ -37,9 +44,10 @@ impl Processor for DecodeProtobuf {
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
-        let schemas = context.schemas(&settings.common.registry.config())?;
-        let formats = Formats { schemas, known: HashMap::new(), latest: None };
-        Ok(Self { decode: ProtobufDecode::open(settings, context)?, formats })
+        Ok(Self {
+            decode: ProtobufDecode::open(settings, context)?,
+            formats: Formats::open(&settings.common, context)?,
+        })
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
@@ -57,19 +65,35 @@ impl Processor for DecodeRest {
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
-        AvroDecode::open(settings, context).map(Self)
+        Ok(Self { decode: AvroDecode::open(settings, context)?, formats: Formats::open(&settings.common, context)? })
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        batch.only_where(|row| Ok(matches!(row.data(Part::After), Data::Raw(_))), |batch| self.0.process(batch))
+        let is_due = |row: Row<'_>| match self.formats.part {
+            Part::Key => Ok(self.formats.of(row)? == Some(Format::Avro)),
+            part => Ok(matches!(row.data(part), Data::Raw(_))),
+        };
+        batch.only_where(is_due, |batch| self.decode.process(batch))
     }
 }
 
 impl Formats {
+    fn open(settings: &CommonSettings, context: &Context) -> Result<Self, Error> {
+        let part = if settings.field == Part::Key.into() { Part::Key } else { Part::After };
+        Ok(Self { part, schemas: context.schemas(&settings.registry.config())?, known: HashMap::new(), latest: None })
+    }
+
     /// The format of the row's schema, unless it is no frame or the registry does not know the schema.
     #[inline]
     fn of(&mut self, row: Row<'_>) -> Result<Option<Format>, RowError> {
-        let Some(Ok(Frame { id, .. })) = row.data(Part::After).bytes().map(Frame::parse) else { return Ok(None) };
+        let Data::Raw(bytes) = row.data(self.part) else { return Ok(None) };
+        let frame = match row.header(if self.part == Part::Key { KEY_SCHEMA_HEADER } else { VALUE_SCHEMA_HEADER }) {
+            Some(header) => Frame::from_kafka_header(header, bytes),
+            // Most keys are no frames, and saying why would take longer than all else.
+            None if !matches!(bytes, [0 | 1, _, _, _, _, ..]) => return Ok(None),
+            None => Frame::parse(bytes),
+        };
+        let Ok(Frame { id, .. }) = frame else { return Ok(None) };
         if self.latest.is_none_or(|(latest, _)| latest != id) {
             self.latest = self.look_up(id)?.map(|format| (id, format));
         }

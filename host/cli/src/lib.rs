@@ -22,6 +22,7 @@
 mod completions;
 mod connection;
 mod convert;
+mod copy;
 mod either;
 mod init;
 mod log;
@@ -110,6 +111,7 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
         Command::Validate(validate) => validate.execute(catalogue),
         Command::Decode(decode) => decode.execute(),
         Command::Encode(encode) => encode.execute(),
+        Command::Copy(copy) => copy.execute(catalogue),
         Command::Registry(registry) => registry.execute().map_err(Failed::from),
         Command::Init(init) => init.execute().map_err(Failed::from),
         Command::Plugins(plugins) => plugins.execute(catalogue).map_err(Failed::from),
@@ -131,6 +133,7 @@ enum Command {
     Validate(run::Validate),
     Decode(convert::Decode),
     Encode(convert::Encode),
+    Copy(copy::Copy),
     #[command(subcommand)]
     Registry(registry::Registry),
     Plugins(plugins::Plugins),

@@ -1,0 +1,189 @@
+//! Reads envelopes. A step could not do it, since only a source can give a record headers, a partition and a time.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use schemaduct_pipeline::{Progress, Source};
+use schemaduct_sdk::settings::unknown_name;
+use schemaduct_sdk::{Batch, Error, Loader, Message, Part, Row, Stored, Stream};
+use schemaduct_value::{JsonSource, Source as _, accept};
+
+use super::{CREATED_AT, NANOS_PER_MILLI, limits};
+use crate::copy::adapter::Adapter;
+
+/// The members of an envelope. A header has the first four.
+const MEMBERS: [&str; 8] = ["key", "value", "keyBase64", "valueBase64", "headers", "partition", "offset", "timestamp"];
+/// How many partitions' streams are kept for the next line.
+const MAX_STREAMS: usize = 4096;
+
+type Fault = Box<dyn std::error::Error>;
+
+/// Loads a record for each line.
+pub(in crate::copy) struct Opener {
+    lines: Batch,
+    streams: HashMap<Option<i32>, Arc<Stream>>,
+    /// Whether the key and the value go to an encoder, which wants a string with its quotes.
+    is_json: [bool; 2],
+    header: Vec<u8>,
+}
+
+impl Opener {
+    pub(in crate::copy) fn new(key_is_json: bool, value_is_json: bool) -> Self {
+        let is_json = [key_is_json, value_is_json];
+        Self { lines: Batch::default(), streams: HashMap::new(), is_json, header: Vec::new() }
+    }
+
+    fn open(&mut self, line: Row<'_>, batch: &mut Batch) -> Result<(), Fault> {
+        let text = line.data(Part::After).bytes().unwrap_or_default();
+        simdutf8::basic::from_utf8(text).map_err(|_| "it is not UTF-8")?;
+        let [key, value, key_base64, value_base64, headers, partition, offset, timestamp] = members(text)?;
+        if value.or(value_base64).is_none() {
+            return Err("it has no `value`; a tombstone is `\"value\":null`".into());
+        }
+        let partition = given(partition).map(|json| natural(json, "partition")).transpose()?;
+        given(offset).map(|json| natural::<i64>(json, "offset")).transpose()?;
+        let millis = given(timestamp).map(millis).transpose()?;
+        let timestamp = millis.and_then(|millis| millis.checked_mul(NANOS_PER_MILLI));
+
+        let mut loader = match millis.filter(|_| timestamp.is_none()) {
+            Some(far_off) => batch.load(&stream(partition, Some(far_off))),
+            None => {
+                if self.streams.len() > MAX_STREAMS {
+                    self.streams.clear();
+                }
+                batch.load(self.streams.entry(partition).or_insert_with(|| stream(partition, None)))
+            }
+        };
+        let stored = |range: Option<_>| range.map_or(Stored::Absent, Stored::Raw);
+        let key = stored(payload("key", key, key_base64, self.is_json[0], loader.input())?);
+        let after = stored(payload("value", value, value_base64, self.is_json[1], loader.input())?);
+        if let Some(headers) = given(headers).filter(|&headers| headers != b"[]") {
+            load_headers(headers, &mut loader, &mut self.header).map_err(|fault| format!("`headers`: {fault}"))?;
+        }
+        // The record's own offset stays that of its line, which messages name.
+        let before = given(offset).map_or(Stored::Absent, |digits| Stored::Json(loader.copy(digits)));
+        let (offset, number) = (line.offset(), line.number().unwrap_or_default());
+        loader.push(Message { offset, number, timestamp, key, before, after, ..Message::default() });
+        Ok(())
+    }
+}
+
+impl Adapter for Opener {
+    fn read(&mut self, source: &mut dyn Source, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
+        let mut lines = std::mem::take(&mut self.lines);
+        lines.clear();
+        let progress = source.read(&mut lines, room);
+        for line in lines.rows() {
+            self.open(line, batch).map_err(|fault| {
+                let (unit, number) = (source.unit(), line.number().unwrap_or_default());
+                Error::failed(format_args!("{unit} {number} is no envelope: {fault}"))
+            })?;
+        }
+        self.lines = lines;
+        progress
+    }
+}
+
+/// The JSON text of each of the first `N` [`MEMBERS`] that `object` has.
+#[inline]
+fn members<const N: usize>(object: &[u8]) -> Result<[Option<&[u8]>; N], Fault> {
+    let (mut json, mut found) = (JsonSource::new(object), [None; N]);
+    let mut cursor = json.begin_object()?;
+    while let Some(name) = json.next_key(&mut cursor)? {
+        let Some(index) = MEMBERS[..N].iter().position(|known| known.as_bytes() == name.bytes()) else {
+            return Err(unknown_name("member", &String::from_utf8_lossy(name.bytes()), MEMBERS[..N].to_vec()).into());
+        };
+        if found[index].replace(next_value(&mut json, object)?).is_some() {
+            return Err(format!("it has `{}` twice", MEMBERS[index]).into());
+        }
+    }
+    json.finish()?;
+    Ok(found)
+}
+
+#[inline]
+fn next_value<'a>(json: &mut JsonSource<'_>, text: &'a [u8]) -> Result<&'a [u8], Fault> {
+    let start = json.mark();
+    json.skip(0, &limits())?;
+    Ok(text[start..json.mark()].trim_ascii())
+}
+
+#[inline]
+fn given(json: Option<&[u8]>) -> Option<&[u8]> {
+    json.filter(|&json| json != b"null")
+}
+
+/// Appends the bytes that the member `name` or its base64 twin stands for, and says where they are.
+#[inline]
+fn payload(
+    name: &str,
+    plain: Option<&[u8]>,
+    base64: Option<&[u8]>,
+    is_json: bool,
+    out: &mut Vec<u8>,
+) -> Result<Option<Range<usize>>, Fault> {
+    let start = out.len();
+    match (given(plain), given(base64)) {
+        (None, None) => return Ok(None),
+        (Some(string @ [b'"', ..]), None) if !is_json => out.extend_from_slice(JsonSource::new(string).text()?.bytes()),
+        (Some(json), None) => out.extend_from_slice(json),
+        (None, Some(json)) => {
+            accept::bytes(&mut JsonSource::new(json), out).map_err(|error| format!("`{name}Base64`: {error}"))?;
+        }
+        (Some(_), Some(_)) => return Err(format!("it has both `{name}` and `{name}Base64`").into()),
+    }
+    Ok(Some(start..out.len()))
+}
+
+/// Takes a list of keys with values, as it is written, or an object, as it is easier to type.
+fn load_headers(headers: &[u8], loader: &mut Loader<'_>, bytes: &mut Vec<u8>) -> Result<(), Fault> {
+    let mut json = JsonSource::new(headers);
+    bytes.clear();
+    if json.at_object() {
+        let mut cursor = json.begin_object()?;
+        while let Some(name) = json.next_key(&mut cursor)? {
+            let start = bytes.len();
+            bytes.extend_from_slice(name.bytes());
+            let name = start..bytes.len();
+            let value = payload("value", Some(next_value(&mut json, headers)?), None, false, bytes)?;
+            loader.header(&bytes[name], value.map(|value| &bytes[value]));
+        }
+        return Ok(());
+    }
+    let mut cursor = json.begin_list()?;
+    while json.next_item(&mut cursor)? {
+        let [key, value, key_base64, value_base64] = members(next_value(&mut json, headers)?)?;
+        let name = payload("key", key, key_base64, false, bytes)?.ok_or("one has no `key`")?;
+        let value = payload("value", value, value_base64, false, bytes)?;
+        loader.header(&bytes[name], value.map(|value| &bytes[value]));
+    }
+    Ok(())
+}
+
+#[inline]
+fn natural<T: TryFrom<i64>>(json: &[u8], name: &str) -> Result<T, Fault> {
+    let number = JsonSource::new(json).int().filter(|&number| number >= 0).and_then(|number| number.try_into().ok());
+    number.ok_or_else(|| format!("`{name}` must be a whole number that is not negative").into())
+}
+
+#[inline]
+fn millis(json: &[u8]) -> Result<i64, Fault> {
+    let from_text = || {
+        let time: Timestamp = str::from_utf8(JsonSource::new(json).text().ok()?.bytes()).ok()?.parse().ok()?;
+        (time.as_nanosecond() % i128::from(NANOS_PER_MILLI) == 0).then(|| time.as_millisecond())
+    };
+    let expected = "`timestamp` must be whole Unix milliseconds, or a time such as \"2026-10-04T12:00:00.250Z\"";
+    JsonSource::new(json).int().or_else(from_text).ok_or_else(|| expected.into())
+}
+
+fn stream(partition: Option<i32>, far_off_millis: Option<i64>) -> Arc<Stream> {
+    let nanos = far_off_millis.map(|millis| i128::from(millis) * i128::from(NANOS_PER_MILLI));
+    let metadata = BTreeMap::from_iter(nanos.map(|nanos| (CREATED_AT.into(), nanos.to_string())));
+    let stream = Stream::new(metadata).with_header_prefix("kafka.header.");
+    Arc::new(match partition {
+        Some(partition) => stream.with_partition(partition),
+        None => stream,
+    })
+}

@@ -1,0 +1,103 @@
+//! Writes envelopes.
+
+use schemaduct_sdk::{Batch, Data, Error, Output, Part, Row};
+use schemaduct_value::{JsonSink, JsonSource, Sink, Source};
+
+use super::{CREATED_AT, NANOS_PER_MILLI, limits};
+use crate::copy::steps::{Fixed, as_text};
+
+/// Replaces each payload with the envelope of its record.
+#[derive(Clone, Default)]
+pub(in crate::copy) struct Sealer;
+
+impl Fixed for Sealer {
+    const NAME: &str = "envelope";
+
+    fn run(batch: &mut Batch) -> Result<(), Error> {
+        batch.rewrite(&Part::After.into(), |value, editor, out| {
+            seal(editor.row(), value, out);
+            Ok(Output::Json)
+        })
+    }
+}
+
+#[inline]
+fn seal(row: Row<'_>, value: Data<'_>, out: &mut Vec<u8>) {
+    out.extend_from_slice(br#"{"key"#);
+    payload(row.data(Part::Key), out);
+    out.extend_from_slice(br#","value"#);
+    payload(value, out);
+    out.extend_from_slice(br#","headers":["#);
+    for (name, value) in row.headers() {
+        out.extend_from_slice(br#"{"key"#);
+        text_or_base64(Some(name), out);
+        out.extend_from_slice(br#","value"#);
+        text_or_base64(value, out);
+        out.extend_from_slice(b"},");
+    }
+    out.pop_if(|last| *last == b',');
+    out.extend_from_slice(br#"],"partition":"#);
+    number(row.partition().map(Into::into), out);
+    out.extend_from_slice(br#","offset":"#);
+    match row.data(Part::Before) {
+        // A record from a file has a byte offset as its own. That of its envelope is here.
+        Data::Json(digits) if row.number().is_some() => out.extend_from_slice(digits),
+        _ => number(row.partition().filter(|_| row.number().is_none()).map(|_| row.offset().cast_signed()), out),
+    }
+    out.extend_from_slice(br#","timestamp":"#);
+    number(millis(row), out);
+    out.push(b'}');
+}
+
+/// Ends the name of a member, and writes its value.
+#[inline]
+fn payload(data: Data<'_>, out: &mut Vec<u8>) {
+    match data {
+        Data::Absent => text_or_base64(None, out),
+        Data::Raw(bytes) if !is_one_line_of_json(bytes) => text_or_base64(Some(bytes), out),
+        _ => {
+            out.extend_from_slice(b"\":");
+            data.write(out);
+        }
+    }
+}
+
+#[inline]
+fn text_or_base64(bytes: Option<&[u8]>, out: &mut Vec<u8>) {
+    match bytes.map(|bytes| as_text(bytes).ok_or(bytes)) {
+        None => out.extend_from_slice(b"\":null"),
+        Some(Ok(text)) => {
+            out.extend_from_slice(b"\":");
+            JsonSink::new(out).str(text);
+        }
+        Some(Err(binary)) => {
+            out.extend_from_slice(b"Base64\":");
+            JsonSink::new(out).bytes(binary);
+        }
+    }
+}
+
+#[inline]
+fn is_one_line_of_json(bytes: &[u8]) -> bool {
+    let is_valid = || {
+        let mut json = JsonSource::new(bytes);
+        json.skip(0, &limits()).and_then(|()| json.finish()).is_ok() && simdutf8::basic::from_utf8(bytes).is_ok()
+    };
+    matches!(bytes, [b'{', .., b'}'] | [b'[', .., b']']) && memchr::memchr2(b'\n', b'\r', bytes).is_none() && is_valid()
+}
+
+#[inline]
+fn number(value: Option<i64>, out: &mut Vec<u8>) {
+    match value {
+        Some(value) => JsonSink::new(out).int(value),
+        None => out.extend_from_slice(b"null"),
+    }
+}
+
+#[inline]
+fn millis(row: Row<'_>) -> Option<i64> {
+    row.timestamp().map(|nanos| nanos.div_euclid(NANOS_PER_MILLI)).or_else(|| {
+        let nanos: i128 = str::from_utf8(&row.metadata(CREATED_AT)?).ok()?.parse().ok()?;
+        nanos.div_euclid(NANOS_PER_MILLI.into()).try_into().ok()
+    })
+}

@@ -1,0 +1,226 @@
+//! `schemaduct copy`, which is a pipeline from one URL to another.
+
+mod adapter;
+mod address;
+mod end;
+mod envelope;
+mod last;
+mod steps;
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use schemaduct_framed::Rules;
+use schemaduct_pipeline::{Catalogue, Endpoint, Options, Pipeline, Source, Step};
+use schemaduct_registry_client::{Cancel, Version};
+use schemaduct_sdk::settings::Scalar;
+use schemaduct_sdk::{Context, Error, Part};
+
+use self::adapter::{Limit, adapt};
+use self::end::{End, Kind, Side};
+use self::last::Last;
+use self::steps::{DropKeys, KeepUndecoded, TextOnly, fixed_step};
+use crate::connection::Connection;
+use crate::convert::{Encoder, decoders};
+use crate::registries::Registries;
+use crate::{Failed, run, signals};
+
+const ADVICE: &str = "all before it was copied; to set failed records aside and go on, use `schemaduct run` with a \
+    `dead-letter-queue`";
+const HELP: &str = "\
+URLs:
+  -                                          standard input or output
+  file:///PATH?framing=F  or  PATH           a payload on each line; a .parquet or .arrow file has columns
+  kafka://HOST:PORT?topic=T                  without group_id it joins no group and commits nothing
+  grpc://HOST:PORT?topic=T  or  grpcs://     a client, or with server_mode=true a server
+  postgres://USER:PASSWORD@HOST/DB?table=T   as --to; auto_create_table=true makes the table
+
+The query takes the connector's settings, which `schemaduct plugins NAME` lists. So does the environment, which
+suits secrets: SCHEMADUCT_FROM_SASL_PASSWORD, SCHEMADUCT_TO_PASSWORD.
+
+Examples:
+  The last ten messages of a topic, with keys and values decoded:
+    schemaduct copy 'kafka://localhost:9092?topic=orders' - --last 10 --decode --envelope --registry http://localhost:8081
+
+  Typed events with keys, from lines such as {\"key\":{\"id\":7},\"value\":{\"total\":\"9.50\"}}:
+    schemaduct copy events.jsonl 'kafka://localhost:9092?topic=orders' --envelope \\
+      --encode orders-value --encode-key orders-key --registry http://localhost:8081
+
+  A gRPC server that fills a table:
+    schemaduct copy --from 'grpc://127.0.0.1:50051?server_mode=true&topic=orders' \\
+      --to 'postgres://me@localhost/app?table=orders&auto_create_table=true'";
+
+/// Move messages between Kafka, gRPC, files and Postgres
+#[derive(clap::Args)]
+#[command(after_help = HELP, mut_arg("url", |url| url.required(false)))]
+pub(crate) struct Copy {
+    /// The source and the destination, in place of --from and --to
+    #[arg(value_name = "URL")]
+    urls: Vec<String>,
+    /// Where to read
+    #[arg(long, value_name = "URL", allow_hyphen_values = true)]
+    from: Option<String>,
+    /// Where to write
+    #[arg(long, value_name = "URL", allow_hyphen_values = true)]
+    to: Option<String>,
+    /// End when the source has nothing more, instead of waiting; Kafka is then read from its beginning
+    #[arg(long)]
+    drain: bool,
+    /// End after N messages
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroU64>,
+    /// Copy only the newest N messages of a Kafka topic, whichever partitions they are in, and end
+    #[arg(long, value_name = "N")]
+    last: Option<NonZeroUsize>,
+    /// Read and write files as JSON lines of key, value, headers, partition, offset and timestamp
+    #[arg(long)]
+    envelope: bool,
+    /// Turn registry-framed Avro or Protobuf into JSON; with --envelope or --encode-key, framed keys too
+    #[arg(long)]
+    decode: bool,
+    /// Turn JSON values into frames, with the latest schema of this subject
+    #[arg(long, value_name = "SUBJECT")]
+    encode: Option<String>,
+    /// The same for keys
+    #[arg(long, value_name = "SUBJECT")]
+    encode_key: Option<String>,
+    /// The full name of the values' Protobuf message, unless the schema has just one
+    #[arg(long, value_name = "M", requires = "encode")]
+    message: Option<String>,
+    /// The same for keys
+    #[arg(long, value_name = "M", requires = "encode_key")]
+    key_message: Option<String>,
+    /// What to do with a schema that has a ruleSet, which is never applied: error, or ignore
+    #[arg(long, value_name = "R", default_value = "error", value_parser = Rules::parse, hide_short_help = true)]
+    rules: Rules,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Copy {
+    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
+        let (from, to) = self.ends()?;
+        self.check(&from, &to).map_err(Error::config)?;
+        let source = self.source(&from, catalogue)?;
+        let destination = to.configure(catalogue.destinations(), &self.connection)?.into();
+        let (steps, context) = self.steps(&from, &to)?;
+        let pipeline = Pipeline {
+            id: "copy".into(),
+            sources: vec![source],
+            steps,
+            destinations: vec![destination],
+            dead_letters: None,
+            advice: ADVICE,
+        };
+        if let Some(objection) = pipeline.objections(&pipeline.destinations[0]).first() {
+            return Err(Error::config(objection).into());
+        }
+        let options = Options { context, drain: self.drain || self.last.is_some(), ..Options::default() };
+        signals::watch(options.stop.clone(), Cancel::new())?;
+        run::to_the_end(vec![pipeline], &options)
+    }
+
+    fn ends(&self) -> Result<(End, End), Error> {
+        let mut urls = self.urls.iter();
+        let (from, to) = (self.from.as_ref().or_else(|| urls.next()), self.to.as_ref().or_else(|| urls.next()));
+        let (Some(from), Some(to), None) = (from, to, urls.next()) else {
+            return Err(Error::config("`copy` takes one source and one destination: --from URL --to URL"));
+        };
+        let (mut from, to) = (End::parse(from, Side::From)?, End::parse(to, Side::To)?);
+        if let Some(count) = self.last {
+            if from.kind != Kind::Kafka || from.get("groupID").or(from.get("start")).is_some() {
+                return Err(Error::config("--last needs a Kafka source with no `group_id` and no `start`"));
+            }
+            from.default("start", &format!("-{count}"));
+        }
+        Ok((from, to))
+    }
+
+    fn check(&self, from: &End, to: &End) -> Result<(), &'static str> {
+        let is_plain = |end: &End| end.holds_text() && !self.envelope;
+        let has_keys = from.kind != Kind::File || self.has_envelopes(from);
+        let faults = [
+            (
+                self.envelope && !from.holds_lines() && !to.holds_lines(),
+                "--envelope needs a file of lines, or `-`, at one end",
+            ),
+            (
+                self.decode && is_plain(from),
+                "--decode reads binary data, for which a file needs a `framing`: add `?framing=length-prefixed` to it",
+            ),
+            (
+                self.encode.is_some() && is_plain(to),
+                "--encode writes binary data, for which a file needs a `framing`: add `?framing=length-prefixed` to it",
+            ),
+            (self.encode_key.is_some() && !has_keys, "--encode-key needs keys, which a file has only with --envelope"),
+            (from.is_same_file(to), "the source and the destination are the same file"),
+            (
+                from.is_same_topic(to) && !self.drain && self.limit.is_none() && self.last.is_none(),
+                "the source and the destination are the same topic, so it would never end; add --drain",
+            ),
+        ];
+        faults.into_iter().find(|(is_wrong, _)| *is_wrong).map_or(Ok(()), |(_, fault)| Err(fault))
+    }
+
+    fn source(&self, from: &End, catalogue: &Catalogue) -> Result<Endpoint<dyn Source>, Error> {
+        let mut source = from.configure(catalogue.sources(), &self.connection)?;
+        if self.has_envelopes(from) {
+            let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
+            let (key_is_json, value_is_json) = (is_json(&self.encode_key), is_json(&self.encode));
+            source.configured = adapt(source.configured, move || envelope::Opener::new(key_is_json, value_is_json));
+        }
+        if let Some(count) = self.last {
+            source.configured = adapt(source.configured, move || Last::new(count.get()));
+        }
+        if let Some(count) = self.limit {
+            let limit = Limit::new(count.get());
+            source.configured = adapt(source.configured, move || limit.resumed());
+        }
+        Ok(source.into())
+    }
+
+    fn steps(&self, from: &End, to: &End) -> Result<(Vec<Step>, Context), Error> {
+        let (mut steps, mut context) = (Vec::new(), Context::default());
+        if from.holds_text() && !self.envelope && self.encode.is_none() {
+            steps.push(fixed_step::<TextOnly>("from"));
+        }
+        let shows_keys = to.kind != Kind::File || self.has_envelopes(to);
+        if from.kind == Kind::File && !self.has_envelopes(from) && shows_keys {
+            steps.push(fixed_step::<DropKeys>("from"));
+        }
+        // Containers are read as structured data, and columns are written straight from frames.
+        let decodes = self.decode && from.get("framing") != Some("avro") && to.kind != Kind::Columns;
+        if decodes || self.encode.is_some() || self.encode_key.is_some() {
+            let input = from.get("path").unwrap_or_default();
+            let registry = self.connection.open_for(input.as_ref())?;
+            if decodes && (self.has_envelopes(to) || self.encode_key.is_some()) {
+                steps.extend(decoders("decode-key", Part::Key, &self.connection)?);
+                steps.extend(self.encode_key.is_none().then(|| fixed_step::<KeepUndecoded>("decode-key")));
+            }
+            if decodes {
+                steps.extend(decoders("decode", Part::After, &self.connection)?);
+            }
+            for (id, part, subject, message) in [
+                ("encode-key", Part::Key, &self.encode_key, &self.key_message),
+                ("encode", Part::After, &self.encode, &self.message),
+            ] {
+                let Some(subject) = subject else { continue };
+                let encoder =
+                    Encoder { subject, version: Version::Latest, message: message.as_deref(), rules: self.rules };
+                steps.push(encoder.step(id, part, &self.connection, &registry)?);
+            }
+            context = registry.context;
+        } else if to.kind == Kind::Columns {
+            context = Registries::default().context(Cancel::new());
+        }
+        if self.has_envelopes(to) {
+            steps.push(fixed_step::<envelope::Sealer>("to"));
+        } else if to.holds_text() && !from.holds_text() && !self.decode {
+            steps.push(fixed_step::<TextOnly>("to"));
+        }
+        Ok((steps, context))
+    }
+
+    fn has_envelopes(&self, end: &End) -> bool {
+        self.envelope && end.holds_lines()
+    }
+}
