@@ -5,6 +5,7 @@ mod benthos;
 mod commands;
 mod config;
 mod containers;
+mod copy;
 mod examples;
 mod failures;
 mod field_reports;

@@ -8,7 +8,6 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use schemaduct_pipeline::{Component, ConfiguredConnector, ConnectorPlugin};
 use schemaduct_sdk::Error;
 use schemaduct_sdk::settings::{Defaults, Node, Parameter, unknown_name};
-use serde_json::Value;
 
 use super::address::{Address, decoded};
 use crate::connection::Connection;
@@ -42,8 +41,8 @@ impl End {
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&str> {
-        let values = self.settings.iter().filter(|(other, _)| other == key).map(|(_, value)| value.trim());
-        values.into_iter().find(|value| !value.is_empty())
+        let mut values = self.settings.iter().filter(|(other, _)| other == key).map(|(_, value)| value.trim());
+        values.find(|value| !value.is_empty())
     }
 
     /// Sets `key`, unless the URL does.
@@ -61,11 +60,6 @@ impl End {
 
     pub(super) fn holds_lines(&self) -> bool {
         self.kind == Kind::File && matches!(self.get("framing"), None | Some("lines" | "json"))
-    }
-
-    pub(super) fn is_same_file(&self, other: &Self) -> bool {
-        let file = |end: &Self| Path::new(end.get("path").filter(|&path| path != "-")?).canonicalize().ok();
-        file(self).is_some_and(|path| path.is_file() && Some(path) == file(other))
     }
 
     pub(super) fn is_same_topic(&self, to: &Self) -> bool {
@@ -165,21 +159,15 @@ impl End {
     }
 
     fn settings_for(&self, parameters: &[Parameter]) -> Vec<(String, String)> {
-        let is_setting = |key: &str| parameters.iter().any(|parameter| parameter.key == key);
-        let (mut settings, mut for_the_server) = (Vec::new(), String::new());
-        for (key, value) in &self.settings {
-            match serde_json::from_str(value) {
-                _ if is_setting(key) => settings.push((key.clone(), value.clone())),
-                _ if self.kind == Kind::Postgres => {
-                    for_the_server += &format!("&{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
-                }
-                Ok(group @ Value::Object(_)) => flatten(key.clone(), group, &mut settings),
-                _ => settings.push((key.clone(), value.clone())),
+        let mut settings = self.settings.clone();
+        if self.kind == Kind::Postgres {
+            // The other keys are libpq's, which the connector reads in its URL.
+            let others = settings.extract_if(.., |(key, _)| parameters.iter().all(|known| known.key != *key));
+            let escaped = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+            let query: String = others.map(|(key, value)| format!("&{key}={}", escaped(&value))).collect();
+            for (_, url) in settings.iter_mut().filter(|(key, _)| key == "url") {
+                *url = format!("{url}{}{query}", if url.contains('?') { "" } else { "?" });
             }
-        }
-        if let Some((_, url)) = settings.iter_mut().find(|(key, _)| key == "url" && !for_the_server.is_empty()) {
-            *url += if url.contains('?') { "" } else { "?" };
-            *url += &for_the_server;
         }
         for Parameter { key, .. } in parameters {
             let variable = format!("SCHEMADUCT_{} {key}", self.side).to_shouty_snake_case();
@@ -206,17 +194,5 @@ impl Kind {
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if *self == Self::From { "from" } else { "to" })
-    }
-}
-
-/// Makes dotted keys of a group of settings that is given as JSON, such as `tls={"ca_file":"ca.pem"}`.
-fn flatten(key: String, value: Value, settings: &mut Vec<(String, String)>) {
-    match value {
-        Value::Object(members) => {
-            members.into_iter().for_each(|(name, value)| flatten(format!("{key}.{name}"), value, settings));
-        }
-        Value::Null => {}
-        Value::String(text) => settings.push((key, text)),
-        other => settings.push((key, other.to_string())),
     }
 }

@@ -152,7 +152,6 @@ impl Copy {
                 "--encode writes binary data, for which a file needs a `framing`: add `?framing=length-prefixed` to it",
             ),
             (self.encode_key.is_some() && !has_keys, "--encode-key needs keys, which a file has only with --envelope"),
-            (from.is_same_file(to), "the source and the destination are the same file"),
             (
                 from.is_same_topic(to) && !self.drain && self.limit.is_none() && self.last.is_none(),
                 "the source and the destination are the same topic, so it would never end; add --drain",

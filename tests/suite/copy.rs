@@ -1,0 +1,207 @@
+//! `copy` between files. tests/interop/copy has the servers.
+
+use std::fs::File;
+
+use crate::support::{Folder, Ran, length_prefixed, lines};
+
+const FRAMED: &str = "?framing=length-prefixed";
+const COUNT: &[u8] = b"\0\0\0\0\x01\x54";
+const NO_PLACE: &str = r#""headers":[],"partition":null,"offset":null,"timestamp":null}"#;
+
+/// A folder whose registry has `count` (Avro, ID 1), `name` (an Avro string, ID 2) and `id` (Protobuf, ID 3).
+fn with_schemas() -> Folder {
+    let folder = Folder::new();
+    folder.write("count.avsc", r#"{"type":"record","name":"C","fields":[{"name":"n","type":"long"}]}"#);
+    folder.write("name.avsc", r#""string""#).write("id.proto", "syntax = 'proto3'; message Id { int64 id = 1; }");
+    for (subject, file) in [("count", "count.avsc"), ("name", "name.avsc"), ("id", "id.proto")] {
+        Ran::of(&mut folder.schemaduct(&["registry", "add", subject, file, "--registry", "embedded:r.db"])).succeeded();
+    }
+    folder
+}
+
+fn copy(folder: &Folder, line: &str) -> Ran {
+    Ran::of(folder.schemaduct(&["copy"]).args(line.split(' ')).env("SCHEMADUCT_REGISTRY", "embedded:r.db"))
+}
+
+fn output(folder: &Folder, line: &str) -> String {
+    String::from_utf8(copy(folder, line).succeeded().stdout.clone()).unwrap()
+}
+
+#[test]
+fn every_spelling_of_a_file_moves_its_payloads_unchanged() {
+    let (folder, text) = (Folder::new(), lines(50_000, |n| format!("{{ \"é\": {n} }}")));
+    folder.write("a b+c", &text);
+    let absolute = format!("FILE://{}", folder.path("a%20b+c").display());
+    for from in ["file://a%20b+c", "file:a%20b+c", &absolute] {
+        assert_eq!(output(&folder, &format!("--from {from} --to -")), text);
+    }
+    let input = File::open(folder.path("a b+c")).unwrap();
+    Ran::of(folder.schemaduct(&["copy", "-", "100%.txt"]).stdin(input)).succeeded();
+    assert_eq!(folder.text("100%.txt"), text);
+}
+
+#[test]
+fn a_limit_ends_the_copy_before_a_fault_beyond_it() {
+    let folder = Folder::new();
+    folder.write("in", lines(50_000, |n| n.to_string())).append("in", b"\xff\n");
+    for limit in [1, 49_999, 50_000] {
+        assert_eq!(output(&folder, &format!("in?follow=true - --limit {limit}")), lines(limit, |n| n.to_string()));
+    }
+}
+
+#[test]
+fn binary_data_needs_a_framing_on_either_side() {
+    let (folder, framed) = (with_schemas(), length_prefixed([b"text", COUNT]));
+    folder.write("in", &framed);
+    copy(&folder, &format!("in{FRAMED} out")).failed(1, &["record 2", "binary", "framing=length-prefixed"]);
+    assert_eq!(folder.text("out"), "text\n");
+    copy(&folder, &format!("in other{FRAMED}")).failed(1, &["line 1", "binary"]);
+    copy(&folder, "in - --decode").failed(2, &["--decode reads binary data"]);
+    copy(&folder, "out - --encode count").failed(2, &["--encode writes binary data"]);
+
+    output(&folder, &format!("in{FRAMED} base64?framing=base64"));
+    assert_eq!(copy(&folder, &format!("--from base64?framing=base64 --to -{FRAMED}")).succeeded().stdout, framed);
+}
+
+#[test]
+fn values_are_encoded_decoded_and_both() {
+    let folder = with_schemas();
+    folder.write("in", "{\"n\": 42}\n").write("n.proto", "syntax = 'proto3'; message N { int64 n = 1; }");
+    output(&folder, &format!("in avro{FRAMED} --encode count"));
+    assert_eq!(folder.read("avro"), length_prefixed([COUNT]));
+    Ran::of(&mut folder.schemaduct(&["registry", "add", "n", "n.proto", "--registry", "embedded:r.db"])).succeeded();
+    output(&folder, &format!("avro{FRAMED} proto{FRAMED} --decode --encode n"));
+    assert_eq!(folder.read("proto"), length_prefixed([b"\0\0\0\0\x04\0\x08\x2a"]));
+    folder.append("avro", folder.read("proto"));
+    assert_eq!(output(&folder, &format!("avro{FRAMED} - --decode")), "{\"n\":42}\n{\"n\":42}\n");
+}
+
+#[test]
+fn an_envelope_restores_any_payload_and_a_file_gives_no_key() {
+    let cases: [(&[u8], &str); 9] = [
+        (br#"{"a": [1.10, "\u00e9"]}"#, r#""value":{"a": [1.10, "\u00e9"]}"#),
+        (b"{\n}", r#""value":"{\n}""#),
+        (b"{} ", r#""value":"{} ""#),
+        (b"{no}", r#""value":"{no}""#),
+        (br#""quoted""#, r#""value":"\"quoted\"""#),
+        (b"null", r#""value":"null""#),
+        (b"", r#""value":"""#),
+        (b"[\"\xff\"]", r#""valueBase64":"WyL/Il0=""#),
+        (COUNT, r#""valueBase64":"AAAAAAFU""#),
+    ];
+    let folder = Folder::new();
+    folder.write("in", length_prefixed(cases.map(|(payload, _)| payload))).append("in", [0xff; 4]);
+    output(&folder, &format!("in{FRAMED} sealed --envelope"));
+    let members = cases.iter().map(|(_, member)| *member).chain([r#""value":null"#]);
+    let expected: String = members.map(|member| format!("{{\"key\":null,{member},{NO_PLACE}\n")).collect();
+    assert_eq!(folder.text("sealed"), expected);
+    output(&folder, &format!("sealed out{FRAMED} --envelope"));
+    assert_eq!(folder.read("out"), folder.read("in"));
+}
+
+#[test]
+fn an_envelope_keeps_headers_place_and_time() {
+    let headers = r#"[{"key":"a","value":"1"},{"key":"a","value":null},{"key":"b","valueBase64":"/w=="}]"#;
+    let full = format!(
+        r#"{{"keyBase64":"AP8=","value":"v","headers":{headers},"partition":3,"offset":9007199254740993,"timestamp":{}}}"#,
+        i64::MAX
+    );
+    let typed =
+        r#"{ "timestamp": "2024-10-04T14:00:00.250+02:00", "value": 1.50, "partition": 0, "headers": {"n": 7} }"#;
+    let folder = Folder::new();
+    folder.write("in", format!("\u{feff}{full}\r\n\r\n{typed}"));
+    let written = r#"{"key":null,"value":"1.50","headers":[{"key":"n","value":"7"}],"partition":0,"offset":null,"timestamp":1728043200250}"#;
+    assert_eq!(output(&folder, "in - --envelope"), format!("{full}\n{written}\n"));
+}
+
+#[test]
+fn keys_are_decoded_only_where_they_are_frames() {
+    let folder = with_schemas();
+    for (subject, key) in [("name", r#""ann""#), ("id", r#"{"id":7}"#)] {
+        folder.write("in", format!(r#"{{"key":{key},"value":{{"n":42}}}}"#));
+        output(&folder, &format!("in frames --envelope --encode count --encode-key {subject}"));
+    }
+    assert_eq!(folder.json_lines("frames")[0]["keyBase64"], "AAAAAAIGYW5u");
+    // Text, and three numbers in eight bytes, which begin as frames with the IDs 0, 1 and 9 would.
+    let raw = [
+        r#""key":"plain""#,
+        r#""keyBase64":"AAAAAAAAAAc=""#,
+        r#""keyBase64":"AAAAAAEAAAc=""#,
+        r#""keyBase64":"AAAAAAkAAAc=""#,
+    ];
+    folder.append("frames", raw.map(|key| format!("{{{key},\"valueBase64\":\"AAAAAAFU\"}}\n")).concat());
+    let keys = [r#""key":"ann""#, r#""key":{"id":7}"#].into_iter().chain(raw);
+    let expected: String = keys.map(|key| format!("{{{key},\"value\":{{\"n\":42}},{NO_PLACE}\n")).collect();
+    assert_eq!(output(&folder, "frames - --envelope --decode"), expected);
+}
+
+#[test]
+fn a_header_can_name_a_protobuf_schema() {
+    let folder = with_schemas();
+    folder.write("in", r#"{"valueBase64":"CAc=","headers":[{"key":"__value_schema_id","valueBase64":"AAAAAAMA"}]}"#);
+    assert_eq!(
+        output(&folder, "in - --envelope --decode"),
+        format!("{{\"key\":null,\"value\":{{\"id\":7}},{NO_PLACE}\n")
+    );
+}
+
+#[test]
+fn a_line_that_is_no_envelope_stops_the_copy_after_those_before_it() {
+    for (line, reason) in [
+        (r#"{"vaule":1}"#, "did you mean `value`?"),
+        (r#"{"key":"k"}"#, "it has no `value`"),
+        (r#"{"value":1,"value":2}"#, "`value` twice"),
+        (r#"{"value":1,"valueBase64":"AA=="}"#, "both `value` and `valueBase64`"),
+        (r#"{"valueBase64":"!"}"#, "`valueBase64`"),
+        (r#"{"value":1,"partition":-1}"#, "`partition` must be"),
+        (r#"{"value":1,"offset":1.5}"#, "`offset` must be"),
+        (r#"{"value":1,"timestamp":1e400}"#, "`timestamp` must be"),
+        (r#"{"value":1,"timestamp":"2024-10-04T12:00:00.0001Z"}"#, "`timestamp` must be"),
+        (r#"{"value":1,"headers":[{"value":"v"}]}"#, "`headers`: one has no `key`"),
+        (r#"{"value":1} x"#, "invalid JSON"),
+        ("[]", "object"),
+    ] {
+        let folder = Folder::new();
+        folder.write("in", format!("{{\"value\":\"first\"}}\n{line}\n"));
+        copy(&folder, &format!("in out{FRAMED} --envelope")).failed(1, &["line 2 is no envelope", reason]);
+        assert_eq!(folder.read("out"), length_prefixed(["first"]));
+    }
+}
+
+#[test]
+fn bad_usage_is_explained_without_any_password() {
+    let folder = with_schemas();
+    folder.write("in", "x\n");
+    let mut cases = vec![
+        ("in", "one source and one destination"),
+        ("in out postgres://me:hunter2@127.0.0.1", "one source and one destination"),
+        ("in postgre://me:hunter2@127.0.0.1", "did you mean `postgres`?"),
+        ("in kafka://me:1/hunter2@127.0.0.1", "as `%2F`"),
+        ("in kafka://me:1?hunter2@127.0.0.1?topic=t", "as `%3F`"),
+        ("in grpc://me:hunter2@127.0.0.1:1", "no user"),
+        ("postgres://me:hunter2@127.0.0.1 out", "no `postgres` source"),
+        ("in?framin=json out", "--from: unknown setting `framin`; did you mean `framing`?"),
+        ("in out?framing", "has no `=`"),
+        ("in ./in", "a file that the pipeline reads"),
+        ("in out --last 1", "--last needs a Kafka source"),
+        ("in out --encode-key name", "--encode-key needs keys"),
+        ("in?framing=base64 out?framing=base64 --envelope", "--envelope needs a file of lines"),
+        ("kafka://127.0.0.1:1?topic=t kafka://127.0.0.1:1?topic=t", "the same topic"),
+    ];
+    if cfg!(feature = "postgres") {
+        cases.push(("in postgres://me:hunter2@127.0.0.1:1/app?table=t&colum=c", "did you mean `column`?"));
+    }
+    for (line, reason) in cases {
+        assert!(!copy(&folder, line).failed(2, &[reason]).stderr.contains("hunter2"), "{line}");
+    }
+    assert!(!folder.path("out").exists());
+}
+
+#[test]
+fn the_environment_gives_the_settings_that_a_url_leaves_out() {
+    let folder = Folder::new();
+    folder.write("in", "x\n");
+    let run = |to| Ran::of(folder.schemaduct(&["copy", "in", to]).env("SCHEMADUCT_TO_FRAMING", "base64"));
+    assert_eq!(run("-").succeeded().stdout, b"eA==\n");
+    assert_eq!(run("file:-?framing=lines").succeeded().stdout, b"x\n");
+}
