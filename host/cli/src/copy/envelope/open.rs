@@ -163,8 +163,13 @@ fn load_headers(headers: &[u8], loader: &mut Loader<'_>, bytes: &mut Vec<u8>) ->
 }
 
 #[inline]
+fn integer(json: &[u8]) -> Option<i64> {
+    str::from_utf8(json).ok()?.parse().ok()
+}
+
+#[inline]
 fn natural<T: TryFrom<i64>>(json: &[u8], name: &str) -> Result<T, Fault> {
-    let number = JsonSource::new(json).int().filter(|&number| number >= 0).and_then(|number| number.try_into().ok());
+    let number = integer(json).filter(|&number| number >= 0).and_then(|number| number.try_into().ok());
     number.ok_or_else(|| format!("`{name}` must be a whole number that is not negative").into())
 }
 
@@ -175,7 +180,7 @@ fn millis(json: &[u8]) -> Result<i64, Fault> {
         (time.as_nanosecond() % i128::from(NANOS_PER_MILLI) == 0).then(|| time.as_millisecond())
     };
     let expected = "`timestamp` must be whole Unix milliseconds, or a time such as \"2026-10-04T12:00:00.250Z\"";
-    JsonSource::new(json).int().or_else(from_text).ok_or_else(|| expected.into())
+    integer(json).or_else(from_text).ok_or_else(|| expected.into())
 }
 
 fn stream(partition: Option<i32>, far_off_millis: Option<i64>) -> Arc<Stream> {
