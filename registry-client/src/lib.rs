@@ -5,6 +5,8 @@
 //!
 //! Two features, both on by default, add the rest: `http` has `HttpSource`, which speaks to a Confluent-compatible
 //! registry, and `cache` has `CachedSource`, which goes over any source to remember answers and wait out outages.
+//! `http` includes `rest`: `RestSource`, the same client for a program that brings its own HTTP, as a WebAssembly
+//! module must.
 //!
 //! ```no_run
 //! # #[cfg(all(feature = "cache", feature = "http"))] {
@@ -29,6 +31,8 @@ mod memory;
 mod references;
 #[cfg(feature = "http")]
 mod remote;
+#[cfg(feature = "rest")]
+mod rest;
 mod schema;
 mod source;
 pub mod wire;
@@ -41,7 +45,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use memory::MemorySource;
 pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
 #[cfg(feature = "http")]
-pub use remote::{HttpAnswer, HttpClient, HttpSource, TlsFiles, TlsKeys, causes};
+pub use remote::{HttpAnswer, HttpClient, HttpSource, Network, TlsFiles, TlsKeys, causes};
+#[cfg(feature = "rest")]
+pub use rest::{Exchange, Reply, RestSource};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
 pub use source::SchemaSource;
 pub use uuid::Uuid;

@@ -13,6 +13,7 @@
 //! # Ok::<(), schemaduct_registry_client::Error>(())
 //! ```
 
+use schemaduct_value::varint;
 use uuid::Uuid;
 
 use crate::{Error, ErrorKind, Result, SchemaId};
@@ -112,12 +113,7 @@ pub fn write_id(id: SchemaId, out: &mut Vec<u8>) {
 pub fn write_indexes(path: &[u32], out: &mut Vec<u8>) {
     let path = if path == [0] { &[] } else { path };
     for value in [path.len() as u64].into_iter().chain(path.iter().map(|&index| index.into())) {
-        let mut zigzag = value << 1;
-        while zigzag >= 0x80 {
-            out.push(zigzag as u8 | 0x80);
-            zigzag >>= 7;
-        }
-        out.push(zigzag as u8);
+        varint::write(out, value << 1);
     }
 }
 
@@ -167,15 +163,9 @@ fn take_index(bytes: &mut &[u8]) -> Result<u32> {
 
 #[inline]
 fn take_varint(bytes: &mut &[u8]) -> Option<u32> {
-    let mut value = 0;
-    for shift in [0, 7, 14, 21, 28] {
-        let byte = *bytes.split_off_first()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return value.try_into().ok();
-        }
-    }
-    None
+    let (value, end) = varint::read(bytes, 0).filter(|&(_, end)| end <= varint::len(u32::MAX.into()))?;
+    *bytes = &bytes[end..];
+    value.try_into().ok()
 }
 
 #[cold]

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use http::{HeaderMap, HeaderValue, header};
 use serde_json::Value;
 
-use super::transport::{Reply, Transport};
-use super::{escape, setup};
-use crate::{Config, Error, ErrorKind, Result, Secret};
+use super::transport::{self, Transport};
+use crate::rest::exchange::{basic, header_value};
+use crate::rest::{escape, setup};
+use crate::{Config, Error, ErrorKind, Reply, Result, Secret};
 
 /// A token is renewed this long before it expires, or halfway through its life if that is later.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
@@ -47,7 +48,7 @@ impl Auth {
     pub(super) fn new(config: &Config) -> Result<Self> {
         Ok(match config {
             Config { basic_username: Some(name), basic_password: Some(password), .. } => {
-                Self::Fixed(Some(Self::basic(&format!("{name}:{}", password.expose()))?))
+                Self::Fixed(Some(basic(&format!("{name}:{}", password.expose()))?))
             }
             Config { bearer_token: Some(token), .. } => Self::Fixed(Some(bearer(token.expose())?)),
             Config {
@@ -61,11 +62,6 @@ impl Auth {
             }),
             _ => Self::Fixed(None),
         })
-    }
-
-    /// The header for `user:password`.
-    pub(super) fn basic(credentials: &str) -> Result<HeaderValue> {
-        header_value(&format!("Basic {}", base64_simd::STANDARD.encode_to_string(credentials)))
     }
 
     pub(super) fn header(&self, transport: &Transport) -> Result<Option<HeaderValue>> {
@@ -112,7 +108,7 @@ impl OAuth {
         };
         let (id, secret) = (escape(&self.client_id), escape(self.client_secret.expose()));
         let issued = Instant::now();
-        let mut reply = post(&[(header::AUTHORIZATION, Auth::basic(&format!("{id}:{secret}"))?)], "")?;
+        let mut reply = post(&[(header::AUTHORIZATION, basic(&format!("{id}:{secret}"))?)], "")?;
         // Section 2.3.1 allows the credentials in the form instead, and some issuers take only that.
         if matches!(reply.status.as_u16(), 400 | 401) {
             reply = post(&[], &format!("&client_id={id}&client_secret={secret}"))?;
@@ -137,13 +133,6 @@ impl Token {
     }
 }
 
-/// A value that the HTTP libraries will not print.
-pub(super) fn header_value(text: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_str(text).map_err(|_| setup("a credential holds a control character"))?;
-    value.set_sensitive(true);
-    Ok(value)
-}
-
 fn bearer(token: &str) -> Result<HeaderValue> {
     header_value(&format!("Bearer {}", token.trim()))
 }
@@ -151,9 +140,9 @@ fn bearer(token: &str) -> Result<HeaderValue> {
 fn refusal(reply: &Reply, body: &Value) -> Error {
     let summary = reply.summary();
     if reply.is_outage() {
-        return Error::new(ErrorKind::Outage, summary).with_retry_after(reply.retry_after());
+        return Error::new(ErrorKind::Outage, summary).with_retry_after(reply.retry_after);
     }
-    reply.transport_fault().unwrap_or_else(|| {
+    transport::fault(reply).unwrap_or_else(|| {
         let code = ERROR_CODES.into_iter().find(|&code| body["error"] == code).unwrap_or("no access_token");
         setup(format!("{summary} ({code}); check the auth.oauth.* settings"))
     })

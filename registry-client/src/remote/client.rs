@@ -3,8 +3,8 @@
 use http::{HeaderMap, StatusCode, header};
 
 use super::auth::Auth;
-use super::servers::quote;
-use super::transport::Transport;
+use super::transport::{self, Transport};
+use crate::rest::servers::quote;
 use crate::{Cancel, Config, Error, ErrorKind, Result};
 
 /// Reads from one server, with the TLS, proxies, redirects, `auth.*` settings and limits of an
@@ -35,9 +35,9 @@ impl HttpClient {
         headers.extend(self.auth.header(&self.transport)?.map(|value| (header::AUTHORIZATION, value)));
         let reply = self.transport.send(&format!("{}{path}", self.base), headers, None)?;
         if reply.is_outage() {
-            return Err(Error::new(ErrorKind::Outage, reply.summary()).with_retry_after(reply.retry_after()));
+            return Err(Error::new(ErrorKind::Outage, reply.summary()).with_retry_after(reply.retry_after));
         }
-        match reply.transport_fault().filter(|_| reply.status != StatusCode::NOT_MODIFIED) {
+        match transport::fault(&reply).filter(|_| reply.status != StatusCode::NOT_MODIFIED) {
             Some(fault) => Err(fault),
             None => Ok(HttpAnswer { status: reply.status, body: reply.body }),
         }

@@ -1,143 +1,61 @@
-//! The Confluent REST API, as far as encoders, decoders and the `registry` commands need it.
+//! The network: HTTP and TLS, and the credentials of the `auth.*` settings.
 
 mod auth;
 mod client;
-mod json;
-mod servers;
 mod tls;
 mod transport;
 
-use std::fmt;
-use std::sync::Arc;
+use http::{HeaderMap, HeaderValue};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::DeserializeOwned;
-
+use self::auth::Auth;
 pub use self::client::{HttpAnswer, HttpClient};
-use self::json::{IdReply, SchemaReply, VersionReply};
-use self::servers::Servers;
 pub use self::tls::{TlsFiles, TlsKeys, causes};
-use crate::schema::{context_of, qualify};
-use crate::{Cancel, Config, Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+use self::transport::Transport;
+use crate::{Cancel, Config, Exchange, Reply, RestSource, Result};
 
 /// A Confluent-compatible registry, over HTTP or HTTPS.
 ///
 /// A call tries each URL once and remembers nothing, so a pipeline puts a `CachedSource` over it. Requests run on a
 /// thread of the source's own: it may be made, called and dropped inside async code too.
-pub struct HttpSource {
-    servers: Servers,
-    /// `:.name:`, or nothing for the default context.
-    context: String,
+pub type HttpSource = RestSource<Network>;
+
+/// The [`Exchange`] of an [`HttpSource`].
+pub struct Network {
+    transport: Transport,
+    auth: Auth,
 }
 
 impl HttpSource {
     /// Validates `config` and reads its PEM files. It makes no request.
     pub fn new(config: &Config, cancel: &Cancel) -> Result<Self> {
-        let faults: Vec<_> = config.validate().iter().map(ToString::to_string).collect();
-        if !faults.is_empty() {
-            return Err(setup(faults.join("; ")));
-        }
-        let context = config.context_name().map(|name| format!(":.{name}:")).unwrap_or_default();
-        Ok(Self { servers: Servers::new(config, cancel)?, context })
-    }
-
-    /// Reads `path`, with the configured context, if there is one, as the value of `parameter`.
-    fn get_in_context<T: DeserializeOwned>(&self, path: &str, parameter: &str) -> Result<T> {
-        match self.context.as_str() {
-            "" => self.servers.call(path, None),
-            context => self.servers.call(&format!("{path}?{parameter}={}", escape(context)), None),
-        }
-    }
-
-    fn call_subject<T: DeserializeOwned>(&self, subject: &str, rest: &str, body: Option<&str>) -> Result<T> {
-        // However they are escaped, these would lead to another path.
-        if matches!(subject, "" | "." | "..") {
-            return Err(Error::new(ErrorKind::Rejected, "that is not a valid subject name"));
-        }
-        self.servers.call(&format!("/subjects/{}{rest}", escape(&qualify(subject, &self.context))), body)
-    }
-
-    fn add_version(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
-        let body = json::registration(schema);
-        let IdReply { id } = self.call_subject(subject, "/versions", Some(&body))?;
-        // Older servers reply with the ID alone. A reference needs the version too, and an encoder the rules that the
-        // new version has inherited.
-        match self.call_subject::<VersionReply>(subject, "", Some(&body)) {
-            // A server that alters what it stores may never find it by the text that was sent.
-            Err(error) if error.kind() == ErrorKind::NotFound => match self.version(subject, Version::Latest) {
-                Ok(latest) if latest.id == id => Ok(latest),
-                Err(other) if !other.fails_record() => Err(other),
-                _ => {
-                    Err(Error::new(ErrorKind::Outage, format!("it was accepted, but cannot be read back yet: {error}")))
-                }
-            },
-            reply => reply?.into_version(subject),
-        }
+        Self::with_exchange(config, |url_count| {
+            Ok(Network { transport: Transport::new(config, url_count, cancel)?, auth: Auth::new(config)? })
+        })
     }
 }
 
-impl SchemaSource for HttpSource {
-    fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
-        let schema = match id {
-            SchemaId::Id(id) => {
-                self.get_in_context(&format!("/schemas/ids/{id}"), "subject").and_then(SchemaReply::into_schema)
+impl Exchange for Network {
+    fn send(&self, url: &str, headers: HeaderMap, body: Option<(&str, &str)>) -> Result<Reply> {
+        let reply = self.transport.send(url, headers, body)?;
+        transport::fault(&reply).map_or(Ok(reply), Err)
+    }
+
+    fn credentials_advice(&self, status: u16, was_authorized: bool) -> &'static str {
+        match (status, was_authorized) {
+            (401, false) => {
+                "the registry needs credentials: set auth.basic.username and auth.basic.password, auth.bearer.token, \
+                 or auth.oauth.*"
             }
-            // A GUID is found in any context, and the schema's references lie in that one.
-            SchemaId::Guid(guid) => {
-                self.servers.call(&format!("/schemas/guids/{guid}"), None).and_then(|mut reply: SchemaReply| {
-                    let subject = reply.subject.take().unwrap_or_default();
-                    let mut schema = reply.into_schema()?;
-                    for reference in &mut schema.references {
-                        reference.subject = qualify(&reference.subject, context_of(&subject));
-                    }
-                    Ok(schema)
-                })
-            }
-        };
-        schema.map(Arc::new).map_err(|error| error.context(id))
+            (401, true) => "check the credentials in the auth.* settings or the url",
+            _ => "check the auth.* credentials, and what they are permitted to do",
+        }
     }
 
-    fn version(&self, subject: &str, version: Version) -> Result<SubjectVersion> {
-        self.call_subject(subject, &format!("/versions/{version}"), None)
-            .and_then(|reply: VersionReply| reply.into_version(subject))
-            .map_err(|error| error.context(format_args!("subject {subject:?} version {version}")))
+    fn authorization(&self) -> Result<Option<HeaderValue>> {
+        self.auth.header(&self.transport)
     }
 
-    fn referenced(&self, subject: &str, version: u32) -> Result<Arc<Schema>> {
-        self.call_subject(subject, &format!("/versions/{version}?deleted=true"), None)
-            .and_then(SchemaReply::into_schema)
-            .map(Arc::new)
-            .map_err(|error| error.context(format_args!("subject {subject:?} version {version}")))
+    fn discard(&self, refused: Option<&HeaderValue>) -> bool {
+        self.auth.discard(refused)
     }
-
-    fn register(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
-        self.add_version(subject, schema).map_err(|error| error.context(format_args!("registering under {subject:?}")))
-    }
-
-    fn subjects(&self) -> Result<Vec<String>> {
-        self.get_in_context("/subjects", "subjectPrefix").map_err(|error| error.context("listing subjects"))
-    }
-
-    fn versions(&self, subject: &str) -> Result<Vec<u32>> {
-        let reply = self.call_subject(subject, "/versions", None);
-        let mut versions: Vec<u32> = reply.map_err(|error| error.context(format_args!("subject {subject:?}")))?;
-        versions.sort_unstable();
-        Ok(versions)
-    }
-}
-
-impl fmt::Debug for HttpSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpSource").field("urls", &self.servers.urls()).finish_non_exhaustive()
-    }
-}
-
-/// Makes `text` one path segment or one form value.
-fn escape(text: &str) -> impl fmt::Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    utf8_percent_encode(text, RESERVED)
-}
-
-fn setup(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Setup, message)
 }

@@ -20,7 +20,7 @@ use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use rustls_platform_verifier::Verifier as HostVerifier;
 
-use super::setup;
+use crate::rest::setup;
 use crate::{Config, Error, Result, Secret};
 
 const ENCRYPTED_LABEL: &str = "ENCRYPTED PRIVATE KEY-----";

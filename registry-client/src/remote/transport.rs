@@ -3,13 +3,14 @@
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
-use http::{HeaderMap, Method, StatusCode, header};
+use http::{HeaderMap, Method, header};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Url};
 use tokio::runtime::{self, Runtime};
 
-use super::{TlsFiles, TlsKeys, causes, setup};
-use crate::{Cancel, Config, Error, ErrorKind, Result};
+use super::{TlsFiles, TlsKeys, causes};
+use crate::rest::setup;
+use crate::{Cancel, Config, Error, ErrorKind, Reply, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
@@ -27,12 +28,6 @@ pub(super) struct Transport {
     runtime: Option<Runtime>,
     max_body: usize,
     cancel: Cancel,
-}
-
-pub(super) struct Reply {
-    pub(super) status: StatusCode,
-    pub(super) body: Vec<u8>,
-    headers: HeaderMap,
 }
 
 impl Transport {
@@ -96,49 +91,38 @@ impl Drop for Transport {
     }
 }
 
-impl Reply {
-    pub(super) fn summary(&self) -> String {
-        let reason = self.status.canonical_reason().map(|reason| format!(" {reason}")).unwrap_or_default();
-        format!("HTTP {}{reason}", self.status.as_u16())
-    }
-
-    pub(super) fn is_outage(&self) -> bool {
-        matches!(self.status.as_u16(), 408 | 425 | 429 | 500..)
-    }
-
-    /// `Retry-After`, in seconds or as a date.
-    pub(super) fn retry_after(&self) -> Option<Duration> {
-        let text = self.header(header::RETRY_AFTER)?;
-        let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
-        Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(LONGEST_RETRY_AFTER))
-    }
-
-    /// The wrong setup behind a reply that says that the request never reached its service.
-    pub(super) fn transport_fault(&self) -> Option<Error> {
-        let summary = self.summary();
-        match self.status.as_u16() {
-            407 => Some(setup(format!("{summary}; {PROXY_ADVICE}"))),
-            300..400 => {
-                let target = self.header(header::LOCATION).and_then(|location| Url::parse(location).ok());
-                let target =
-                    target.map(|url| format!(" to {}", url.origin().ascii_serialization())).unwrap_or_default();
-                Some(setup(format!(
-                    "{summary}{target}; a redirect is followed only to the same scheme, host and port, at most \
-                     {MAX_REDIRECTS} times: give the final URL"
-                )))
-            }
-            _ => None,
+/// The wrong setup behind a reply that says that the request never reached its service.
+pub(super) fn fault(reply: &Reply) -> Option<Error> {
+    let summary = reply.summary();
+    match reply.status.as_u16() {
+        407 => Some(setup(format!("{summary}; {PROXY_ADVICE}"))),
+        300..400 => {
+            let target = reply.redirect.as_ref().map(|origin| format!(" to {origin}")).unwrap_or_default();
+            Some(setup(format!(
+                "{summary}{target}; a redirect is followed only to the same scheme, host and port, at most \
+                 {MAX_REDIRECTS} times: give the final URL"
+            )))
         }
+        _ => None,
     }
+}
 
-    fn header(&self, name: header::HeaderName) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
+/// Reads `Retry-After`, in seconds or as a date.
+fn retry_after(text: &str) -> Option<Duration> {
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(LONGEST_RETRY_AFTER))
 }
 
 async fn exchange(request: RequestBuilder, max_body: usize) -> Result<Reply> {
     let mut response = request.send().await.map_err(classify)?;
-    let mut reply = Reply { status: response.status(), headers: response.headers().clone(), body: Vec::new() };
+    let header = |name| response.headers().get(name)?.to_str().ok();
+    let location = header(header::LOCATION).and_then(|location| Url::parse(location).ok());
+    let mut reply = Reply {
+        status: response.status(),
+        body: Vec::new(),
+        retry_after: header(header::RETRY_AFTER).and_then(retry_after),
+        redirect: location.map(|url| url.origin().ascii_serialization()),
+    };
     if !reply.status.is_success() {
         // The status decides, even if the body is endless or breaks off.
         while reply.body.len() < ENVELOPE_BYTES

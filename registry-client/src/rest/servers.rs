@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use http::{HeaderMap, HeaderValue, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::auth::{Auth, header_value};
+use super::exchange::{Exchange, Reply, basic, header_value};
 use super::json::ErrorReply;
 use super::setup;
-use super::transport::{Reply, Transport};
 use crate::endpoint::Endpoint;
-use crate::{Cancel, Config, Error, ErrorKind, Result};
+use crate::{Config, Error, ErrorKind, Result};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const ACCEPTED_TYPES: &str = "application/vnd.schemaregistry.v1+json, application/json;q=0.9";
@@ -19,12 +18,11 @@ const ACCEPTED_TYPES: &str = "application/vnd.schemaregistry.v1+json, applicatio
 const PROBE_PATH: &str = "/subjects?limit=1";
 const LONGEST_QUOTE: usize = 2000;
 
-pub(super) struct Servers {
-    transport: Transport,
+pub(super) struct Servers<E> {
+    exchange: E,
     servers: Vec<Server>,
     /// The one that answered last.
     preferred: AtomicUsize,
-    auth: Auth,
     headers: HeaderMap,
 }
 
@@ -38,15 +36,17 @@ struct Server {
 /// Why a request gave no value.
 enum Failure {
     Certain(Error),
+    /// A 403.
+    Forbidden(Error),
     /// A 400 or 404 that could come from the registry, about this request, or from whatever else is at the URL.
     Doubtful(Error),
 }
 
-impl Servers {
-    pub(super) fn new(config: &Config, cancel: &Cancel) -> Result<Self> {
+impl<E: Exchange> Servers<E> {
+    pub(super) fn new(config: &Config, connect: impl FnOnce(usize) -> Result<E>) -> Result<Self> {
         let endpoints = Endpoint::parse_list(&config.url).map_err(|fault| setup(format!("url {fault}")))?;
         let server = |endpoint: &Endpoint| {
-            let authorization = endpoint.credentials.as_ref().map(|pair| Auth::basic(pair.expose())).transpose()?;
+            let authorization = endpoint.credentials.as_ref().map(|pair| basic(pair.expose())).transpose()?;
             Ok(Server { url: endpoint.base(), authorization, proven: AtomicBool::new(false) })
         };
         let mut headers = HeaderMap::new();
@@ -62,9 +62,8 @@ impl Servers {
         }
         Ok(Self {
             servers: endpoints.iter().map(server).collect::<Result<_>>()?,
-            transport: Transport::new(config, endpoints.len(), cancel)?,
+            exchange: connect(endpoints.len())?,
             preferred: AtomicUsize::new(0),
-            auth: Auth::new(config)?,
             headers,
         })
     }
@@ -73,12 +72,26 @@ impl Servers {
         self.servers.iter().map(|server| server.url.as_str()).collect()
     }
 
-    /// GETs `path`, or POSTs `body` to it, at the first URL that has no outage.
+    /// GETs `path`, or POSTs `body` to it.
     pub(super) fn call<T: DeserializeOwned>(&self, path: &str, body: Option<&str>) -> Result<T> {
+        self.fail_over(|server| self.call_server(server, path, body))
+    }
+
+    pub(super) fn probe(&self) -> Result<()> {
+        self.fail_over(|server| match self.request::<Vec<IgnoredAny>>(server, PROBE_PATH, None) {
+            // Credentials that may read schemas need not be permitted to list subjects.
+            Ok(_) | Err(Failure::Forbidden(_)) => Ok(()),
+            Err(Failure::Doubtful(error)) => Err(server.not_a_registry(&error.to_string())),
+            Err(Failure::Certain(error)) => Err(error),
+        })
+    }
+
+    /// The answer of the first URL that has no outage.
+    fn fail_over<T>(&self, ask: impl Fn(&Server) -> Result<T>) -> Result<T> {
         let mut outages = Vec::new();
         let in_turn = self.servers.iter().enumerate().cycle().skip(self.preferred.load(Relaxed));
         for (index, server) in in_turn.take(self.servers.len()) {
-            match self.call_server(server, path, body).map_err(|error| error.context(&server.url)) {
+            match ask(server).map_err(|error| error.context(&server.url)) {
                 Err(error) if error.kind() == ErrorKind::Outage => outages.push(error),
                 answer => {
                     if answer.as_ref().err().is_none_or(Error::fails_record) {
@@ -99,14 +112,16 @@ impl Servers {
     fn call_server<T: DeserializeOwned>(&self, server: &Server, path: &str, body: Option<&str>) -> Result<T> {
         match self.request(server, path, body) {
             Ok(value) => return Ok(value),
-            Err(Failure::Certain(error)) => return Err(error),
+            Err(Failure::Certain(error) | Failure::Forbidden(error)) => return Err(error),
             Err(Failure::Doubtful(_)) => {}
         }
         match self.request::<Vec<IgnoredAny>>(server, PROBE_PATH, None) {
             Err(Failure::Doubtful(error)) => Err(server.not_a_registry(&error.to_string())),
-            Err(Failure::Certain(error)) if !error.fails_record() => Err(error),
+            Err(Failure::Certain(error) | Failure::Forbidden(error)) if !error.fails_record() => Err(error),
             // Asked again, since the registry may have come back only just before the probe.
-            _ => self.request(server, path, body).map_err(|(Failure::Certain(error) | Failure::Doubtful(error))| error),
+            _ => self
+                .request(server, path, body)
+                .map_err(|(Failure::Certain(error) | Failure::Forbidden(error) | Failure::Doubtful(error))| error),
         }
     }
 
@@ -114,13 +129,19 @@ impl Servers {
         let send = |authorization: &Option<HeaderValue>| {
             let mut headers = self.headers.clone();
             headers.extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
-            self.transport.send(&format!("{}{path}", server.url), headers, body.map(|body| (MEDIA_TYPE, body)))
+            self.exchange.send(&format!("{}{path}", server.url), headers, body.map(|body| (MEDIA_TYPE, body)))
         };
-        let mut authorization = server.authorization.clone().or(self.auth.header(&self.transport)?);
+        let mut authorization = server.authorization.clone().or(self.exchange.authorization()?);
         let mut reply = send(&authorization)?;
-        if reply.status == 401 && self.auth.discard(authorization.as_ref()) {
-            authorization = self.auth.header(&self.transport)?;
+        if reply.status == 401 && self.exchange.discard(authorization.as_ref()) {
+            authorization = self.exchange.authorization()?;
             reply = send(&authorization)?;
+        }
+        if let status @ (401 | 403) = reply.status.as_u16() {
+            // The body is not quoted: some servers repeat the credentials that they refused.
+            let advice = self.exchange.credentials_advice(status, authorization.is_some());
+            let error = setup(format!("{}; {advice}", reply.summary()));
+            return Err(if status == 403 { Failure::Forbidden(error) } else { Failure::Certain(error) });
         }
         if !reply.status.is_success() {
             return Err(server.refusal(&reply, authorization.as_ref()));
@@ -135,9 +156,6 @@ impl Servers {
 
 impl Server {
     fn refusal(&self, reply: &Reply, authorization: Option<&HeaderValue>) -> Failure {
-        if let Some(error) = reply.transport_fault() {
-            return error.into();
-        }
         let summary = reply.summary();
         let details = serde_json::from_slice::<ErrorReply>(&reply.body).ok();
         let explained = |kind| match &details {
@@ -149,14 +167,7 @@ impl Server {
         };
         let code = details.as_ref().map(|details| details.error_code);
         Failure::Certain(match (reply.status.as_u16(), code) {
-            _ if reply.is_outage() => explained(ErrorKind::Outage).with_retry_after(reply.retry_after()),
-            // These bodies are not quoted: some servers repeat the credentials that they refused.
-            (401, _) if authorization.is_none() => setup(format!(
-                "{summary}; the registry needs credentials: set auth.basic.username and auth.basic.password, \
-                 auth.bearer.token, or auth.oauth.*"
-            )),
-            (401, _) => setup(format!("{summary}; check the credentials in the auth.* settings or the url")),
-            (403, _) => setup(format!("{summary}; check the auth.* credentials, and what they are permitted to do")),
+            _ if reply.is_outage() => explained(ErrorKind::Outage).with_retry_after(reply.retry_after),
             (404, Some(40400..=40499)) => {
                 self.proven.store(true, Relaxed);
                 explained(ErrorKind::NotFound)
@@ -187,7 +198,7 @@ impl From<Error> for Failure {
 }
 
 /// Makes a server's message fit for one line of a log, without the credentials that it was sent.
-pub(super) fn quote(message: &str, authorization: Option<&HeaderValue>) -> String {
+pub(crate) fn quote(message: &str, authorization: Option<&HeaderValue>) -> String {
     let credentials = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
     let message = credentials.map_or_else(|| message.to_owned(), |(_, secret)| message.replace(secret, "[redacted]"));
     let mut chars = message.chars().map(|c| if c.is_control() { ' ' } else { c });
