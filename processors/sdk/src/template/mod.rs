@@ -36,7 +36,8 @@ pub struct Template(Arc<Parsed>);
 
 struct Parsed {
     text: String,
-    engine: gtmpl_ng::Template,
+    /// Absent in WebAssembly, since its parser needs a thread.
+    engine: Option<gtmpl_ng::Template>,
     /// The same template, if all of it is of the simple forms.
     pieces: Option<Vec<Piece>>,
 }
@@ -63,7 +64,9 @@ impl Template {
             return Ok(());
         }
         out.truncate(start);
-        let text = engine::render(&self.0.engine, row)
+        let engine = self.0.engine.as_ref().ok_or_else(|| "a value that it uses is missing or of another type".into());
+        let text = engine
+            .and_then(|engine| engine::render(engine, row))
             .map_err(|reason| RowError::record(format_args!("template `{}`: {reason}", self.0.text)))?;
         out.extend_from_slice(text.as_bytes());
         Ok(())
@@ -81,8 +84,13 @@ impl Template {
 
 impl Scalar for Template {
     fn parse(text: &str) -> Result<Self, String> {
-        let engine = engine::parse(text)?;
-        Ok(Self(Arc::new(Parsed { text: text.into(), engine, pieces: compiled::compile(text) })))
+        let engine = (!cfg!(target_family = "wasm")).then(|| engine::parse(text)).transpose()?;
+        let pieces = compiled::compile(text);
+        if engine.is_none() && pieces.is_none() {
+            let example = r#"`{{ .Key.table }}` or `{{ index .Metadata "opencdc.collection" }}`"#;
+            return Err(format!("in WebAssembly, a template can only print fields, as in {example}"));
+        }
+        Ok(Self(Arc::new(Parsed { text: text.into(), engine, pieces })))
     }
 }
 
