@@ -21,8 +21,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use schemaduct_avro::{DecodeOptions, Decoder, Schema, Unions};
-use schemaduct_framed::{CommonSettings, Decode, Decoding, UnionForm, read_schema_text};
+use schemaduct_avro::{DecodeOptions, Decoder, Schema};
+use schemaduct_framed::{CommonSettings, Decode, Decoding, UnionForm, avro_schema, read_schema_text};
 use schemaduct_registry_client::wire::Frame;
 use schemaduct_registry_client::{Format, Resolved};
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
@@ -71,7 +71,7 @@ impl Processor for AvroDecode {
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = DecodeOptions {
-            unions: if settings.unions == UnionForm::Wrapped { Unions::Wrapped } else { Unions::Auto },
+            unions: settings.unions.into(),
             ignore_trailing_bytes: settings.trailing_bytes == TrailingBytes::Ignore,
             bare_root_bytes: true,
             limits: settings.common.registry.limits.into(),
@@ -104,9 +104,7 @@ impl Decode for Avro {
     type Plan = Plan;
 
     fn compile(&self, schema: &Resolved) -> Result<Plan, String> {
-        let references = schema.references().map(|(_, text)| text);
-        let writer =
-            Schema::parse(&schema.root.text, references, &self.options.limits).map_err(|why| why.to_string())?;
+        let writer = avro_schema(schema, &self.options.limits)?;
         let reader = self.reader.as_deref().unwrap_or(&writer);
         Ok(Plan { decoder: Decoder::resolving(&writer, reader, self.options), can_be_bytes: reader.can_be_bytes() })
     }

@@ -18,10 +18,10 @@
 
 use std::path::Path;
 
-use schemaduct_avro::{EncodeOptions, Encoder, Inference, Schema, Unions};
+use schemaduct_avro::{EncodeOptions, Encoder, Inference, Schema};
 use schemaduct_framed::{
     CommonSettings, Encode, Encoding, Input, SchemaFiles, SchemaSettings, Strategy, UnionForm, UnknownKeys,
-    read_schema_text,
+    avro_schema, read_schema_text,
 };
 use schemaduct_registry_client::{Format, Resolved, SchemaFile};
 use schemaduct_sdk::settings::Check;
@@ -98,7 +98,7 @@ impl Processor for AvroEncode {
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = EncodeOptions {
-            unions: if settings.unions == UnionForm::Wrapped { Unions::Wrapped } else { Unions::Auto },
+            unions: settings.unions.into(),
             drop_unknown_fields: settings.unknown_fields == UnknownKeys::Drop,
             bare_root_bytes: true,
             limits: settings.common.registry.limits.into(),
@@ -132,9 +132,7 @@ impl Encode for Avro {
     type Plan = Plan;
 
     fn compile(&self, schema: &Resolved) -> Result<Plan, String> {
-        let references = schema.references().map(|(_, text)| text);
-        let schema =
-            Schema::parse(&schema.root.text, references, &self.options.limits).map_err(|why| why.to_string())?;
+        let schema = avro_schema(schema, &self.options.limits)?;
         Ok(Plan { encoder: Encoder::new(&schema, self.options), schema })
     }
 

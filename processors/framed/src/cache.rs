@@ -11,7 +11,8 @@ const MOST_SCHEMA_BYTES: usize = 32 << 20;
 /// What an entry counts for at least.
 const SMALLEST_BYTES: usize = 2 << 10;
 
-pub(crate) struct Cache<K, V> {
+/// Values that are made from schemas, within a bound on the size of those schemas.
+pub struct Cache<K, V> {
     entries: Vec<(K, V)>,
     positions: HashMap<K, usize>,
     /// Where the last hit was. Most records have the schema of the one before them.
@@ -22,7 +23,7 @@ pub(crate) struct Cache<K, V> {
 impl<K: Clone + Eq + Hash, V> Cache<K, V> {
     /// The value for `key`. `make` gives a missing one, with the size of the schema that it was made from.
     #[inline(always)]
-    pub(crate) fn get<Q, E>(&mut self, key: &Q, make: impl FnOnce() -> Result<(V, usize), E>) -> Result<&mut V, E>
+    pub fn get<Q, E>(&mut self, key: &Q, make: impl FnOnce() -> Result<(V, usize), E>) -> Result<&mut V, E>
     where
         Q: Eq + Hash + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,

@@ -3,15 +3,24 @@
 //! A format supplies [`Decode`] or [`Encode`], and [`Decoding`] or [`Encoding`] does the rest. To convert records, use
 //! one of the processor crates, such as `schemaduct-avro-decode`.
 
+#[cfg(feature = "avro")]
+mod avro;
 mod cache;
 mod decoding;
 mod encoding;
+#[cfg(feature = "protobuf")]
+mod protobuf;
 mod settings;
 mod strategy;
 
+#[cfg(feature = "avro")]
+pub use avro::{UnionForm, avro_schema};
+pub use cache::Cache;
 pub use decoding::{Decode, Decoding};
 pub use encoding::{Encode, Encoding, Input};
-pub use settings::{CommonSettings, RegistrySettings, Rules, SchemaSettings, UnionForm, UnknownKeys};
+#[cfg(feature = "protobuf")]
+pub use protobuf::protobuf_schema;
+pub use settings::{CommonSettings, RegistrySettings, Rules, SchemaSettings, UnknownKeys};
 pub use strategy::{SchemaFiles, Strategy, read_schema_text};
 
 use schemaduct_registry_client::wire;

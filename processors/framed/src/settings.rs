@@ -109,16 +109,6 @@ choice! {
     }
 }
 
-choice! {
-    /// The JSON form of the values of Avro unions.
-    pub enum UnionForm {
-        /// Bare, unless the branch would be lost.
-        Auto = "auto",
-        /// Every branch but null as `{"<name>": value}`.
-        Wrapped = "wrapped",
-    }
-}
-
 impl RegistrySettings {
     /// The registry client's configuration.
     pub fn config(&self) -> Config {

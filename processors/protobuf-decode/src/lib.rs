@@ -19,7 +19,7 @@
 //! ```
 
 use foldhash::HashMap;
-use schemaduct_framed::{CommonSettings, Decode, Decoding};
+use schemaduct_framed::{CommonSettings, Decode, Decoding, protobuf_schema};
 use schemaduct_protobuf::{Decoder, Enums, Names, Options, Plan, Schema};
 use schemaduct_registry_client::wire::{Frame, Indexes};
 use schemaduct_registry_client::{Format, Resolved};
@@ -130,9 +130,7 @@ impl Decode for Protobuf {
     type Plan = Messages;
 
     fn compile(&self, schema: &Resolved) -> Result<Messages, String> {
-        let references: Vec<_> = schema.references().collect();
-        let schema = Schema::compile("schema", &schema.root.text, &references, &self.options.limits);
-        let schema = schema.map_err(|why| why.to_string())?;
+        let schema = protobuf_schema(schema, &self.options.limits).map_err(|why| why.to_string())?;
         let can_be_bytes = schema.root().messages().any(|message| message.full_name() == "google.protobuf.BytesValue");
         Ok(Messages { schema, can_be_bytes, first: None, others: HashMap::default() })
     }

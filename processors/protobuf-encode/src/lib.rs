@@ -22,8 +22,10 @@ mod files;
 
 use std::path::PathBuf;
 
-use schemaduct_framed::{CommonSettings, Encode, Encoding, Input, SchemaSettings, Strategy, UnknownKeys};
-use schemaduct_protobuf::{Encoder, Options, Plan, Schema, SchemaError};
+use schemaduct_framed::{
+    CommonSettings, Encode, Encoding, Input, SchemaSettings, Strategy, UnknownKeys, protobuf_schema,
+};
+use schemaduct_protobuf::{Encoder, Options, Plan, SchemaError};
 use schemaduct_registry_client::{Format, Resolved, wire};
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
@@ -120,8 +122,7 @@ impl Clone for Protobuf {
 
 impl Protobuf {
     fn message(&self, schema: &Resolved) -> Result<Message, SchemaError> {
-        let references: Vec<_> = schema.references().collect();
-        let schema = Schema::compile("schema", &schema.root.text, &references, &self.options.limits)?;
+        let schema = protobuf_schema(schema, &self.options.limits)?;
         let descriptor = self.message.as_ref().map_or_else(|| schema.default_message(), |name| schema.message(name))?;
         let mut indexes = Vec::new();
         wire::write_indexes(&schema.indexes(&descriptor)?, &mut indexes);

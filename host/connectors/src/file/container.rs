@@ -14,7 +14,6 @@ use schemaduct_sdk::{Batch, Data, Error, Part, Rendered, Row, RowError, Status, 
 use schemaduct_value::{self as value, Limits};
 
 use super::is_standard_stream;
-use crate::framing::unions;
 use crate::{Format, Framing, RecordFormat};
 
 settings! {
@@ -98,7 +97,7 @@ impl Container {
     /// Reads the schema file, so that a fault in it leaves no output behind.
     pub(super) fn new(settings: &ContainerSettings) -> Result<Self, Error> {
         let options = EncodeOptions {
-            unions: unions(settings.unions),
+            unions: settings.unions.into(),
             drop_unknown_fields: settings.unknown_fields == UnknownKeys::Drop,
             bare_root_bytes: false,
             limits: settings.limits.into(),

@@ -1,7 +1,7 @@
 //! Reads the records of an Avro container file.
 
+use schemaduct_avro::DecodeOptions;
 use schemaduct_avro::container::Reader;
-use schemaduct_avro::{DecodeOptions, Unions};
 use schemaduct_framed::UnionForm;
 use schemaduct_sdk::{Error, Form, Loader, Message, Stored};
 use schemaduct_value::{self as value, JsonSink, Limits, Sink, TreeSink};
@@ -24,13 +24,9 @@ pub(super) struct Container {
     delivered: u64,
 }
 
-pub(crate) fn unions(form: UnionForm) -> Unions {
-    if form == UnionForm::Wrapped { Unions::Wrapped } else { Unions::Auto }
-}
-
 impl Container {
-    pub(super) fn new(limits: Limits, union_form: UnionForm, form: Form) -> Self {
-        let reader = Reader::new(DecodeOptions { unions: unions(union_form), limits, ..DecodeOptions::default() });
+    pub(super) fn new(limits: Limits, unions: UnionForm, form: Form) -> Self {
+        let reader = Reader::new(DecodeOptions { unions: unions.into(), limits, ..DecodeOptions::default() });
         Self { reader, limits, form, tree: TreeSink::default(), has_header: false, count: 0, offset: 0, delivered: 0 }
     }
 

@@ -12,7 +12,6 @@ use schemaduct_framed::UnionForm;
 use schemaduct_sdk::{Form, choice};
 use schemaduct_value::Limits;
 
-pub(crate) use container::unions;
 pub(crate) use join::Joiner;
 pub(crate) use split::{Place, Split, Splitter};
 
