@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import benthos, features, kafka, library, machine, mappings, process, registry
+from . import benthos, conduit, features, kafka, library, machine, mappings, process, registry
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
@@ -17,6 +17,7 @@ SECTIONS = {
     "registry": registry,
     "mappings": mappings,
     "kafka": kafka,
+    "conduit": conduit,
 }
 """Each has `prepare(session)`, which builds, and `run(session)`."""
 

@@ -1,0 +1,223 @@
+//! Takes one of Conduit's records through a processor.
+
+use std::sync::Arc;
+
+use schemaduct_registry_client::wire::{KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER};
+use schemaduct_sdk::{Batch, Data, Instance, Message, Part, Row, RowError, Status, Stored, Stream};
+use schemaduct_value::{self as value, Value};
+
+use crate::attached::{Attached, SchemaName};
+use crate::host::Host;
+use crate::record::{Held, RAW, Record, STRUCTURED};
+use crate::registry::Registry;
+use crate::settings::{OutputForm, Setup};
+use crate::structured::{Dialect, Reader};
+use crate::wire;
+
+const READ_AT: &[u8] = b"opencdc.readAt";
+/// What Conduit's Kafka source puts before the name of a header.
+const HEADER_PREFIX: &[u8] = b"kafka.header.";
+
+pub(crate) struct Converter {
+    processor: Box<dyn Instance>,
+    setup: Setup,
+    keys: &'static SchemaKeys,
+    registry: Arc<Registry>,
+    attached: Attached,
+    batch: Batch,
+    stream: Arc<Stream>,
+}
+
+/// The metadata that can name the schema of the key, or of the payload.
+struct SchemaKeys {
+    subject: &'static [u8],
+    version: &'static [u8],
+    header: &'static str,
+}
+
+const KEY_SCHEMA: SchemaKeys = SchemaKeys {
+    subject: b"opencdc.key.schema.subject",
+    version: b"opencdc.key.schema.version",
+    header: KEY_SCHEMA_HEADER,
+};
+const PAYLOAD_SCHEMA: SchemaKeys = SchemaKeys {
+    subject: b"opencdc.payload.schema.subject",
+    version: b"opencdc.payload.schema.version",
+    header: VALUE_SCHEMA_HEADER,
+};
+
+/// What has been put into the batch.
+struct Loaded<'a> {
+    record: Record<'a>,
+    /// Whether the metadata's schema was applied, and so describes the record no longer.
+    is_detached: bool,
+    /// The metadata entry with a Kafka header that names the field's schema.
+    header_entry: Option<&'a [u8]>,
+    doubtful: Option<f64>,
+}
+
+impl Converter {
+    pub(crate) fn new(
+        processor: Box<dyn Instance>,
+        setup: Setup,
+        registry: Arc<Registry>,
+        host: &'static dyn Host,
+    ) -> Self {
+        Self {
+            processor,
+            keys: if setup.part == Part::Key { &KEY_SCHEMA } else { &PAYLOAD_SCHEMA },
+            registry,
+            attached: Attached::new(host, setup.limits),
+            batch: Batch::default(),
+            stream: Stream::new(Default::default()).into(),
+            setup,
+        }
+    }
+
+    /// Appends what becomes of an encoded record.
+    pub(crate) fn convert(&mut self, record: &[u8], dialect: &Dialect, out: &mut Vec<u8>) -> Result<(), RowError> {
+        let start = out.len();
+        let doubtful = self.pass(record, dialect, false, out)?;
+        // A v1 host may have rounded an integer on its way here. That matters unless the result is the same for any
+        // number near it, as for a field of type double, which is what inference makes of it.
+        if let Some(number) = doubtful.filter(|_| !self.setup.is_inferring) {
+            let mut blurred = Vec::new();
+            if self.pass(record, dialect, true, &mut blurred).is_err() || blurred != out[start..] {
+                return Err(RowError::record(format_args!(
+                    "this Conduit carries numbers as doubles, so one as large as {number:.0} may have been rounded; pass \
+                     the data as JSON text, which a decoder gives with `output: json`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Converts once, and returns a [doubtful](Reader::doubtful) number, if the record has any.
+    fn pass(
+        &mut self,
+        bytes: &[u8],
+        dialect: &Dialect,
+        blurs: bool,
+        out: &mut Vec<u8>,
+    ) -> Result<Option<f64>, RowError> {
+        let loaded = self.load(bytes, dialect, blurs)?;
+        self.processor.run(&mut self.batch)?;
+        let row = self.batch.rows().next().expect("these processors keep each row");
+        if let Status::Failed(failure) = row.status() {
+            return Err(RowError::Record(failure.message.clone()));
+        }
+        self.write(&loaded, row, dialect, out).map_err(RowError::record)?;
+        Ok(loaded.doubtful)
+    }
+
+    /// Fills the batch with as much of the record as the processor may look at.
+    fn load<'a>(&mut self, bytes: &'a [u8], dialect: &Dialect, blurs: bool) -> Result<Loaded<'a>, RowError> {
+        let Self { setup, keys, registry, attached, batch, stream, .. } = self;
+        batch.clear();
+        let mut loader = batch.load(stream);
+        let (mut subject, mut version, mut header_entry) = (None, None, None);
+        let record = Record::parse(bytes, |name, value| {
+            if name == keys.subject {
+                subject = Some(value);
+            } else if name == keys.version {
+                version = Some(value);
+            } else if setup.is_encoder && name == READ_AT {
+                registry.advance_clock(value::accept::integer_text(value).unwrap_or_default());
+            } else if name.strip_prefix(HEADER_PREFIX) == Some(keys.header.as_bytes()) {
+                header_entry = Some(name);
+                loader.header(keys.header.as_bytes(), Some(value));
+            }
+            // A stream without a prefix for headers shows them as metadata, and they take no allocation.
+            if setup.template_reads_metadata {
+                loader.header(name, Some(value));
+            }
+        });
+        let record = record.map_err(RowError::record)?;
+
+        let applies = setup.reads_attached && !matches!(record.part(setup.part), Held::Absent);
+        let schema = subject.zip(version).filter(|_| applies).map(|(subject, version)| SchemaName { subject, version });
+        let mut reader = Reader { dialect, limits: &setup.limits, blurs, doubtful: None };
+        let mut load = |part: Part| -> Result<Stored, RowError> {
+            let schema = schema.filter(|_| setup.shares_schema(part));
+            let mut tree = match (record.part(part), schema) {
+                (Held::Absent, _) => return Ok(Stored::Absent),
+                (Held::Raw(datum), Some(schema)) => attached.decode(part, schema, datum)?,
+                _ if part != setup.part && !setup.template_reads_data => return Ok(Stored::Absent),
+                (Held::Raw(bytes), None) => return Ok(loader.data(Data::Raw(bytes))),
+                (Held::Structured(entries), _) => reader.object(entries, 0).map_err(RowError::record)?,
+            };
+            if part == setup.part && !setup.is_encoder && !dialect.is_exact {
+                restore_frame(&mut tree, &setup.path);
+            }
+            Ok(loader.tree(tree))
+        };
+        let (key, before, after) = (load(Part::Key)?, load(Part::Before)?, load(Part::After)?);
+        loader.push(Message { operation: record.operation, key, before, after, ..Message::default() });
+        Ok(Loaded { record, is_detached: schema.is_some(), header_entry, doubtful: reader.doubtful })
+    }
+
+    fn write(&self, loaded: &Loaded<'_>, row: Row<'_>, dialect: &Dialect, out: &mut Vec<u8>) -> value::Result<()> {
+        let (setup, keys, record) = (&self.setup, self.keys, &loaded.record);
+        let mut removed = Vec::new();
+        if loaded.is_detached {
+            removed.extend([keys.subject, keys.version]);
+        }
+        removed.extend(loaded.header_entry.filter(|_| row.header(keys.header).is_none()));
+
+        record.write(&removed, out, |part, out| match record.part(part) {
+            Held::Structured(entries) if part == setup.part && !setup.path.is_empty() => {
+                let Ok(Some(Data::Tree(result))) = row.nested(part, &setup.path) else {
+                    record.copy_part(part, out);
+                    return Ok(());
+                };
+                let write = |out: &mut Vec<u8>| {
+                    if setup.output == OutputForm::Json && !setup.is_encoder {
+                        dialect.write_as_json(result, out);
+                        return Ok(());
+                    }
+                    dialect.write(result, out)
+                };
+                wire::nest(out, STRUCTURED, |out| dialect.splice(entries, &setup.path, out, &write))
+            }
+            _ if part == setup.part => self.write_data(row.data(part), dialect, out),
+            // Before and after share the schema that is being removed, so neither can stay bare Avro.
+            Held::Raw(_) if loaded.is_detached && setup.shares_schema(part) => {
+                self.write_data(row.data(part), dialect, out)
+            }
+            _ => {
+                record.copy_part(part, out);
+                Ok(())
+            }
+        })
+    }
+
+    /// Conduit's structured data is always an object, so any other value is given as JSON text.
+    fn write_data(&self, data: Data<'_>, dialect: &Dialect, out: &mut Vec<u8>) -> value::Result<()> {
+        match data {
+            Data::Absent => {}
+            Data::Raw(bytes) | Data::Json(bytes) => wire::bytes(out, RAW, bytes),
+            Data::Tree(Value::Object(object)) if self.setup.output == OutputForm::Structured => {
+                wire::nest(out, STRUCTURED, |out| dialect.write_object(object, out))?;
+            }
+            Data::Tree(value) => wire::nest(out, RAW, |out| value.write_json(out)),
+        }
+        Ok(())
+    }
+}
+
+/// v1 carries nested bytes as base64. No frame can be taken for that, since none starts with a letter.
+fn restore_frame(tree: &mut Value, path: &[String]) {
+    match (tree, path) {
+        (Value::Object(object), [key, below @ ..]) => {
+            if let Some(member) = object.get_mut(key) {
+                restore_frame(member, below);
+            }
+        }
+        (target, []) => {
+            if let Some(Ok(frame)) = target.as_str().map(|text| base64_simd::STANDARD.decode_to_vec(text)) {
+                *target = Value::Bytes(frame);
+            }
+        }
+        _ => {}
+    }
+}

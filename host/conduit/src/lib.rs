@@ -1,0 +1,70 @@
+//! The four registry processors as standalone WebAssembly processors for Conduit. See docs/conduit-plugins.md.
+//!
+//! A module imports nothing but Conduit's own functions, so it has no file, socket, log or clock.
+
+#[cfg(target_arch = "wasm32")]
+pub mod abi;
+mod attached;
+mod converter;
+mod egress;
+mod host;
+mod lifecycle;
+mod messages;
+mod record;
+mod registry;
+mod settings;
+mod structured;
+mod wire;
+
+pub use host::{Function, Host};
+pub use lifecycle::serve;
+use schemaduct_avro_decode::AvroDecode;
+use schemaduct_avro_encode::AvroEncode;
+use schemaduct_framed::CommonSettings;
+use schemaduct_protobuf_decode::ProtobufDecode;
+use schemaduct_protobuf_encode::ProtobufEncode;
+use schemaduct_sdk::Processor;
+
+/// A processor that can be a module.
+pub trait Module: Processor {
+    /// Whether it makes frames, rather than reads them.
+    const IS_ENCODER: bool;
+    /// Whether no settings make it depend on the order of records, so that Conduit may run several at once.
+    const IS_STATELESS: bool = true;
+
+    /// Its field and registry.
+    fn common(settings: &Self::Settings) -> &CommonSettings;
+}
+
+impl Module for AvroDecode {
+    const IS_ENCODER: bool = false;
+
+    fn common(settings: &Self::Settings) -> &CommonSettings {
+        &settings.common
+    }
+}
+
+impl Module for AvroEncode {
+    const IS_ENCODER: bool = true;
+    const IS_STATELESS: bool = false;
+
+    fn common(settings: &Self::Settings) -> &CommonSettings {
+        &settings.common
+    }
+}
+
+impl Module for ProtobufDecode {
+    const IS_ENCODER: bool = false;
+
+    fn common(settings: &Self::Settings) -> &CommonSettings {
+        &settings.common
+    }
+}
+
+impl Module for ProtobufEncode {
+    const IS_ENCODER: bool = true;
+
+    fn common(settings: &Self::Settings) -> &CommonSettings {
+        &settings.common
+    }
+}

@@ -1,0 +1,202 @@
+//! Structured data in the two versions of OpenCDC: v1's `google.protobuf.Struct`, and v2's, which has exact numbers.
+
+use schemaduct_value::{Digits, Error, Limits, Object, Result, Text, Value, excerpt};
+
+use crate::wire;
+
+/// Up to here, each integer has a double of its own.
+const LARGEST_EXACT: i64 = (1 << 53) - 1;
+/// The field of a struct's entries, and of a list's items.
+const MEMBER: u32 = 1;
+
+/// A version of OpenCDC, as the field numbers of its `Value`.
+pub(crate) struct Dialect {
+    null: u32,
+    bool: u32,
+    double: u32,
+    string: u32,
+    list: u32,
+    object: u32,
+    /// Whether it has the four below.
+    pub(crate) is_exact: bool,
+}
+
+const INT: u32 = 5;
+const UINT: u32 = 6;
+const BYTES: u32 = 7;
+const DECIMAL: u32 = 10;
+
+pub(crate) const V1: Dialect = Dialect { null: 1, double: 2, string: 3, bool: 4, object: 5, list: 6, is_exact: false };
+pub(crate) const V2: Dialect = Dialect { null: 1, bool: 2, double: 3, string: 4, list: 8, object: 9, is_exact: true };
+
+/// Reads structured data into trees.
+pub(crate) struct Reader<'a> {
+    pub(crate) dialect: &'a Dialect,
+    pub(crate) limits: &'a Limits,
+    /// Whether to give each doubtful number a fraction, too small for its double to show.
+    pub(crate) blurs: bool,
+    /// The last double that was met which may be a rounded 64-bit integer.
+    pub(crate) doubtful: Option<f64>,
+}
+
+impl Reader<'_> {
+    /// Reads a struct that lies inside `depth` containers.
+    pub(crate) fn object(&mut self, mut entries: &[u8], depth: usize) -> Result<Value> {
+        self.limits.check_nesting(depth + 1)?;
+        let mut members = Vec::with_capacity((entries.len() / 16).min(64));
+        while let Some(entry) = wire::take(&mut entries)? {
+            let (key, value) = wire::entry(entry.content)?;
+            let value = self.value(value, depth + 1).map_err(|error| error.in_field(key))?;
+            members.push((Text::from_utf8(key.into())?, value));
+        }
+        Ok(Value::Object(Object::from_iter(members)))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, mut message: &[u8], depth: usize) -> Result<Value> {
+        let Some(wire::Field { number, bits, content, .. }) = wire::take(&mut message)? else { return Ok(Value::Null) };
+        let dialect = self.dialect;
+        Ok(match number {
+            _ if number == dialect.string => Value::String(Text::from_utf8(content.into())?),
+            _ if number == dialect.double && dialect.is_exact => Value::Double(f64::from_bits(bits)),
+            _ if number == dialect.double => self.number(f64::from_bits(bits)),
+            _ if number == dialect.null => Value::Null,
+            _ if number == dialect.bool => Value::Bool(bits != 0),
+            _ if number == dialect.object => self.object(content, depth)?,
+            _ if number == dialect.list => self.list(content, depth)?,
+            INT => Value::Int(bits as i64),
+            UINT => Value::UInt(bits),
+            BYTES => Value::Bytes(content.into()),
+            DECIMAL => match str::from_utf8(content).ok().and_then(Digits::new) {
+                Some(digits) => Value::Decimal(digits),
+                None => return Err(Error::malformed(format_args!("{} is not a decimal", excerpt(content)))),
+            },
+            _ => return Err(Error::malformed(format_args!("Conduit sent a value of the unknown kind {number}"))),
+        })
+    }
+
+    fn list(&mut self, mut items: &[u8], depth: usize) -> Result<Value> {
+        self.limits.check_nesting(depth + 1)?;
+        let mut list = Vec::new();
+        while let Some(item) = wire::take(&mut items)? {
+            list.push(self.value(item.content, depth + 1).map_err(|error| error.in_item(list.len()))?);
+        }
+        Ok(Value::List(list))
+    }
+
+    /// v1 does not say whether a whole number was an integer. It is taken for one, as Conduit would print it.
+    #[inline]
+    fn number(&mut self, double: f64) -> Value {
+        let whole = double as i64;
+        if (whole as f64).to_bits() == double.to_bits() && whole.unsigned_abs() <= LARGEST_EXACT as u64 {
+            return Value::Int(whole);
+        }
+        if (LARGEST_EXACT as f64..=u64::MAX as f64).contains(&double.abs()) {
+            self.doubtful = Some(double);
+            if self.blurs
+                && let Some(digits) = Digits::new(&format!("{double:.0}.1"))
+            {
+                return Value::Number(digits);
+            }
+        }
+        Value::Double(double)
+    }
+}
+
+impl Dialect {
+    /// Appends the content of a struct.
+    pub(crate) fn write_object(&self, object: &Object, out: &mut Vec<u8>) -> Result<()> {
+        object.iter().try_for_each(|(key, value)| write_entry(key.as_bytes(), out, |out| self.write(value, out)))
+    }
+
+    /// Appends the content of a `Value`. What has no kind of its own there is the string of its JSON form.
+    #[inline]
+    pub(crate) fn write(&self, value: &Value, out: &mut Vec<u8>) -> Result<()> {
+        match *value {
+            Value::Null => wire::integer(out, self.null, 0),
+            Value::Bool(value) => wire::integer(out, self.bool, value.into()),
+            Value::Int(value) if self.is_exact => wire::integer(out, INT, value as u64),
+            Value::UInt(value) if self.is_exact => wire::integer(out, UINT, value),
+            Value::Int(value @ ..=LARGEST_EXACT) if value >= -LARGEST_EXACT => {
+                wire::double(out, self.double, value as f64)
+            }
+            Value::UInt(value) if value <= LARGEST_EXACT as u64 => wire::double(out, self.double, value as f64),
+            Value::Bytes(ref bytes) if self.is_exact => wire::bytes(out, BYTES, bytes),
+            Value::Decimal(ref digits) | Value::Number(ref digits) if self.is_exact => {
+                wire::bytes(out, DECIMAL, digits.as_bytes());
+            }
+            Value::Int(_) | Value::UInt(_) | Value::Number(_) => return Err(inexact(value)),
+            // Conduit cannot print the other floats, even where it can carry them.
+            Value::Double(value) if value.is_finite() => wire::double(out, self.double, value),
+            Value::Float(value) if value.is_finite() => wire::double(out, self.double, widen(value)),
+            Value::String(ref text) => wire::bytes(out, self.string, text.as_bytes()),
+            Value::List(ref items) => wire::nest(out, self.list, |out| self.write_items(items, out))?,
+            Value::Object(ref object) => wire::nest(out, self.object, |out| self.write_object(object, out))?,
+            _ => wire::nest(out, self.string, |out| {
+                let start = out.len();
+                value.write_json(out);
+                // These have nothing to unescape between their quotes.
+                out.pop();
+                out.remove(start);
+            }),
+        }
+        Ok(())
+    }
+
+    /// Appends the content of a `Value` that holds the JSON text of `value`.
+    pub(crate) fn write_as_json(&self, value: &Value, out: &mut Vec<u8>) {
+        wire::nest(out, self.string, |out| value.write_json(out));
+    }
+
+    /// Appends a struct's `entries` as they are, but for the value at `path`, whose content `write` appends.
+    pub(crate) fn splice(
+        &self,
+        mut entries: &[u8],
+        path: &[String],
+        out: &mut Vec<u8>,
+        write: &dyn Fn(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        while let Some(entry) = wire::take(&mut entries)? {
+            let (key, mut value) = wire::entry(entry.content)?;
+            match path {
+                [name] if name.as_bytes() == key => write_entry(key, out, write)?,
+                [name, below @ ..] if name.as_bytes() == key => {
+                    let inner = wire::take(&mut value)?.unwrap_or_default().content;
+                    write_entry(key, out, |out| {
+                        wire::nest(out, self.object, |out| self.splice(inner, below, out, write))
+                    })?;
+                }
+                _ => out.extend_from_slice(entry.whole),
+            }
+        }
+        Ok(())
+    }
+
+    fn write_items(&self, items: &[Value], out: &mut Vec<u8>) -> Result<()> {
+        items.iter().enumerate().try_for_each(|(index, item)| {
+            wire::nest(out, MEMBER, |out| self.write(item, out)).map_err(|error| error.in_item(index))
+        })
+    }
+}
+
+#[inline(always)]
+fn write_entry(key: &[u8], out: &mut Vec<u8>, value: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+    let written = wire::nest(out, MEMBER, |out| {
+        wire::bytes(out, 1, key);
+        wire::nest(out, 2, value)
+    });
+    written.map_err(|error| error.in_field(key))
+}
+
+/// The double with the float's shortest digits, so that 0.1 is not printed as 0.10000000149011612.
+fn widen(float: f32) -> f64 {
+    fast_float2::parse(zmij::Buffer::new().format_finite(float)).unwrap_or(float.into())
+}
+
+#[cold]
+fn inexact(value: &Value) -> Error {
+    Error::mismatch(format_args!(
+        "this Conduit carries numbers as doubles, which would not keep {value}; set `output: json` to store the result \
+         as exact JSON text"
+    ))
+}
