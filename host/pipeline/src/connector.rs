@@ -37,6 +37,12 @@ pub trait Source: Send {
         false
     }
 
+    /// Whether a sender waits for the acknowledgement of what has been loaded. If so, all of that is delivered, made
+    /// durable and acknowledged before the next read, instead of whenever the destinations get to it.
+    fn is_awaited(&self) -> bool {
+        false
+    }
+
     /// The first `records` of all that it has loaded are durably delivered, filtered or dead-lettered.
     fn acknowledge(&mut self, _records: u64) -> Result<(), Error> {
         Ok(())

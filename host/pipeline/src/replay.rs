@@ -50,6 +50,10 @@ impl Source for Replay {
         self.source.wants_acknowledgement()
     }
 
+    fn is_awaited(&self) -> bool {
+        self.source.is_awaited()
+    }
+
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
         self.source.acknowledge(records)
     }

@@ -68,7 +68,7 @@ impl DeadLetters {
         });
         let mut loader = self.batch.load(stream);
         loader.header(NACK_ERROR.as_bytes(), Some(failure.message.as_bytes()));
-        loader.header(b"conduit.dlq.nack.node.id", Some(lane.route.nodes[failure.step].id.as_bytes()));
+        loader.header(b"conduit.dlq.nack.node.id", Some(lane.node_of(failure).id.as_bytes()));
         let start = loader.input().len();
         row.write_as_read(loader.input());
         let after = Stored::Json(start..loader.input().len());

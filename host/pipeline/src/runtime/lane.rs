@@ -24,7 +24,8 @@ pub(super) struct Lane {
     pub(super) acknowledges: bool,
     /// How many of the source's records no crash can lose. The outlet sets it, so a busy one delays no reader.
     pub(super) durable: AtomicU64,
-    label: String,
+    /// The source, as the place where a record can fail.
+    node: Node,
     unit: &'static str,
     /// `None` once it is released.
     intake: Mutex<Option<Intake>>,
@@ -83,7 +84,7 @@ impl Lane {
             schedule,
             acknowledges: source.wants_acknowledgement(),
             durable: AtomicU64::new(0),
-            label: component.label("source"),
+            node: Node { id: component.id.clone(), label: component.label("source"), failures: None, step: None },
             unit: source.unit(),
             intake: Mutex::new(Some(Intake { source, batches: 0, records: 0, acknowledged: 0, has_ended: false })),
             traffic,
@@ -91,15 +92,21 @@ impl Lane {
     }
 
     /// The next batch, unless there is none to come. While the source has nothing, `settle` is called now and then.
-    pub(super) fn read(&self, stop: &Cancel, settle: impl Fn() -> Result<(), Error>) -> Option<Job> {
+    /// It is told whether all that has been written must be made durable.
+    pub(super) fn read(&self, stop: &Cancel, settle: impl Fn(bool) -> Result<(), Error>) -> Option<Job> {
         let mut guard = lock(&self.intake);
         let (intake, mut is_idle) = (guard.as_mut()?, false);
         while !intake.has_ended && (!stop.is_cancelled() || intake.source.holds_records()) {
+            let is_awaited = intake.source.is_awaited();
+            if is_awaited {
+                self.schedule.wait_to_write(intake.batches)?;
+            }
             let mut job = self.schedule.admit(self.route.branches.len())?;
-            let (batch, settled) = (&mut job.legs[0].batch, if is_idle { settle() } else { Ok(()) });
+            let (batch, settled) =
+                (&mut job.legs[0].batch, if is_idle || is_awaited { settle(is_awaited) } else { Ok(()) });
             let progress = settled
                 .and_then(|()| self.acknowledge(intake))
-                .and_then(|()| intake.source.read(batch, job.room).map_err(|error| error.at(&self.label)));
+                .and_then(|()| intake.source.read(batch, job.room).map_err(|error| error.at(&self.node.label)));
             intake.has_ended = progress != Ok(Progress::More);
             job.error = progress.err();
             is_idle = batch.is_empty() && job.error.is_none();
@@ -127,7 +134,7 @@ impl Lane {
         let mut guard = self.acknowledges.then(|| lock(&self.intake));
         let Some(intake) = guard.as_mut().and_then(|guard| guard.as_mut()) else { return Ok(()) };
         intake.has_ended = true;
-        self.acknowledge(intake).and(intake.source.close().map_err(|error| error.at(&self.label)))
+        self.acknowledge(intake).and(intake.source.close().map_err(|error| error.at(&self.node.label)))
     }
 
     pub(super) fn release(&self) {
@@ -137,15 +144,19 @@ impl Lane {
     pub(super) fn describe(&self, row: Row<'_>, failure: &Failure) -> String {
         let record = row.number().map_or_else(|| "the record".into(), |number| format!("{} {number}", self.unit));
         let position = String::from_utf8_lossy(&row.position()).into_owned();
-        let step = &self.route.nodes[failure.step].label;
+        let step = &self.node_of(failure).label;
         format!("{step} failed on {record} of {}, position {position}: {}", self.id, failure.message)
+    }
+
+    pub(super) fn node_of(&self, failure: &Failure) -> &Node {
+        if failure.step == Failure::IN_SOURCE { &self.node } else { &self.route.nodes[failure.step] }
     }
 
     fn acknowledge(&self, intake: &mut Intake) -> Result<(), Error> {
         let records = self.durable.load(Ordering::Acquire);
         if records > intake.acknowledged {
             intake.acknowledged = records;
-            intake.source.acknowledge(records).map_err(|error| error.at(&self.label))?;
+            intake.source.acknowledge(records).map_err(|error| error.at(&self.node.label))?;
         }
         Ok(())
     }

@@ -117,8 +117,7 @@ impl Outlet {
         failures.dedup_by_key(|(row, _)| row.origin());
 
         let &(first, failure) = failures.first()?;
-        let count =
-            |failure: &Failure| lane.route.nodes[failure.step].failures.iter().for_each(|count| _ = count.inc());
+        let count = |failure: &Failure| lane.node_of(failure).failures.iter().for_each(|count| _ = count.inc());
         let stop = |row: Row<'_>, failure, reason: &str| {
             (row.origin(), Error::failed(format_args!("{}\n{reason}", lane.describe(row, failure))))
         };

@@ -87,9 +87,9 @@ impl Schedule {
         self.wait_until(|state| state.turns[step] == sequence).map(drop)
     }
 
-    /// Waits until every earlier batch has been written.
-    pub(super) fn wait_to_write(&self, job: &Job) -> Option<()> {
-        self.wait_until(|state| state.turn_to_write == job.sequence).map(drop)
+    /// Waits until every batch before `sequence` has been written.
+    pub(super) fn wait_to_write(&self, sequence: u64) -> Option<()> {
+        self.wait_until(|state| state.turn_to_write == sequence).map(drop)
     }
 
     pub(super) fn pass_turn(&self, step: usize) {

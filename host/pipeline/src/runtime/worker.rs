@@ -41,7 +41,7 @@ impl<'a> Worker<'a> {
     pub(super) fn work(mut self) -> Option<()> {
         let (running, lane) = (self.running, self.lane);
         loop {
-            let mut job = lane.read(&running.stop, || self.settle())?;
+            let mut job = lane.read(&running.stop, |all| self.settle(all))?;
             job.read_at = running.latency.as_ref().map(|_| Instant::now());
             // Workers are added as batches come, so that a short run starts no threads that it cannot use.
             if job.sequence > 0
@@ -68,7 +68,7 @@ impl<'a> Worker<'a> {
     fn convert(&mut self, job: &mut Job) -> Option<()> {
         let mut outcome = self.run_from(job, 0);
         while outcome.is_ok() && job.has_postponed_rows() {
-            self.lane.schedule.wait_to_write(job)?;
+            self.lane.schedule.wait_to_write(job.sequence)?;
             self.deliver(job)?;
             outcome = self.resume(job);
         }
@@ -157,10 +157,12 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Finds out what has become durable since the last write. An outlet that is busy does so itself.
-    fn settle(&self) -> Result<(), Error> {
-        let Ok(mut outlet) = self.running.outlet.try_lock() else { return Ok(()) };
-        outlet.as_mut().map_or(Ok(()), |outlet| outlet.settle(&self.running.lanes, false))
+    /// Finds out what has become durable since the last write. An outlet that is busy does so itself, but it
+    /// is waited for if `all` must be made durable.
+    fn settle(&self, all: bool) -> Result<(), Error> {
+        let Running { outlet, lanes, .. } = &**self.running;
+        let Some(mut outlet) = (if all { Some(lock(outlet)) } else { outlet.try_lock().ok() }) else { return Ok(()) };
+        outlet.as_mut().map_or(Ok(()), |outlet| outlet.settle(lanes, all))
     }
 
     fn end(&self, outcome: Result<(), Error>) -> Option<()> {

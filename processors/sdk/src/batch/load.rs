@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -10,7 +11,7 @@ use schemaduct_value::Value;
 
 use super::metadata::Header;
 use super::store::{Entry, Extent, Origin, Slot, State, Store, narrow, weight};
-use super::{Batch, opencdc};
+use super::{Batch, Failure, opencdc};
 use crate::{Data, Operation, OwnedData, Record};
 
 /// What the records of one file or partition have in common.
@@ -216,6 +217,15 @@ impl Loader<'_> {
             headers,
             digits: OnceCell::new(),
         });
+    }
+
+    /// Adds a record that the source could not make sense of, and that has failed for this `reason`.
+    #[cold]
+    pub fn push_failed(&mut self, message: Message, reason: impl Display) {
+        self.push(message);
+        let entry = self.entries.last_mut().expect("a row was just added");
+        entry.state = State::Failed(narrow(self.store.failures.len()));
+        self.store.failures.push(Failure { step: Failure::IN_SOURCE, message: reason.to_string().into() });
     }
 }
 

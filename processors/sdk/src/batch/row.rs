@@ -40,6 +40,11 @@ pub struct Failure {
     pub message: Box<str>,
 }
 
+impl Failure {
+    /// The [`step`](Self::step) of a record that was [loaded as failed](super::Loader::push_failed).
+    pub const IN_SOURCE: usize = usize::MAX;
+}
+
 impl<'a> Row<'a> {
     /// What has become of the row.
     #[inline]

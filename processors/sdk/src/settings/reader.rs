@@ -9,6 +9,8 @@ use super::{Defaults, Entry, Fault, Faults, Node, NodeKind, Settings, Span, join
 pub struct Reader<'a> {
     pub(super) defaults: &'a Defaults,
     given: BTreeMap<String, &'a Entry>,
+    /// The maps whose entries are among those given.
+    groups: BTreeMap<String, &'a Node>,
     /// The keys that were asked for, which are the ones that exist.
     known: Vec<String>,
     /// Where a fault goes whose key is not in the file.
@@ -36,6 +38,17 @@ impl<'a> Reader<'a> {
         self.given.get(key).map(|entry| &entry.value).filter(|node| !node.is_blank())
     }
 
+    /// The value at `key` as it is written, for a setting whose keys with values are data and not settings.
+    pub fn tree(&mut self, key: &str) -> Option<&'a Node> {
+        let group = self.groups.get(key).copied();
+        if let Some(Node { kind: NodeKind::Map(entries), .. }) = group {
+            for inner in entries.iter().map(|entry| join(key, entry.key.trim())) {
+                self.given.retain(|given, _| *given != inner && !is_below(given, &inner));
+            }
+        }
+        self.get(key).or(group)
+    }
+
     /// What follows `group` and a dot in each key that is given, for settings whose keys the user names.
     pub fn keys_below(&self, group: &str) -> Vec<String> {
         self.given.keys().filter(|key| is_below(key, group)).map(|key| key[group.len() + 1..].into()).collect()
@@ -55,8 +68,14 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn new(node: &'a Node, defaults: &'a Defaults) -> Self {
-        let mut reader =
-            Self { defaults, given: BTreeMap::new(), known: Vec::new(), span: node.span, faults: Vec::new() };
+        let mut reader = Self {
+            defaults,
+            given: BTreeMap::new(),
+            groups: BTreeMap::new(),
+            known: Vec::new(),
+            span: node.span,
+            faults: Vec::new(),
+        };
         match &node.kind {
             NodeKind::Map(entries) => reader.flatten("", entries),
             _ if node.is_blank() => {}
@@ -99,7 +118,10 @@ impl<'a> Reader<'a> {
         for entry in entries {
             let key = join(prefix, entry.key.trim());
             match &entry.value.kind {
-                NodeKind::Map(entries) if !entries.is_empty() => self.flatten(&key, entries),
+                NodeKind::Map(entries) if !entries.is_empty() => {
+                    self.flatten(&key, entries);
+                    self.groups.insert(key, &entry.value);
+                }
                 _ if self.given.insert(key.clone(), entry).is_some() => self.fault(&key, "is set twice"),
                 _ => {}
             }
