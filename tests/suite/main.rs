@@ -10,6 +10,8 @@ mod examples;
 mod failures;
 mod field_reports;
 mod files;
+#[cfg(feature = "grpc")]
+mod grpc;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod limits;

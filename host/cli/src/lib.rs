@@ -42,6 +42,8 @@ use clap::Parser;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_bare_protobuf::{Protobuf, ToProtobuf};
+#[cfg(feature = "grpc")]
+use schemaduct_connectors::grpc::{GrpcDestination, GrpcSource};
 #[cfg(feature = "kafka")]
 use schemaduct_connectors::kafka::{KafkaDestination, KafkaSource};
 use schemaduct_connectors::{
@@ -61,6 +63,8 @@ use schemaduct_unwrap::{Debezium, KafkaConnect, OpenCdc};
 /// The plugins that come with schemaduct.
 pub fn catalogue() -> Catalogue {
     let catalogue = Catalogue::default();
+    #[cfg(feature = "grpc")]
+    let catalogue = catalogue.with_source::<GrpcSource>().with_destination::<GrpcDestination>();
     #[cfg(feature = "kafka")]
     let catalogue = catalogue.with_source::<KafkaSource>().with_destination::<KafkaDestination>();
     #[cfg(feature = "postgres")]

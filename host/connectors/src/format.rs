@@ -1,7 +1,9 @@
 //! What a destination writes for a record.
 
-use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::settings::{Check, Parameter, Reader, Setting};
 use schemaduct_sdk::{Data, Part, Row, RowError, Template, Usage, choice, settings};
+
+const FORMAT_KEY: &str = "sdk.record.format";
 
 choice! {
     /// What a destination writes for a record.
@@ -32,6 +34,10 @@ settings! {
         }
     }
 }
+
+/// A [`RecordFormat`] whose default is `payload`.
+#[derive(Clone, Debug)]
+pub struct PayloadByDefault(pub RecordFormat);
 
 /// What was written for a record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,5 +71,20 @@ impl RecordFormat {
         }
         row.write_json(out);
         Ok(Written::Json)
+    }
+}
+
+impl Setting for PayloadByDefault {
+    fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
+        let is_named = reader.get(FORMAT_KEY).is_some();
+        let record = RecordFormat::read(reader, key, default)?;
+        Some(Self(if is_named { record } else { RecordFormat { format: Format::Payload, ..record } }))
+    }
+
+    fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
+        RecordFormat::describe(parameter, parameters);
+        for parameter in parameters.iter_mut().filter(|parameter| parameter.key == FORMAT_KEY) {
+            parameter.default = Format::Payload.name();
+        }
     }
 }

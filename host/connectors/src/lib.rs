@@ -20,6 +20,8 @@ mod format;
 mod framing;
 mod generate;
 mod generator;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod log;
@@ -28,7 +30,7 @@ pub mod postgres;
 
 pub use drop::DropDestination;
 pub use file::{Codec, ContainerSettings, FileDestination, FileSource, FilesDestination, FilesSource};
-pub use format::{Format, RecordFormat};
+pub use format::{Format, PayloadByDefault, RecordFormat};
 pub use framing::Framing;
 pub use generate::GenerateSource;
 pub use generator::GeneratorSource;

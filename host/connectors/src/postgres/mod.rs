@@ -10,14 +10,12 @@ mod writer;
 use std::time::Duration;
 
 use schemaduct_pipeline::{Connector, ConnectorContext, Destination};
-use schemaduct_sdk::settings::{Parameter, Reader, Secret, Setting};
+use schemaduct_sdk::settings::Secret;
 use schemaduct_sdk::{Error, Usage, settings};
 pub use table::{Identifier, Table};
 pub use url::PostgresUrl;
 
-use crate::{Format, RecordFormat};
-
-const FORMAT_KEY: &str = "sdk.record.format";
+use crate::PayloadByDefault;
 
 settings! {
     /// The settings of the destination `builtin:postgres`.
@@ -41,10 +39,6 @@ settings! {
     }
 }
 
-/// A [`RecordFormat`] whose default is `payload`.
-#[derive(Clone, Debug)]
-pub struct PayloadByDefault(RecordFormat);
-
 impl Connector for PostgresDestination {
     type Open = dyn Destination;
 
@@ -59,20 +53,5 @@ impl Connector for PostgresDestination {
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
         Ok(Box::new(writer::Writer::open(self, context.id)?))
-    }
-}
-
-impl Setting for PayloadByDefault {
-    fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
-        let is_named = reader.get(FORMAT_KEY).is_some();
-        let record = RecordFormat::read(reader, key, default)?;
-        Some(Self(if is_named { record } else { RecordFormat { format: Format::Payload, ..record } }))
-    }
-
-    fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
-        RecordFormat::describe(parameter, parameters);
-        for parameter in parameters.iter_mut().filter(|parameter| parameter.key == FORMAT_KEY) {
-            parameter.default = Format::Payload.name();
-        }
     }
 }

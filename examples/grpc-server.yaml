@@ -1,0 +1,27 @@
+# Takes messages over gRPC and appends their payloads to orders.jsonl. Each is answered once it is on disk.
+#
+#   schemaduct run examples/grpc-server.yaml
+#   echo '{"id":1}' | schemaduct copy --from - --to 'grpc://127.0.0.1:50051?topic=orders'
+version: "2.2"
+pipelines:
+  - id: orders
+    connectors:
+      - id: in
+        type: source
+        plugin: builtin:grpc
+        settings:
+          url: grpc://127.0.0.1:50051
+          server_mode: true
+          topic: orders
+      - id: out
+        type: destination
+        plugin: builtin:file
+        settings:
+          path: orders.jsonl
+          sdk.record.format: payload
+    # A payload that does not fit on one line is set aside, so that one caller cannot stop the server for all.
+    dead-letter-queue:
+      plugin: builtin:file
+      settings:
+        path: failed.jsonl
+      window-size: 0

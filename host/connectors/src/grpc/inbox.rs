@@ -1,0 +1,129 @@
+//! Where messages wait between the network and the pipeline, and where the network hears that they are delivered.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use schemaduct_pipeline::{PATIENCE, Progress};
+use schemaduct_sdk::Error;
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+
+use super::frames::weight;
+use super::lock;
+
+/// The memory of the messages that may wait. A larger message counts as half of it.
+const MEMORY: usize = 8 << 20;
+/// The silence after which `--drain` takes it that there is nothing more.
+const QUIET: Duration = Duration::from_secs(1);
+
+pub(super) struct Inbox {
+    queue: Mutex<Queue>,
+    arrived: Condvar,
+    room: Semaphore,
+    delivered: watch::Sender<Delivered>,
+}
+
+/// How far the pipeline has got.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Delivered {
+    /// So many messages, in the order of their coming, are durable in every destination.
+    pub(super) count: u64,
+    /// Whether the count is final.
+    pub(super) is_closed: bool,
+}
+
+#[derive(Default)]
+struct Queue {
+    messages: VecDeque<Bytes>,
+    received: u64,
+    /// Since when a message could have come, and none has.
+    quiet_since: Option<Instant>,
+    ending: Option<Result<(), Error>>,
+}
+
+impl Inbox {
+    pub(super) fn new() -> Self {
+        let (queue, arrived, delivered) = Default::default();
+        Self { queue, arrived, room: Semaphore::new(MEMORY), delivered }
+    }
+
+    /// Waits, in turn with others, until `messages` fit. They are one chunk at most.
+    pub(super) async fn reserve(&self, messages: &[Bytes]) -> SemaphorePermit<'_> {
+        let bytes: usize = messages.iter().map(|message| share(message)).sum();
+        self.room.acquire_many(bytes as u32).await.expect("the semaphore is never closed")
+    }
+
+    /// Takes the messages for which `room` was reserved, and says how many came before them.
+    pub(super) fn push(&self, room: SemaphorePermit<'_>, messages: &mut Vec<Bytes>) -> u64 {
+        room.forget();
+        let mut queue = lock(&self.queue);
+        let before = queue.received;
+        queue.received += messages.len() as u64;
+        queue.messages.extend(messages.drain(..));
+        queue.quiet_since = Some(Instant::now());
+        drop(queue);
+        self.arrived.notify_one();
+        before
+    }
+
+    /// Says whether silence from now on means that there is nothing to come.
+    pub(super) fn set_listening(&self, is_listening: bool) {
+        lock(&self.queue).quiet_since = is_listening.then(Instant::now);
+    }
+
+    /// No more will be pushed. The pipeline hears why once it has taken the rest.
+    pub(super) fn end(&self, outcome: Result<(), Error>) {
+        lock(&self.queue).ending = Some(outcome);
+        self.arrived.notify_one();
+    }
+
+    pub(super) fn delivered(&self) -> watch::Receiver<Delivered> {
+        self.delivered.subscribe()
+    }
+
+    pub(super) async fn closed(&self) {
+        _ = self.delivered().wait_for(|delivered| delivered.is_closed).await;
+    }
+}
+
+/// The pipeline's side.
+impl Inbox {
+    /// Moves about `bytes` of messages to `taken`, as a [`Source`](schemaduct_pipeline::Source) reads.
+    pub(super) fn take(&self, bytes: usize, drain: bool, taken: &mut Vec<Bytes>) -> Result<Progress, Error> {
+        let is_idle = |queue: &mut Queue| queue.messages.is_empty() && queue.ending.is_none();
+        let waited = self.arrived.wait_timeout_while(lock(&self.queue), PATIENCE, is_idle);
+        let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if queue.messages.is_empty() {
+            let is_drained = drain && queue.quiet_since.is_some_and(|since| since.elapsed() >= QUIET);
+            let ending = queue.ending.clone().transpose()?;
+            return Ok(if is_drained || ending.is_some() { Progress::Ended } else { Progress::More });
+        }
+        let mut freed = 0;
+        while let Some(message) = queue.messages.pop_front_if(|_| freed < bytes) {
+            freed += share(&message);
+            taken.push(message);
+        }
+        // The time that a sender has had to wait for room is no silence of its own.
+        queue.quiet_since = queue.quiet_since.map(|_| Instant::now());
+        drop(queue);
+        self.room.add_permits(freed);
+        Ok(Progress::More)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.queue).messages.is_empty()
+    }
+
+    pub(super) fn acknowledge(&self, count: u64) {
+        self.delivered.send_modify(|delivered| delivered.count = count);
+    }
+
+    pub(super) fn close(&self) {
+        self.delivered.send_modify(|delivered| delivered.is_closed = true);
+    }
+}
+
+fn share(message: &[u8]) -> usize {
+    weight(message).min(MEMORY / 2)
+}

@@ -1,0 +1,89 @@
+//! Makes records of Bridge messages, whichever end of the connection they came to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use schemaduct_pipeline::{Progress, Source};
+use schemaduct_sdk::{Batch, Error, Message, Stored, Stream};
+
+use crate::grpc::bridge::{self, Envelope};
+use crate::grpc::inbox::Inbox;
+
+/// The metadata entry that names the service from which a record came.
+pub(in crate::grpc) const SERVICE_KEY: &str = "grpc.service";
+/// How long a sender is kept waiting for its answer while more messages keep coming.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+
+/// What fills the inbox. Dropping it, once the inbox is closed, waits for its last answers to be sent.
+pub(super) type Feed = Box<dyn Send>;
+
+pub(super) struct Reader {
+    inbox: Arc<Inbox>,
+    feed: Option<Feed>,
+    stream: Arc<Stream>,
+    drain: bool,
+    taken: Vec<Bytes>,
+    loaded: u64,
+    /// Since when it has had no acknowledgement, while it has loaded records that lack one.
+    waiting_since: Option<Instant>,
+}
+
+impl Reader {
+    pub(super) fn new(inbox: Arc<Inbox>, feed: Feed, topic: &str, drain: bool) -> Self {
+        let metadata = [("opencdc.collection", topic), (SERVICE_KEY, bridge::SERVICE)];
+        let metadata = BTreeMap::from(metadata.map(|(name, value)| (name.into(), value.into())));
+        let stream = Arc::new(Stream::new(metadata).with_header_prefix("grpc.header."));
+        Self { inbox, feed: Some(feed), stream, drain, taken: Vec::new(), loaded: 0, waiting_since: None }
+    }
+}
+
+impl Source for Reader {
+    fn read(&mut self, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
+        let progress = self.inbox.take(room, self.drain, &mut self.taken);
+        if !self.taken.is_empty() {
+            self.waiting_since.get_or_insert_with(Instant::now);
+        }
+        let mut loader = batch.load(&self.stream);
+        for message in self.taken.drain(..) {
+            let envelope = Envelope::read(&message, |name, value| loader.header(name, Some(value)));
+            let Envelope { id, payload, .. } = envelope.expect("each message was checked when it came");
+            let key = if id.is_empty() { Stored::Absent } else { Stored::Raw(loader.copy(id)) };
+            let after = Stored::Raw(loader.copy(payload));
+            loader.push(Message { offset: self.loaded, number: self.loaded + 1, key, after, ..Message::default() });
+            self.loaded += 1;
+        }
+        progress
+    }
+
+    fn unit(&self) -> &'static str {
+        "message"
+    }
+
+    fn wants_acknowledgement(&self) -> bool {
+        true
+    }
+
+    fn is_awaited(&self) -> bool {
+        self.waiting_since.is_some_and(|since| self.inbox.is_empty() || since.elapsed() >= LONGEST_WAIT)
+    }
+
+    fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
+        self.waiting_since = (records < self.loaded).then(Instant::now);
+        self.inbox.acknowledge(records);
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), Error> {
+        self.inbox.close();
+        self.feed = None;
+        Ok(())
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.inbox.close();
+    }
+}

@@ -1,0 +1,84 @@
+//! `builtin:grpc` with itself on both ends. tests/interop/grpc has other implementations there.
+
+use std::io::{BufRead, BufReader};
+use std::process::ChildStderr;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Ran, Running, lines};
+
+/// A run that has logged that it is ready.
+struct Ready {
+    running: Running,
+    /// The last word of that line.
+    address: String,
+    _log: BufReader<ChildStderr>,
+}
+
+fn start(folder: &Folder, name: &str, settings: &Value, ready: &str) -> Ready {
+    let config = json!({"input": {"grpc": settings}, "output": {"file": {"path": name}}});
+    let file = format!("{name}.yaml");
+    let mut running = Running::spawn(&mut folder.write(&file, config.to_string()).schemaduct(&["run", &file]));
+    let mut log = BufReader::new(running.child().stderr.take().unwrap());
+    let line = (&mut log).lines().map(Result::unwrap).find(|line| line.contains(ready)).unwrap();
+    Ready { running, address: line.rsplit(' ').next().unwrap().into(), _log: log }
+}
+
+fn serve(folder: &Folder, url: &str, tls: Value) -> Ready {
+    start(folder, "served", &json!({"url": url, "server_mode": true, "tls": tls}), "serving")
+}
+
+fn publish(folder: &Folder, settings: Value, text: &str) -> Ran {
+    let config = json!({"input": {"file": {"paths": ["in"]}}, "output": {"grpc": settings}});
+    Ran::of(&mut folder.write("in", text).write("out.yaml", config.to_string()).schemaduct(&["run", "out.yaml"]))
+}
+
+#[test]
+fn what_a_publisher_has_finished_with_is_in_the_servers_output_and_reaches_a_subscriber() {
+    let (folder, text) = (Folder::new(), lines(3000, |number| "x".repeat(number % 300 + 1)));
+    let mut server = serve(&folder, "127.0.0.1:0", json!({}));
+    let _subscriber = start(&folder, "subscribed", &json!({"url": server.address}), "subscribed");
+    publish(&folder, json!({"url": server.address}), &text).succeeded();
+    assert_eq!(folder.text("served"), text);
+    folder.wait_for("subscribed", &text);
+    server.running.signal(Signal::TERM);
+    server.running.ended().succeeded();
+}
+
+#[test]
+fn tls_may_be_given_as_one_json_object() {
+    let (folder, identity) = (Folder::new(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    folder.write("cert", identity.cert.pem()).write("key", identity.signing_key.serialize_pem());
+    let tls = json!({"ca_file": "cert", "cert_file": "cert", "key_file": "key"}).to_string();
+    let server = serve(&folder, "grpcs://127.0.0.1:0", tls.as_str().into());
+    publish(&folder, json!({"url": server.address, "tls": tls}), "a\n").succeeded();
+    publish(&folder, json!({"url": server.address, "tls.ca_file": "cert"}), "b\n").failed(1, &["tls.cert_file"]);
+    assert_eq!(folder.text("served"), "a\n");
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused_without_showing_a_secret() {
+    let cases = [
+        (json!({"url": "grpcs://127.0.0.1:0", "server_mode": true}), "`tls.cert_file`: is needed"),
+        (json!({"url": "grpc://127.0.0.1:1", "tls.ca_file": "ca"}), "is in plain text"),
+        (json!({"url": "grpc://me:hunter2@127.0.0.1:1"}), "no user"),
+        (json!({"url": "grpc://127.0.0.1:1?topic=t"}), "no user, path or query"),
+        (json!({"url": "127.0.0.1:99999"}), "expected a host and a port"),
+        (json!({"url": "grpc://orders.invalid:1", "bearer_token": "hunter2"}), "in plain text; use grpcs://"),
+        (json!({"url": "127.0.0.1:1", "bearer_token": "hunter2\nx: y"}), "printable ASCII"),
+        (json!({"url": "127.0.0.1:1", "metadata": {"grpc-timeout": "1S"}}), "cannot be the name of a header"),
+        (json!({"url": "127.0.0.1:1", "tls": r#"{"ca_fil": "ca"}"#}), "did you mean `ca_file`?"),
+        (json!({"url": "127.0.0.1:1", "tls.accept_invalid_certs": true}), "is not supported"),
+        (json!({"url": "127.0.0.1:1", "timeout": 5}), "`timeout_ms`"),
+        (json!({"url": "127.0.0.1:1", "method_name": "M", "reflection": true}), "`service_name`: is needed"),
+        (json!({"url": "127.0.0.1:1", "service_name": "S", "method_name": "M"}), "exactly one of"),
+        (json!({"url": "127.0.0.1:0", "server_mode": true, "consumer_id": "c"}), "is for a client"),
+    ];
+    for (settings, said) in cases {
+        let folder = Folder::new();
+        folder.write("p.yaml", json!({"input": {"grpc": settings}}).to_string());
+        let ran = Ran::of(&mut folder.schemaduct(&["validate", "p.yaml"]));
+        assert!(!ran.failed(2, &[said]).stderr.contains("hunter2"), "{ran:?}");
+    }
+}
