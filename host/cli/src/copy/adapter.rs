@@ -79,6 +79,10 @@ impl<A: Adapter> Source for Adapted<A> {
         self.source.wants_acknowledgement()
     }
 
+    fn is_awaited(&self) -> bool {
+        self.source.is_awaited()
+    }
+
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
         self.adapter.acknowledged(records);
         self.source.acknowledge(records)
