@@ -3,7 +3,7 @@
 use schemaduct_avro::{DecodeOptions, Decoder, Schema};
 use schemaduct_framed::Cache;
 use schemaduct_sdk::{Error, Part, RowError};
-use schemaduct_value::{Limits, Value, excerpt};
+use schemaduct_value::{self as value, Limits, excerpt};
 
 use crate::host::{Function, Host, ask, code, outlast};
 use crate::messages::{GetSchemaRequest, GetSchemaResponse};
@@ -27,12 +27,18 @@ impl Attached {
         Self { host, limits, decoders: Cache::default(), key: Vec::new() }
     }
 
-    pub(crate) fn decode(&mut self, part: Part, name: SchemaName<'_>, datum: &[u8]) -> Result<Value, RowError> {
+    /// Gives `decode` the decoder of the schema that `part` was written with.
+    pub(crate) fn read<T>(
+        &mut self,
+        part: Part,
+        name: SchemaName<'_>,
+        decode: impl FnOnce(&mut Decoder) -> value::Result<T>,
+    ) -> Result<T, RowError> {
         let Self { host, limits, decoders, key } = self;
         key.clear();
         // Metadata is UTF-8, which never holds this byte.
         [name.subject, &[0xff], name.version].iter().for_each(|piece| key.extend_from_slice(piece));
-        decoders.get(&key[..], || fetch(*host, name, *limits))?.decode_value(datum).map_err(|why| {
+        decode(decoders.get(&key[..], || fetch(*host, name, *limits))?).map_err(|why| {
             let side = if part == Part::Key { "key" } else { "payload" };
             RowError::record(format_args!(
                 "{part} is not Avro of {name}: {why}; to ignore that metadata, set `sdk.schema.decode.{side}.enabled: false`"

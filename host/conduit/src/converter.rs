@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use schemaduct_registry_client::wire::{KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER};
-use schemaduct_sdk::{Batch, Data, Instance, Message, Part, Row, RowError, Status, Stored, Stream};
+use schemaduct_sdk::{Batch, Data, Form, Instance, Message, Part, Row, RowError, Status, Stored, Stream};
 use schemaduct_value::{self as value, Value};
 
 use crate::attached::{Attached, SchemaName};
@@ -122,7 +122,7 @@ impl Converter {
             } else if name == keys.version {
                 version = Some(value);
             } else if setup.is_encoder && name == READ_AT {
-                registry.advance_clock(value::accept::integer_text(value).unwrap_or_default());
+                registry.advance_clock(str::from_utf8(value).ok().and_then(|text| text.parse().ok()).unwrap_or(0));
             } else if name.strip_prefix(HEADER_PREFIX) == Some(keys.header.as_bytes()) {
                 header_entry = Some(name);
                 loader.header(keys.header.as_bytes(), Some(value));
@@ -141,7 +141,14 @@ impl Converter {
             let schema = schema.filter(|_| setup.shares_schema(part));
             let mut tree = match (record.part(part), schema) {
                 (Held::Absent, _) => return Ok(Stored::Absent),
-                (Held::Raw(datum), Some(schema)) => attached.decode(part, schema, datum)?,
+                (Held::Raw(datum), Some(schema)) if setup.form(part) == Form::Json => {
+                    let start = loader.input().len();
+                    attached.read(part, schema, |decoder| decoder.decode_json(datum, loader.input()))?;
+                    return Ok(Stored::Json(start..loader.input().len()));
+                }
+                (Held::Raw(datum), Some(schema)) => {
+                    attached.read(part, schema, |decoder| decoder.decode_value(datum))?
+                }
                 _ if part != setup.part && !setup.template_reads_data => return Ok(Stored::Absent),
                 (Held::Raw(bytes), None) => return Ok(loader.data(Data::Raw(bytes))),
                 (Held::Structured(entries), _) => reader.object(entries, 0).map_err(RowError::record)?,
@@ -158,13 +165,11 @@ impl Converter {
 
     fn write(&self, loaded: &Loaded<'_>, row: Row<'_>, dialect: &Dialect, out: &mut Vec<u8>) -> value::Result<()> {
         let (setup, keys, record) = (&self.setup, self.keys, &loaded.record);
-        let mut removed = Vec::new();
-        if loaded.is_detached {
-            removed.extend([keys.subject, keys.version]);
-        }
-        removed.extend(loaded.header_entry.filter(|_| row.header(keys.header).is_none()));
+        let detached = |name| loaded.is_detached.then_some(name);
+        let header = loaded.header_entry.filter(|_| row.header(keys.header).is_none());
+        let removed = [detached(keys.subject), detached(keys.version), header];
 
-        record.write(&removed, out, |part, out| match record.part(part) {
+        record.write(removed, out, |part, out| match record.part(part) {
             Held::Structured(entries) if part == setup.part && !setup.path.is_empty() => {
                 let Ok(Some(Data::Tree(result))) = row.nested(part, &setup.path) else {
                     record.copy_part(part, out);

@@ -19,6 +19,8 @@ pub(crate) const STRUCTURED: u32 = 2;
 /// A view of an encoded record.
 pub(crate) struct Record<'a> {
     bytes: &'a [u8],
+    /// The length of the fields before the first part, which Conduit writes last.
+    head: usize,
     pub(crate) operation: Operation,
     parts: [wire::Field<'a>; 3],
 }
@@ -36,9 +38,12 @@ impl<'a> Record<'a> {
     /// Reads a record, and gives `note` the name and value of each metadata entry.
     #[inline]
     pub(crate) fn parse(bytes: &'a [u8], mut note: impl FnMut(&'a [u8], &'a [u8])) -> Result<Self> {
-        let mut record = Self { bytes, operation: Operation::Create, parts: Default::default() };
+        let mut record = Self { bytes, head: bytes.len(), operation: Operation::Create, parts: Default::default() };
         let mut rest = bytes;
         while let Some(mut field) = wire::take(&mut rest)? {
+            if matches!(field.number, KEY | PAYLOAD) {
+                record.head = record.head.min(bytes.len() - rest.len() - field.whole.len());
+            }
             match field.number {
                 OPERATION => {
                     record.operation = match field.bits {
@@ -83,15 +88,16 @@ impl<'a> Record<'a> {
     #[inline]
     pub(crate) fn write(
         &self,
-        removed: &[&[u8]],
+        removed: [Option<&[u8]>; 3],
         out: &mut Vec<u8>,
         mut write_part: impl FnMut(Part, &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
-        let mut rest = self.bytes;
+        let (head, mut rest) = self.bytes.split_at(if removed == [None; 3] { self.head } else { 0 });
+        out.extend_from_slice(head);
         while let Some(field) = wire::take(&mut rest)? {
             match field.number {
                 KEY | PAYLOAD => {}
-                METADATA if !removed.is_empty() && removed.contains(&wire::entry(field.content)?.0) => {}
+                METADATA if removed.contains(&Some(wire::entry(field.content)?.0)) => {}
                 _ => out.extend_from_slice(field.whole),
             }
         }

@@ -100,6 +100,10 @@ func TestRowsWithSchemaMetadata(t *testing.T) {
 			want.Metadata, want.Key, want.Payload.Before = opencdc.Metadata{"other": "kept"}, row, tree(user(v2))
 			equal(t, one(p, update), host.Result{Record: want})
 
+			asText, wantText := open(t, format+".encode", users, subject(format), settings{"output": "json"}), want
+			wantText.Payload.Before = raw(userJSON)
+			equal(t, one(asText, update), host.Result{Record: wantText})
+
 			// An earlier processor may have made the row structured.
 			update.Payload.After = tree(user(v2))
 			equal(t, one(p, update), host.Result{Record: want})
