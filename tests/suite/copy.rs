@@ -163,8 +163,19 @@ fn a_line_that_is_no_envelope_stops_the_copy_after_those_before_it() {
     ] {
         let folder = Folder::new();
         folder.write("in", format!("{{\"value\":\"first\"}}\n{line}\n"));
-        copy(&folder, &format!("in out{FRAMED} --envelope")).failed(1, &["line 2 is no envelope", reason]);
+        copy(&folder, &format!("in out{FRAMED} --envelope")).failed(1, &["line 2", "no envelope", reason]);
         assert_eq!(folder.read("out"), length_prefixed(["first"]));
+    }
+}
+
+#[test]
+fn an_encoder_gets_the_whole_value_of_each_envelope_in_order() {
+    let folder = with_schemas();
+    let line = |n| format!(r#"{{ "headers": {{"h": "}}\"]"}}, "value" : {{ "n": {n} }} , "partition": {} }}"#, n % 3);
+    for broken in [r#"{"value":{"n":1]}"#, r#"{"value":{"n":1,}}"#, r#"{"value":{"n":"}}"#, r#"{"value":{"n":1}"#] {
+        folder.write("in", lines(20_000, line)).append("in", broken).write("out", "");
+        copy(&folder, &format!("in out{FRAMED} --envelope --encode count")).failed(1, &["line 20001"]);
+        assert_eq!(output(&folder, &format!("out{FRAMED} - --decode")), lines(20_000, |n| format!(r#"{{"n":{n}}}"#)));
     }
 }
 

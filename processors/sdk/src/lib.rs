@@ -60,7 +60,7 @@ pub use batch::{
 };
 pub use context::Context;
 pub use error::{Error, ErrorKind, RowError};
-pub use json::compact_json;
+pub use json::{compact_json, json_container_end};
 pub use plugin::{ConfiguredProcessor, Instance, ProcessorPlugin, Spec};
 pub use processor::Processor;
 pub use record::{Data, Operation, OwnedData, Record};

@@ -18,7 +18,7 @@ use schemaduct_sdk::{Context, Error, Part};
 use self::adapter::{Limit, adapt};
 use self::end::{End, Kind, Side};
 use self::last::Last;
-use self::steps::{DropKeys, KeepUndecoded, TextOnly, fixed_step};
+use self::steps::{DropKeys, KeepUndecoded, TextOnly, fixed_step, step};
 use crate::connection::Connection;
 use crate::convert::{Encoder, decoders};
 use crate::registries::Registries;
@@ -162,11 +162,6 @@ impl Copy {
 
     fn source(&self, from: &End, catalogue: &Catalogue) -> Result<Endpoint<dyn Source>, Error> {
         let mut source = from.configure(catalogue.sources(), &self.connection)?;
-        if self.has_envelopes(from) {
-            let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
-            let (key_is_json, value_is_json) = (is_json(&self.encode_key), is_json(&self.encode));
-            source.configured = adapt(source.configured, move || envelope::Opener::new(key_is_json, value_is_json));
-        }
         if let Some(count) = self.last {
             source.configured = adapt(source.configured, move || Last::new(count.get()));
         }
@@ -179,7 +174,11 @@ impl Copy {
 
     fn steps(&self, from: &End, to: &End) -> Result<(Vec<Step>, Context), Error> {
         let (mut steps, mut context) = (Vec::new(), Context::default());
-        if from.holds_text() && !self.envelope && self.encode.is_none() {
+        if self.has_envelopes(from) {
+            let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
+            let switches = [("keyIsJson", is_json(&self.encode_key)), ("valueIsJson", is_json(&self.encode))];
+            steps.push(step::<envelope::Opener>("from", &switches));
+        } else if from.holds_text() && self.encode.is_none() {
             steps.push(fixed_step::<TextOnly>("from"));
         }
         let shows_keys = to.kind != Kind::File || self.has_envelopes(to);

@@ -1,4 +1,4 @@
-//! The small steps of a copy, which have no settings.
+//! The small steps of a copy.
 
 use schemaduct_pipeline::{Component, Step};
 use schemaduct_sdk::settings::{Defaults, Node};
@@ -34,9 +34,14 @@ settings! {
 }
 
 pub(super) fn fixed_step<F: Fixed>(id: &str) -> Step {
-    let configured = ProcessorPlugin::of::<AsProcessor<F>>().configure(&Node::default(), &Defaults::default());
-    let configured = configured.expect("no settings are valid settings");
-    Step { processor: Component { id: format!("copy:{id}"), plugin: F::NAME, configured }, workers: None }
+    step::<AsProcessor<F>>(id, &[])
+}
+
+pub(super) fn step<P: Processor>(id: &str, switches: &[(&str, bool)]) -> Step {
+    let settings = Node::from_pairs(switches.iter().map(|(key, is_on)| (*key, is_on.to_string())));
+    let configured = ProcessorPlugin::of::<P>().configure(&settings, &Defaults::default());
+    let configured = configured.expect("the settings are valid");
+    Step { processor: Component { id: format!("copy:{id}"), plugin: P::NAME, configured }, workers: None }
 }
 
 /// The text of `bytes`, unless they are binary: not UTF-8, or with a zero in them as every frame has.

@@ -2,6 +2,7 @@
 
 mod scan;
 
+pub use scan::json_container_end;
 pub(crate) use scan::{Member, elements, members_named};
 use schemaduct_value::{JsonSink, JsonSource, Kind, Limits, Result, Sink, Source, Value};
 

@@ -18,6 +18,14 @@ pub(crate) struct Member {
     pub(crate) value: Range<usize>,
 }
 
+/// Where the JSON object or list that opens at `start` ends. It may have spaces in it, and is not checked.
+#[inline]
+pub fn json_container_end(json: &[u8], start: usize) -> usize {
+    let mut nesting = Nesting { at: start, ..Nesting::default() };
+    nesting.pass(json, json.len());
+    nesting.at
+}
+
 /// The members of `object` that have the key `name`, in order.
 #[inline]
 pub(crate) fn members_named<'a>(object: &'a [u8], name: &'a str) -> impl Iterator<Item = Member> + 'a {
@@ -163,11 +171,7 @@ fn find_key(json: &[u8], mut at: usize, name: &[u8]) -> Option<usize> {
 fn value_end(json: &[u8], start: usize) -> usize {
     let rest = &json[start..];
     let len = match rest.first() {
-        Some(b'{' | b'[') => {
-            let mut nesting = Nesting { at: start, ..Nesting::default() };
-            nesting.pass(json, json.len());
-            return nesting.at;
-        }
+        Some(b'{' | b'[') => return json_container_end(json, start),
         Some(b'"') => return string_end(json, start + 1),
         _ => rest.iter().position(|byte| matches!(byte, b',' | b'}' | b']')),
     };

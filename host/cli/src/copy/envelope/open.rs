@@ -1,44 +1,79 @@
-//! Reads envelopes. A step could not do it, since only a source can give a record headers, a partition and a time.
+//! Reads envelopes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
-use schemaduct_pipeline::{Progress, Source};
 use schemaduct_sdk::settings::unknown_name;
-use schemaduct_sdk::{Batch, Error, Loader, Message, Part, Row, Stored, Stream};
-use schemaduct_value::{JsonSource, Source as _, accept};
+use schemaduct_sdk::{
+    Batch, Context, Error, Loader, Message, Part, Processor, Row, RowError, Stored, Stream, Usage, json_container_end,
+    settings,
+};
+use schemaduct_value::{JsonSource, Label, Source, accept};
 
 use super::{CREATED_AT, NANOS_PER_MILLI, limits};
-use crate::copy::adapter::Adapter;
 
 /// The members of an envelope. A header has the first four.
 const MEMBERS: [&str; 8] = ["key", "value", "keyBase64", "valueBase64", "headers", "partition", "offset", "timestamp"];
+static LABELS: LazyLock<[Label; 8]> = LazyLock::new(|| std::array::from_fn(|index| Label::new(MEMBERS[index], index)));
 /// How many partitions' streams are kept for the next line.
 const MAX_STREAMS: usize = 4096;
 
 type Fault = Box<dyn std::error::Error>;
 
-/// Loads a record for each line.
+settings! {
+    pub(in crate::copy) struct OpenerSettings {
+        key_is_json: bool => "keyIsJson",
+        value_is_json: bool => "valueIsJson",
+    }
+}
+
+/// Replaces each line with the record that it describes.
+#[derive(Default)]
 pub(in crate::copy) struct Opener {
-    lines: Batch,
-    streams: HashMap<Option<i32>, Arc<Stream>>,
-    /// Whether the key and the value go to an encoder, which wants a string with its quotes.
+    /// Whether the key and the value go to an encoder, which wants a string with its quotes, and checks its input.
     is_json: [bool; 2],
+    lines: Batch,
+    streams: BTreeMap<Option<i32>, Arc<Stream>>,
     header: Vec<u8>,
 }
 
-impl Opener {
-    pub(in crate::copy) fn new(key_is_json: bool, value_is_json: bool) -> Self {
-        let is_json = [key_is_json, value_is_json];
-        Self { lines: Batch::default(), streams: HashMap::new(), is_json, header: Vec::new() }
+impl Processor for Opener {
+    type Settings = OpenerSettings;
+    const NAME: &str = "envelope";
+    const SUMMARY: &str = "";
+
+    fn usage(_: &OpenerSettings) -> Usage {
+        Usage::NONE
     }
 
-    fn open(&mut self, line: Row<'_>, batch: &mut Batch) -> Result<(), Fault> {
+    fn open(settings: &OpenerSettings, _: &Context) -> Result<Self, Error> {
+        Ok(Self { is_json: [settings.key_is_json, settings.value_is_json], ..Self::default() })
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        let mut lines = std::mem::take(&mut self.lines);
+        let outcome = batch.reload(&mut lines, |line, batch| {
+            self.load(line, batch).map_err(|fault| RowError::record(format_args!("it is no envelope: {fault}")))
+        });
+        self.lines = lines;
+        outcome
+    }
+}
+
+impl Clone for Opener {
+    fn clone(&self) -> Self {
+        Self { is_json: self.is_json, ..Self::default() }
+    }
+}
+
+impl Opener {
+    fn load(&mut self, line: Row<'_>, batch: &mut Batch) -> Result<(), Fault> {
         let text = line.data(Part::After).bytes().unwrap_or_default();
         simdutf8::basic::from_utf8(text).map_err(|_| "it is not UTF-8")?;
-        let [key, value, key_base64, value_base64, headers, partition, offset, timestamp] = members(text)?;
+        let [key, value, key_base64, value_base64, headers, partition, offset, timestamp] =
+            members(text, &self.is_json)?;
         if value.or(value_base64).is_none() {
             return Err("it has no `value`; a tombstone is `\"value\":null`".into());
         }
@@ -70,44 +105,40 @@ impl Opener {
     }
 }
 
-impl Adapter for Opener {
-    fn read(&mut self, source: &mut dyn Source, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
-        let mut lines = std::mem::take(&mut self.lines);
-        lines.clear();
-        let progress = source.read(&mut lines, room);
-        for line in lines.rows() {
-            self.open(line, batch).map_err(|fault| {
-                let (unit, number) = (source.unit(), line.number().unwrap_or_default());
-                Error::failed(format_args!("{unit} {number} is no envelope: {fault}"))
-            })?;
-        }
-        self.lines = lines;
-        progress
-    }
-}
-
-/// The JSON text of each of the first `N` [`MEMBERS`] that `object` has.
+/// The JSON text of each of the first `N` [`MEMBERS`] that `object` has. Those that are `unchecked` are only measured.
 #[inline]
-fn members<const N: usize>(object: &[u8]) -> Result<[Option<&[u8]>; N], Fault> {
+fn members<'a, const N: usize>(object: &'a [u8], unchecked: &[bool]) -> Result<[Option<&'a [u8]>; N], Fault> {
     let (mut json, mut found) = (JsonSource::new(object), [None; N]);
-    let mut cursor = json.begin_object()?;
-    while let Some(name) = json.next_key(&mut cursor)? {
-        let Some(index) = MEMBERS[..N].iter().position(|known| known.as_bytes() == name.bytes()) else {
-            return Err(unknown_name("member", &String::from_utf8_lossy(name.bytes()), MEMBERS[..N].to_vec()).into());
+    let (mut cursor, mut expected) = (json.begin_object()?, LABELS[..N].iter());
+    loop {
+        let index = match expected.find(|label| json.next_key_is(&mut cursor, label)) {
+            Some(label) => label.index(),
+            None => match json.next_key(&mut cursor)? {
+                Some(name) => index_of(name.bytes(), &MEMBERS[..N])?,
+                None => return Ok(json.finish().map(|()| found)?),
+            },
         };
-        if found[index].replace(next_value(&mut json, object)?).is_some() {
+        if found[index].replace(next_value(&mut json, object, unchecked.get(index) == Some(&true))?).is_some() {
             return Err(format!("it has `{}` twice", MEMBERS[index]).into());
         }
     }
-    json.finish()?;
-    Ok(found)
 }
 
-#[inline]
-fn next_value<'a>(json: &mut JsonSource<'_>, text: &'a [u8]) -> Result<&'a [u8], Fault> {
+fn index_of(name: &[u8], known: &[&str]) -> Result<usize, String> {
+    let index = known.iter().position(|known| known.as_bytes() == name);
+    index.ok_or_else(|| unknown_name("member", &String::from_utf8_lossy(name), known.iter().copied()))
+}
+
+#[inline(always)]
+fn next_value<'a>(json: &mut JsonSource<'_>, text: &'a [u8], is_unchecked: bool) -> Result<&'a [u8], Fault> {
     let start = json.mark();
-    json.skip(0, &limits())?;
-    Ok(text[start..json.mark()].trim_ascii())
+    match text[start..] {
+        [b'[', b']', ..] => json.rewind(start + 2),
+        [b'{' | b'[', ..] if is_unchecked => json.rewind(json_container_end(text, start)),
+        _ if json.null() || json.int().is_some() => {}
+        _ => json.skip(0, &limits())?,
+    }
+    Ok(&text[start..json.mark()])
 }
 
 #[inline]
@@ -147,14 +178,14 @@ fn load_headers(headers: &[u8], loader: &mut Loader<'_>, bytes: &mut Vec<u8>) ->
             let start = bytes.len();
             bytes.extend_from_slice(name.bytes());
             let name = start..bytes.len();
-            let value = payload("value", Some(next_value(&mut json, headers)?), None, false, bytes)?;
+            let value = payload("value", Some(next_value(&mut json, headers, false)?), None, false, bytes)?;
             loader.header(&bytes[name], value.map(|value| &bytes[value]));
         }
         return Ok(());
     }
     let mut cursor = json.begin_list()?;
     while json.next_item(&mut cursor)? {
-        let [key, value, key_base64, value_base64] = members(next_value(&mut json, headers)?)?;
+        let [key, value, key_base64, value_base64] = members(next_value(&mut json, headers, false)?, &[])?;
         let name = payload("key", key, key_base64, false, bytes)?.ok_or("one has no `key`")?;
         let value = payload("value", value, value_base64, false, bytes)?;
         loader.header(&bytes[name], value.map(|value| &bytes[value]));
@@ -164,7 +195,8 @@ fn load_headers(headers: &[u8], loader: &mut Loader<'_>, bytes: &mut Vec<u8>) ->
 
 #[inline]
 fn integer(json: &[u8]) -> Option<i64> {
-    str::from_utf8(json).ok()?.parse().ok()
+    // The first is the faster, and takes up to 18 digits.
+    JsonSource::new(json).int().or_else(|| str::from_utf8(json).ok()?.parse().ok())
 }
 
 #[inline]
