@@ -80,11 +80,11 @@ class Postgres:
             shutil.chown(path, self.owner)
 
     def call(self, program: str, *arguments: str) -> str:
-        command = [str(self.programs / program), *arguments]
+        # Python's own `user` would fork, which the threads of grpcio do not survive.
+        as_owner = ["setpriv", "--reuid", self.owner, "--regid", self.owner, "--init-groups"] if self.owner else []
+        command = [*as_owner, str(self.programs / program), *arguments]
         environment = {"PGCLIENTENCODING": "UTF8", "PATH": os.defpath}
-        done = subprocess.run(
-            command, user=self.owner, cwd=self.folder, env=environment, capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")
         return done.stdout
