@@ -22,10 +22,11 @@
 pub mod container;
 mod decode;
 mod encode;
+mod form;
 mod schema;
 mod union;
 
 pub use decode::{DecodeOptions, Decoder, incompatibilities};
 pub use encode::{EncodeOptions, Encoder};
-pub use schema::{Inference, Schema};
+pub use schema::{Base, Field, Inference, Logical, Name, Node, Record, Schema, Type, TypeId};
 pub use union::Unions;

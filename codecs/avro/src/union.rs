@@ -50,6 +50,7 @@ pub(crate) enum Wrap {
 
 #[derive(Debug)]
 pub(crate) struct Branch {
+    /// Its index counts the branches that are not null.
     pub(crate) label: Label,
     pub(crate) class: Class,
     pub(crate) wrap: Wrap,
@@ -59,7 +60,7 @@ pub(crate) struct Branch {
 pub(crate) struct UnionForm {
     pub(crate) branches: Vec<Branch>,
     names: NameIndex,
-    null: Option<usize>,
+    pub(crate) null: Option<usize>,
     boolean: Option<usize>,
     list: Option<usize>,
     /// The branch that bare text means.
@@ -95,11 +96,12 @@ impl UnionForm {
         for (index, node) in nodes.iter().enumerate() {
             names.insert(&node.qualified_name(), index);
         }
+        let null = classes.iter().position(|&class| class == Class::Null);
         let branches = nodes.iter().zip(&classes).enumerate().map(|(index, (node, &class))| {
             let has_short_name = names.insert(node.branch_name(), index);
             let name = if has_short_name { node.branch_name().into() } else { node.qualified_name() };
             Branch {
-                label: Label::new(&name, index),
+                label: Label::new(&name, index - usize::from(null.is_some_and(|null| null < index))),
                 class,
                 wrap: if is_bare(class) { Wrap::Never } else { Wrap::Always },
             }
@@ -108,7 +110,7 @@ impl UnionForm {
         let mut form = Self {
             branches: branches.collect(),
             names,
-            null: classes.iter().position(|&class| class == Class::Null),
+            null,
             boolean: bare(|class| class == Class::Boolean).next(),
             list: bare(|class| class == Class::List).next(),
             text: bare(Class::is_text).next(),

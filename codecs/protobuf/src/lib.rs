@@ -33,7 +33,7 @@ mod wire;
 mod write;
 
 pub use options::{Dialect, Enums, Names, Options};
-pub use plan::Plan;
+pub use plan::{Plan, is_well_known};
 pub use read::Decoder;
 pub use schema::{Position, Schema, SchemaError, imports, is_built_in};
 pub use schemaduct_value::Limits;

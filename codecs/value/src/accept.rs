@@ -9,12 +9,12 @@ use crate::{Error, Kind, Result, Source, Spelling, Temporal, TemporalKind, Tempo
 /// An integer within the range of `T`: a number that is whole (`2`, `2.0`, `1e3`), or the same as a string.
 #[inline(always)]
 pub fn integer<T: TryFrom<i128>>(source: &mut impl Source) -> Result<T> {
-    let value = match source.int() {
-        Some(value) => value.into(),
-        None if let Some(value) = source.quoted_int() => value.into(),
-        None => whole_number(source)?,
-    };
-    T::try_from(value).map_err(|_| out_of_range(value, std::any::type_name::<T>()))
+    let narrow = |value: i128| T::try_from(value).map_err(|_| out_of_range(value, std::any::type_name::<T>()));
+    match source.int() {
+        Some(value) => narrow(value.into()),
+        None if let Some(value) = source.quoted_int() => narrow(value.into()),
+        None => narrow(whole_number(source)?),
+    }
 }
 
 /// A 64-bit float: a number, the same as a string, `"NaN"`, `"Infinity"` or `"-Infinity"`.
@@ -33,7 +33,7 @@ pub fn float(source: &mut impl Source) -> Result<f32> {
         Value::Float(value) if value.is_finite() => Some(*value),
         _ => None,
     });
-    if let Some(value) = typed {
+    if let Some(value) = typed.or_else(|| source.float()) {
         return Ok(value);
     }
     // Rounding through a double gives the same float, unless the double lies just half-way between two.
@@ -58,6 +58,10 @@ pub fn boolean(source: &mut impl Source) -> Result<bool> {
 /// Appends binary data given as base64: standard or URL-safe, padded or not.
 #[inline]
 pub fn bytes(source: &mut impl Source, out: &mut Vec<u8>) -> Result<()> {
+    if let Some(bytes) = source.binary() {
+        bytes.append_to(out);
+        return Ok(());
+    }
     let typed = source.typed(|value| match value {
         Value::Bytes(bytes) => {
             out.extend_from_slice(bytes);

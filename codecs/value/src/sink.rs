@@ -71,7 +71,23 @@ pub trait Sink {
         }
     }
 
-    /// Announces which branch of a union the next value takes.
+    /// A Protobuf timestamp, which a sink that stores ticks may be unable to hold.
     #[inline]
-    fn branch(&mut self, _index: usize) {}
+    fn timestamp(&mut self, value: Temporal) -> Result<()> {
+        self.temporal(value);
+        Ok(())
+    }
+
+    /// An enum value that is given by its number.
+    #[inline]
+    fn unnamed_symbol(&mut self, number: i32) {
+        self.int(number.into());
+    }
+
+    /// Whether the next record or message is wanted as a [`string`](Self::string) of JSON text. Columns keep so what
+    /// has no fixed depth.
+    #[inline]
+    fn wants_json(&self) -> bool {
+        false
+    }
 }

@@ -31,6 +31,10 @@ pub trait Source {
     /// Progress through a list or an object. The writer holds it, so that going back needs no stack.
     type Cursor: Copy;
 
+    /// Whether the source has the columns of its writer's schema, so that in a record or a message
+    /// [`next_key_is`](Self::next_key_is) finds any field, in any order.
+    const HAS_EVERY_FIELD: bool = false;
+
     /// The value that the source stands at.
     fn mark(&self) -> Self::Mark;
     /// Stands at that value again.
@@ -53,6 +57,21 @@ pub trait Source {
     }
     /// A shortcut for [`number`](Self::number), which takes most numbers as the nearest double.
     fn double(&mut self) -> Option<f64>;
+    /// Takes a 32-bit float, if the source holds one as such.
+    #[inline]
+    fn float(&mut self) -> Option<f32> {
+        None
+    }
+    /// Takes binary data, if the source holds it as such.
+    #[inline]
+    fn binary(&mut self) -> Option<Span<'_>> {
+        None
+    }
+    /// Whether the record or message that it stands at is held as a [`text`](Self::text) of JSON.
+    #[inline]
+    fn holds_json(&self) -> bool {
+        false
+    }
     /// A shortcut that takes a typed value, if the source holds one and `pick` accepts it, without printing it.
     #[inline]
     fn typed<T>(&mut self, _pick: impl FnOnce(&Value) -> Option<T>) -> Option<T> {

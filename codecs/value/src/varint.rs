@@ -42,6 +42,27 @@ pub fn write_any(out: &mut Vec<u8>, value: u64) {
     append_prefix(out, &(spread(value) | continuations).to_le_bytes(), len);
 }
 
+/// A varint of up to 32 bits that is encoded once and written often.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoded([u8; 8]);
+
+impl Encoded {
+    /// Encodes `value`.
+    pub fn new(value: u32) -> Self {
+        let (mut varint, mut bytes) = (Vec::new(), [0; 8]);
+        write(&mut varint, value.into());
+        bytes[..varint.len()].copy_from_slice(&varint);
+        bytes[7] = varint.len() as u8;
+        Self(bytes)
+    }
+
+    /// Appends the varint.
+    #[inline(always)]
+    pub fn write(self, out: &mut Vec<u8>) {
+        append_prefix(out, &self.0, usize::from(self.0[7] & 7));
+    }
+}
+
 /// Writes `value` over the one byte that was kept for it at `at`, moving what follows if it takes more.
 #[inline(always)]
 pub fn patch(out: &mut Vec<u8>, at: usize, value: u64) {

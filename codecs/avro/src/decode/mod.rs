@@ -8,6 +8,7 @@ mod resolve;
 
 use schemaduct_value::{Error, JsonSink, Limits, Result, Sink, TreeSink, Value, varint};
 
+use crate::form::Form;
 use crate::schema::Base;
 use crate::{Schema, Unions};
 use plan::Plan;
@@ -47,8 +48,19 @@ impl Decoder {
     /// such places beforehand.
     pub fn resolving(writer: &Schema, reader: &Schema, mut options: DecodeOptions) -> Self {
         options.bare_root_bytes &= matches!(writer.root().base, Base::Bytes);
-        let (plan, _) = resolve::resolve(writer, reader, options.unions, options.limits);
+        let (plan, _) = resolve::resolve(writer, reader, Form::Values(options.unions), options.limits);
         Self { plan, options, scratch: Scratch::default(), tree: TreeSink::default() }
+    }
+
+    /// Compiles a decoder for a sink of columns, and says whether `reader` keeps every value of `writer` as it is.
+    ///
+    /// A union of several types is an object with the branch as its one field. Of the logical types only dates, times
+    /// and decimals of a fixed scale count. A field that only `writer` has fails the datum, unless `drop_unknown` is set.
+    pub fn for_columns(writer: &Schema, reader: &Schema, drop_unknown: bool, limits: Limits) -> (Self, bool) {
+        let (mut plan, losses) = resolve::resolve(writer, reader, Form::Columns { drop_unknown }, limits);
+        plan.json = Some(resolve::resolve(writer, reader, Form::AvroJson { drop_unknown }, limits).0.into());
+        let options = DecodeOptions { limits, ..DecodeOptions::default() };
+        (Self { plan, options, scratch: Scratch::default(), tree: TreeSink::default() }, losses.is_empty())
     }
 
     /// Appends the JSON form of `datum` to `json`, which an error leaves as it was.
@@ -81,7 +93,7 @@ impl Decoder {
 /// This is the verdict of the resolution that [`Decoder::resolving`] uses, with one addition. A changed time unit is
 /// converted there but listed here, since other Avro libraries would take the number in the wrong unit.
 pub fn incompatibilities(writer: &Schema, reader: &Schema, limits: &Limits) -> Vec<Error> {
-    resolve::resolve(writer, reader, Unions::Wrapped, *limits).1
+    resolve::resolve(writer, reader, Form::Values(Unions::Wrapped), *limits).1
 }
 
 #[inline(always)]

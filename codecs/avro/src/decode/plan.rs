@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use schemaduct_value::{Error, Label, Result, TemporalType, Unit};
 
+use crate::form::Form;
 use crate::union::UnionForm;
 
 #[derive(Debug)]
@@ -12,6 +13,9 @@ pub(super) struct Plan {
     /// Records refer to each other by their index here, so that they may be recursive.
     pub(super) records: Vec<Record>,
     pub(super) duration_parts: [Label; 3],
+    pub(super) form: Form,
+    /// In a plan for columns, the plan for the records that a column holds as JSON text. Their indexes are the same.
+    pub(super) json: Option<Box<Plan>>,
 }
 
 #[derive(Debug)]
@@ -44,6 +48,8 @@ pub(super) enum Rare {
     Enum(Arc<[Result<Label>]>),
     Bytes,
     Fixed(u32),
+    /// Bytes of this fixed size, or else after a length, as text with a character for each.
+    CodePoints(Option<u32>),
     /// Of this fixed size, or else after a length.
     Decimal {
         size: Option<u32>,

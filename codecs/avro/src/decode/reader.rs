@@ -1,7 +1,7 @@
 //! The one Avro reader: it follows a plan over the bytes and pushes events into any sink.
 
 use schemaduct_value::{
-    Error, JsonSink, JsonSource, Label, Limits, Result, Sink, Temporal, TemporalType, Unit, accept,
+    Error, JsonSink, JsonSource, Label, Limits, Result, Sink, Span, Temporal, TemporalType, Unit, accept,
 };
 
 use super::discard::Discard;
@@ -15,6 +15,8 @@ pub(super) struct Scratch {
     /// Where the fields that were passed over start, for each open record.
     passed: Vec<usize>,
     json: Vec<u8>,
+    /// A record that a column holds as JSON text.
+    record: Vec<u8>,
     pub(super) prefixed: Vec<u8>,
 }
 
@@ -77,7 +79,6 @@ impl<'a> Reader<'a> {
                 }
                 _ => self.unusual_branch()?,
             };
-            sink.branch(branch.into());
             if branch == null_branch {
                 sink.null();
                 return Ok(());
@@ -106,6 +107,11 @@ impl<'a> Reader<'a> {
 
     #[inline(never)]
     fn record(&mut self, index: usize, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        if sink.wants_json()
+            && let Some(json) = &self.plan.json
+        {
+            return self.json_text(json, index, sink, depth);
+        }
         self.check_nesting(depth)?;
         match &self.plan.records[index] {
             Record::Plain(fields) => {
@@ -122,6 +128,17 @@ impl<'a> Reader<'a> {
         }
         sink.end_object();
         self.check_size(sink.size())
+    }
+
+    #[inline(never)]
+    fn json_text(&mut self, plan: &'a Plan, record: usize, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let mut json = std::mem::take(&mut self.scratch.record);
+        json.clear();
+        let own = std::mem::replace(&mut self.plan, plan);
+        self.record(record, &mut JsonSink::new(&mut json), depth)?;
+        sink.string((&json).into())?;
+        (self.plan, self.scratch.record) = (own, json);
+        Ok(())
     }
 
     #[inline(never)]
@@ -171,18 +188,18 @@ impl<'a> Reader<'a> {
         let start = self.input.at;
         match rare {
             Rare::Null => sink.null(),
-            Rare::Number(number) => self.number(*number)?.push(sink),
+            Rare::Number(number) => match self.number(*number)? {
+                Numeric::Ticks(_, ticks) if self.plan.form.is_avro_json() => sink.int(ticks),
+                value => value.push(sink),
+            },
             Rare::Enum(symbols) => {
                 sink.symbol(self.input.choice(symbols, "enum")?.as_ref().map_err(|error| error.clone().at(start))?);
             }
             Rare::Bytes => sink.bytes(self.input.sized()?.bytes()),
             Rare::Fixed(size) => sink.bytes(self.input.take((*size).into())?.bytes()),
+            Rare::CodePoints(size) => sink.str(&self.bytes(*size)?.iter().copied().map(char::from).collect::<String>()),
             Rare::Decimal { size, scale } => {
-                let unscaled = match size {
-                    Some(size) => self.input.take((*size).into())?,
-                    None => self.input.sized()?,
-                };
-                sink.decimal(unscaled.bytes(), *scale).map_err(|error| error.at(start))?;
+                sink.decimal(self.bytes(*size)?, *scale).map_err(|error| error.at(start))?;
             }
             Rare::BigDecimal => self.big_decimal(sink).map_err(|error| error.at(start))?,
             Rare::Uuid => sink.uuid(self.input.array()?),
@@ -194,6 +211,16 @@ impl<'a> Reader<'a> {
             Rare::Refuse(error) => return Err(error.clone().at(start)),
         }
         Ok(())
+    }
+
+    /// Bytes of this fixed size, or else after a length.
+    #[inline(always)]
+    fn bytes(&mut self, size: Option<u32>) -> Result<&'a [u8]> {
+        match size {
+            Some(size) => self.input.take(size.into()),
+            None => self.input.sized(),
+        }
+        .map(Span::bytes)
     }
 
     #[inline(never)]
@@ -265,14 +292,8 @@ impl<'a> Reader<'a> {
     fn union(&mut self, branches: &'a [Step], sink: &mut impl Sink, depth: usize) -> Result<()> {
         match self.input.choice(branches, "union")? {
             Step { op: Op::Rare(Rare::Branch(branch)), .. } => match &branch.print {
-                Print::Bare(step) => {
-                    sink.branch(branch.index);
-                    self.step(step, sink, depth)
-                }
-                Print::Number(number) => {
-                    sink.branch(branch.index);
-                    self.contested_number(&branch.form, branch.index, *number, sink)
-                }
+                Print::Bare(step) => self.step(step, sink, depth),
+                Print::Number(number) => self.contested_number(&branch.form, branch.index, *number, sink),
                 _ => self.branch(branch, sink, depth),
             },
             step => self.any(step, sink, depth),
@@ -282,7 +303,6 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn branch(&mut self, Branch { form, index, print }: &'a Branch, sink: &mut impl Sink, depth: usize) -> Result<()> {
         let label = &form.branches[*index].label;
-        sink.branch(*index);
         match print {
             Print::Bare(step) => self.any(step, sink, depth),
             Print::Wrapped(step) => wrapped(label, sink, |sink| self.nested(step, sink, depth))

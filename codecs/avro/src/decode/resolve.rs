@@ -6,17 +6,18 @@ use std::mem::discriminant;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use schemaduct_value::{Error, Label, Limits, Result, excerpt};
 
 use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
+use crate::form::Form;
 use crate::schema::{self, Base, DURATION_PARTS, Defaults, Logical, Name, Node, Schema, Type, TypeId};
-use crate::union::{Class, UnionForm, Unions, Wrap};
+use crate::union::{Class, UnionForm, Wrap};
 
 /// The plan, and the places where the schemas do not match.
-pub(super) fn resolve(writer: &Schema, reader: &Schema, unions: Unions, limits: Limits) -> (Plan, Vec<Error>) {
+pub(super) fn resolve(writer: &Schema, reader: &Schema, form: Form, limits: Limits) -> (Plan, Vec<Error>) {
     let mut resolver = Resolver {
-        unions,
+        form,
         reader_root: reader.root(),
         defaults: Defaults::new(limits),
         records: Vec::new(),
@@ -32,7 +33,7 @@ pub(super) fn resolve(writer: &Schema, reader: &Schema, unions: Unions, limits: 
         records.push(resolver.record(writer, reader, path));
     }
     let duration_parts = std::array::from_fn(|index| Label::new(DURATION_PARTS[index], index));
-    (Plan { root, records, duration_parts }, resolver.faults)
+    (Plan { root, records, duration_parts, form, json: None }, resolver.faults)
 }
 
 type Pair = (*const Type, *const Type);
@@ -41,7 +42,7 @@ type Pair = (*const Type, *const Type);
 type Path<'a> = Option<Rc<[&'a str]>>;
 
 struct Resolver<'a> {
-    unions: Unions,
+    form: Form,
     reader_root: Node<'a>,
     defaults: Defaults,
     records: Vec<(Node<'a>, Node<'a>, Path<'a>)>,
@@ -55,7 +56,10 @@ impl<'a> Resolver<'a> {
     fn step(&mut self, writer: Node<'a>, reader: Node<'a>) -> Step {
         let is_root = reader.identity() == self.reader_root.identity();
         let reader_union = match &reader.get().base {
-            Base::Union(branches) => Some((branches, Arc::new(UnionForm::new(reader, branches, self.unions, is_root)))),
+            Base::Union(branches) => Some((
+                branches,
+                Arc::new(UnionForm::new(reader, branches, self.form.unions(reader, branches), is_root)),
+            )),
             _ => None,
         };
         let mut single = |position: usize, single: Node<'a>| match &reader_union {
@@ -107,6 +111,7 @@ impl<'a> Resolver<'a> {
             }
             None => return self.refuse(differ()),
             Some(Likeness::OtherUnit) => drop(self.fault(differ() + " by other Avro libraries, as the units differ")),
+            Some(Likeness::Rounded) if self.form.lists_losses() => drop(self.fault(differ() + " without rounding")),
             Some(_) => {}
         }
         if let Some(number) = number(&writer, &reader) {
@@ -116,13 +121,14 @@ impl<'a> Resolver<'a> {
             Base::Fixed(size) => Some(size as u32),
             _ => None,
         };
-        match (&writer.get().base, &reader.get().base, reader.logical) {
+        match (&writer.get().base, &reader.get().base, self.form.logical(reader)) {
             (_, Base::Boolean, _) => Op::Boolean.into(),
             (_, Base::String, _) => Op::String.into(),
             (_, _, Some(Logical::Decimal { scale, .. })) => Rare::Decimal { size, scale: scale as i32 }.into(),
             (_, _, Some(Logical::BigDecimal)) => Rare::BigDecimal.into(),
             (_, _, Some(Logical::Uuid)) => Rare::Uuid.into(),
             (_, _, Some(Logical::Duration)) => Rare::Duration.into(),
+            (_, Base::Bytes | Base::Fixed(_), _) if self.form.is_avro_json() => Rare::CodePoints(size).into(),
             (_, Base::Bytes | Base::Fixed(_), _) => size.map_or(Rare::Bytes, Rare::Fixed).into(),
             (Base::Array(from), Base::Array(to), _) => {
                 Rare::Array(self.step(writer.to(*from), reader.to(*to)).into()).into()
@@ -156,8 +162,13 @@ impl<'a> Resolver<'a> {
             return labels.clone();
         }
         let indexes: HashMap<_, _> = known.iter().zip(0..).collect();
-        let label = |symbol| match indexes.get(symbol).copied().or(default) {
-            Some(index) => Ok(Label::new(&known[index], index)),
+        let label = |symbol: &String| match indexes.get(symbol).copied().or(default) {
+            Some(index) => {
+                if known[index] != *symbol && self.form.lists_losses() {
+                    self.fault(format!("the reader's enum has no symbol {}", excerpt(symbol)));
+                }
+                Ok(Label::new(&known[index], index))
+            }
             None => Err(self.fault(format!("the reader's enum has no symbol {} and no default", excerpt(symbol)))),
         };
         let labels: Arc<[_]> = written.iter().map(label).collect();
@@ -170,6 +181,16 @@ impl<'a> Resolver<'a> {
             unreachable!("only records are queued");
         };
         let (written, wanted) = (&written.fields, &wanted.fields);
+        let sources = sources(written, wanted);
+        if self.form.lists_losses()
+            && let used = sources.iter().flatten().copied().collect::<HashSet<_>>()
+            && let Some((_, lost)) = written.iter().enumerate().find(|(position, _)| !used.contains(position))
+        {
+            let step = self.refuse("no column can keep this field (unknownFields: drop)".into());
+            if self.form.refuses_unknown() {
+                return Record::Plain([Field { step, label: Label::new(lost.key(), 0) }].into());
+            }
+        }
         let mut actions = Vec::new();
         // The writer's fields before `next` have been read or passed over. Those passed over are numbered in `passed`.
         let (mut next, mut passed) = (0, HashMap::default());
@@ -185,7 +206,7 @@ impl<'a> Resolver<'a> {
             *next = (*next).max(end + 1);
             passed.get(&end).copied()
         };
-        for (index, (field, source)) in wanted.iter().zip(sources(written, wanted)).enumerate() {
+        for (index, (field, source)) in wanted.iter().zip(sources).enumerate() {
             const KEPT: usize = 16;
             let outer = path.as_deref().unwrap_or_default();
             self.path = Some(outer[outer.len().saturating_sub(KEPT)..].iter().copied().chain([&*field.name]).collect());

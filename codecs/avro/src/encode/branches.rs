@@ -5,7 +5,7 @@ use schemaduct_value::{Error, ErrorKind, Kind, Label, Result, Source, accept};
 
 use super::plan::{Op, Rare, Union};
 use super::writer::{Writer, write_count};
-use crate::union::Class;
+use crate::union::{Class, Wrap};
 
 /// What trying the branches of a union on a container came to, by value and union. Unions within a branch that is tried
 /// would otherwise be tried again for every branch around them, which is exponential.
@@ -21,6 +21,9 @@ impl<'a, S: Source> Writer<'a, S> {
     #[inline(never)]
     pub(super) fn union(&mut self, index: usize, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
         let union = &self.plan.unions[index];
+        if self.plan.json.is_some() {
+            return self.branch(union, in_column(union, source)?, source, out, depth);
+        }
         let (mark, start) = (source.mark(), out.len());
         if let Some(known) = self.tried.as_ref().and_then(|tried| tried.get(&(mark, index))) {
             return self.branch(union, known.clone()?, source, out, depth);
@@ -194,6 +197,21 @@ impl<'a, S: Source> Writer<'a, S> {
             }
         }
     }
+}
+
+/// A column leaves no doubt: it has the union's only type, or else is a struct with one branch set.
+fn in_column(union: &Union, source: &mut impl Source) -> Result<Choice> {
+    let branches = &union.form.branches;
+    let bare = |branch| Choice { branch, wrapped: false };
+    let choice = if source.kind()? == Kind::Null {
+        union.form.null.map(bare)
+    } else {
+        match branches.iter().position(|branch| branch.class != Class::Null && branch.wrap != Wrap::Always) {
+            Some(only) => Some(bare(only)),
+            None => wrapper(union, source)?,
+        }
+    };
+    choice.ok_or_else(|| Error::mismatch("no branch of the union is set"))
 }
 
 /// Whether the source's object is seen at a glance to begin with `key`. Nothing is consumed.

@@ -6,6 +6,7 @@ mod writer;
 
 use schemaduct_value::{JsonSource, Limits, Result, Source, TreeSource, Value, varint};
 
+use crate::form::Form;
 use crate::schema::Base;
 use crate::{Schema, Unions};
 use plan::Plan;
@@ -37,7 +38,18 @@ impl Encoder {
     /// Compiles an encoder.
     pub fn new(schema: &Schema, mut options: EncodeOptions) -> Self {
         options.bare_root_bytes &= matches!(schema.root().base, Base::Bytes);
-        Self { plan: Plan::new(schema, &options), options, scratch: Scratch::default(), unescaped: Vec::new() }
+        let plan = Plan::new(schema, Form::Values(options.unions), options.limits);
+        Self { plan, options, scratch: Scratch::default(), unescaped: Vec::new() }
+    }
+
+    /// Compiles an encoder for a source of columns, which holds values as [`Decoder::for_columns`] gives them.
+    ///
+    /// [`Decoder::for_columns`]: crate::Decoder::for_columns
+    pub fn for_columns(schema: &Schema, drop_unknown: bool, limits: Limits) -> Self {
+        let json = Some(Plan::new(schema, Form::AvroJson { drop_unknown }, limits).into());
+        let plan = Plan { json, ..Plan::new(schema, Form::Columns { drop_unknown }, limits) };
+        let options = EncodeOptions { drop_unknown_fields: drop_unknown, limits, ..EncodeOptions::default() };
+        Self { plan, options, scratch: Scratch::default(), unescaped: Vec::new() }
     }
 
     /// Appends the datum for a JSON document to `out`, which an error leaves as it was.

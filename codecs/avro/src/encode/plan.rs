@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use schemaduct_value::{Error, Label, NameIndex, Result, TemporalType, varint};
+use schemaduct_value::{Error, Label, Limits, NameIndex, Result, TemporalType, varint};
 
-use super::EncodeOptions;
+use crate::form::Form;
 use crate::schema::{self, Base, Defaults, Logical, Node, Schema, Type};
 use crate::union::{Class, UnionForm};
 
@@ -16,6 +16,8 @@ pub(super) struct Plan {
     /// Records refer to each other by their index here, so that they may be recursive.
     pub(super) records: Vec<Record>,
     pub(super) unions: Vec<Union>,
+    /// In a plan for columns, the plan for the records that a column holds as JSON text. Their indexes are the same.
+    pub(super) json: Option<Box<Plan>>,
 }
 
 #[derive(Debug)]
@@ -65,6 +67,10 @@ pub(super) enum Rare {
     Bytes {
         size: Option<u32>,
     },
+    /// The same, given as text with a character for each byte.
+    CodePoints {
+        size: Option<u32>,
+    },
     Decimal {
         size: Option<u32>,
         precision: u32,
@@ -111,11 +117,11 @@ pub(super) struct Union {
 }
 
 impl Plan {
-    pub(super) fn new(schema: &Schema, options: &EncodeOptions) -> Self {
+    pub(super) fn new(schema: &Schema, form: Form, limits: Limits) -> Self {
         let mut compiler = Compiler {
-            options,
+            form,
             root: schema.root(),
-            defaults: Defaults::new(options.limits),
+            defaults: Defaults::new(limits),
             named: HashMap::default(),
             records: Vec::new(),
             unions: Vec::new(),
@@ -126,12 +132,12 @@ impl Plan {
         while let Some(&(node, fields)) = compiler.records.get(records.len()) {
             records.push(compiler.record(node, fields));
         }
-        Self { root, records, unions: compiler.unions }
+        Self { root, records, unions: compiler.unions, json: None }
     }
 }
 
 struct Compiler<'a> {
-    options: &'a EncodeOptions,
+    form: Form,
     root: Node<'a>,
     defaults: Defaults,
     named: HashMap<*const Type, Op>,
@@ -166,7 +172,7 @@ impl<'a> Compiler<'a> {
             Base::Fixed(size) => Some(size as u32),
             _ => None,
         };
-        Op::Rare(match (&node.get().base, node.logical) {
+        Op::Rare(match (&node.get().base, self.form.logical(node)) {
             (base, Some(Logical::Temporal(temporal_type))) => {
                 Rare::Ticks { wide: matches!(base, Base::Long), temporal_type }
             }
@@ -180,7 +186,7 @@ impl<'a> Compiler<'a> {
                 return Op::Record(self.records.len() - 1);
             }
             (Base::Union(branches), _) => {
-                let form = UnionForm::new(node, branches, self.options.unions, is_root);
+                let form = UnionForm::new(node, branches, self.form.unions(node, branches), is_root);
                 let steps = branches.iter().map(|&id| self.step(node.to(id))).collect();
                 let record_key = match form.object.map(|branch| &node.to(branches[branch]).get().base) {
                     Some(Base::Record(record)) => record.fields.first().map(schema::Field::key),
@@ -198,6 +204,7 @@ impl<'a> Compiler<'a> {
             (Base::Null, _) if is_root => Rare::RootNull,
             (Base::Null, _) => Rare::Null,
             (Base::Float, _) => return Op::Float,
+            (Base::Bytes | Base::Fixed(_), _) if self.form.is_avro_json() => Rare::CodePoints { size },
             (Base::Bytes | Base::Fixed(_), _) => Rare::Bytes { size },
             (Base::Enum { symbols, .. }, _) => {
                 return Op::Enum(Arc::new(Enum { description: node.to_string(), symbols: index(symbols) }));

@@ -1,6 +1,6 @@
 //! The one Avro writer: it follows a plan and pulls values from any source.
 
-use schemaduct_value::{Error, Kind, Result, Source, Span, accept, excerpt, varint};
+use schemaduct_value::{Error, JsonSource, Kind, Result, Source, Span, accept, excerpt, varint};
 
 use super::EncodeOptions;
 use super::branches::Trials;
@@ -103,6 +103,13 @@ impl<'a, S: Source> Writer<'a, S> {
 
     #[inline(never)]
     fn record(&mut self, index: usize, source: &mut S, out: &mut Vec<u8>, depth: usize) -> Result<()> {
+        if source.holds_json()
+            && let Some(plan) = &self.plan.json
+        {
+            let json = &mut JsonSource::new(source.text()?.bytes());
+            Writer::new(plan, self.options, self.scratch, self.start).record(index, json, out, depth)?;
+            return json.finish();
+        }
         self.options.limits.check_nesting(depth)?;
         let record = &self.plan.records[index];
         let mut object = source.begin_object()?;
@@ -228,14 +235,8 @@ impl<'a, S: Source> Writer<'a, S> {
             Rare::Ticks { wide: false, temporal_type } => {
                 write_long(out, accept::ticks::<i32>(source, temporal_type)?.into())
             }
-            Rare::Bytes { size: None } => with_length(out, |out| accept::bytes(source, out))?,
-            Rare::Bytes { size: Some(size) } => {
-                let start = out.len();
-                accept::bytes(source, out)?;
-                if out.len() - start != size as usize {
-                    return Err(Error::mismatch(format_args!("expected {size} bytes, found {}", out.len() - start)));
-                }
-            }
+            Rare::Bytes { size } => write_bytes(out, size, |out| accept::bytes(source, out))?,
+            Rare::CodePoints { size } => write_bytes(out, size, |out| code_points(source.text()?.bytes(), out))?,
             Rare::Decimal { size: None, precision, scale } => {
                 with_length(out, |out| accept::decimal(source, precision, scale, out))?
             }
@@ -344,6 +345,26 @@ fn with_length<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<
     let result = write(out)?;
     varint::patch(out, start - 1, 2 * (out.len() - start) as u64);
     Ok(result)
+}
+
+/// Writes what `write` appends as bytes of this fixed size, or else after a length.
+#[inline(always)]
+fn write_bytes(out: &mut Vec<u8>, size: Option<u32>, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+    let Some(size) = size else { return with_length(out, write) };
+    let start = out.len();
+    write(out)?;
+    if out.len() - start != size as usize {
+        return Err(Error::mismatch(format_args!("expected {size} bytes, found {}", out.len() - start)));
+    }
+    Ok(())
+}
+
+fn code_points(text: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    for character in String::from_utf8_lossy(text).chars() {
+        let refuse = |_| Error::mismatch(format_args!("{character:?} stands for no byte"));
+        out.push(character.try_into().map_err(refuse)?);
+    }
+    Ok(())
 }
 
 /// Ends an array or a map as one block. With no items, the zero that was kept for the count ends it.

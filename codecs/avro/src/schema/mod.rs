@@ -46,25 +46,32 @@ impl Schema {
         matches!(&self.root().base, Base::Union(branches) if branches.iter().any(is_bytes)) || is_bytes(&self.root)
     }
 
-    pub(crate) fn root(&self) -> Node<'_> {
+    /// The type of a whole datum.
+    pub fn root(&self) -> Node<'_> {
         Node { schema: self, id: self.root }
     }
 }
 
-pub(crate) type TypeId = usize;
+/// Names a type within its schema. See [`Node::to`].
+pub type TypeId = usize;
 
+/// One type of a schema.
 #[derive(Clone, Debug)]
-pub(crate) struct Type {
-    pub(crate) base: Base,
-    pub(crate) logical: Option<Logical>,
+pub struct Type {
+    /// How its values are stored.
+    pub base: Base,
+    /// What they stand for, if the schema validly says so.
+    pub logical: Option<Logical>,
     /// Records, enums and fixed types have one.
-    pub(crate) name: Option<Name>,
+    pub name: Option<Name>,
     /// The rest of the definition, kept for printing: the doc, aliases, the logical type, custom attributes.
     attributes: Object,
 }
 
+/// How the values of a type are stored.
 #[derive(Clone, Debug)]
-pub(crate) enum Base {
+#[allow(missing_docs, reason = "these are the names in Avro's specification")]
+pub enum Base {
     Null,
     Boolean,
     Int,
@@ -81,8 +88,10 @@ pub(crate) enum Base {
     Record(Record),
 }
 
+/// A logical type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Logical {
+#[allow(missing_docs, reason = "these are the names in Avro's specification")]
+pub enum Logical {
     Temporal(TemporalType),
     Decimal { precision: u32, scale: u32 },
     BigDecimal,
@@ -90,24 +99,30 @@ pub(crate) enum Logical {
     Duration,
 }
 
+/// What a named type is called.
 #[derive(Clone, Debug)]
-pub(crate) struct Name {
-    pub(crate) full: String,
+pub struct Name {
+    /// With its namespace.
+    pub full: String,
     pub(crate) aliases: Vec<String>,
 }
 
+/// The content of a record type.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Record {
-    pub(crate) fields: Vec<Field>,
+pub struct Record {
+    /// In their order on the wire.
+    pub fields: Vec<Field>,
     /// The index of each field by its [key](Field::key).
     pub(crate) keys: NameIndex,
 }
 
+/// A field of a record.
 #[derive(Clone, Debug)]
-pub(crate) struct Field {
+pub struct Field {
     pub(crate) name: String,
     pub(crate) aliases: Vec<String>,
-    pub(crate) type_id: TypeId,
+    /// Its type.
+    pub type_id: TypeId,
     pub(crate) default: Option<Value>,
     attributes: Object,
 }
@@ -133,7 +148,7 @@ const TEMPORAL_TYPES: [(&str, TemporalKind, Unit); 9] = [
 impl Field {
     /// What the field is called in the JSON form.
     #[inline]
-    pub(crate) fn key(&self) -> &str {
+    pub fn key(&self) -> &str {
         self.attributes.get(KEY_ATTRIBUTE).and_then(Value::as_str).unwrap_or(&self.name)
     }
 }
@@ -144,7 +159,7 @@ impl Type {
     }
 
     /// The full name of a named type, otherwise the base type's.
-    pub(crate) fn branch_name(&self) -> &str {
+    pub fn branch_name(&self) -> &str {
         self.name.as_ref().map_or(self.base.name(), |name| &name.full)
     }
 
@@ -218,14 +233,14 @@ impl Logical {
 
 /// A type together with its schema, so that the types within it can be reached.
 #[derive(Clone, Copy)]
-pub(crate) struct Node<'a> {
+pub struct Node<'a> {
     schema: &'a Schema,
     id: TypeId,
 }
 
 impl<'a> Node<'a> {
     /// Another type of the same schema.
-    pub(crate) fn to(self, id: TypeId) -> Self {
+    pub fn to(self, id: TypeId) -> Self {
         Self { id, ..self }
     }
 

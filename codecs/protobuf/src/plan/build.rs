@@ -4,17 +4,47 @@ use foldhash::HashMap;
 use prost_reflect::prost_types::FieldDescriptorProto;
 use prost_reflect::prost_types::field_descriptor_proto::Label as Cardinality;
 use prost_reflect::{DescriptorPool, EnumDescriptor, Kind as Type, MessageDescriptor};
-use schemaduct_value::{Label, NameIndex};
+use schemaduct_value::{Label, NameIndex, varint};
 
 use super::features::Features;
-use super::{Enum, Field, Form, Kind, Labels, Message, Plan, Presence, Shape};
-use crate::wire::{self, DELIMITED, START_GROUP};
-use crate::{Names, Options, Schema, SchemaError};
+use super::{Enum, Field, Form, Kind, Labels, Message, Plain, Plan, Presence, Shape};
+use crate::wire::{self, DELIMITED, START_GROUP, VARINT};
+use crate::{Dialect, Limits, Names, Options, Schema, SchemaError};
 
 impl Plan {
     /// Prepares `message`, which is one of the messages of `schema`.
     pub fn new(schema: &Schema, message: &MessageDescriptor, options: Options) -> Result<Self, SchemaError> {
-        let mut builder = Builder { schema, options, met: Vec::new(), indexes: HashMap::default(), enums: Vec::new() };
+        Self::build(schema, message, options, false)
+    }
+
+    /// Prepares `message` for a sink or source of columns.
+    ///
+    /// Timestamps and wrappers below the root are single values, and all other messages are objects of their fields,
+    /// unless the sink [wants](schemaduct_value::Sink::wants_json) proto3 JSON. Extensions count as unknown fields, which
+    /// are refused unless `drop_unknown` is set.
+    pub fn for_columns(
+        schema: &Schema,
+        message: &MessageDescriptor,
+        drop_unknown: bool,
+        limits: Limits,
+    ) -> Result<Self, SchemaError> {
+        let options = Options { drop_unknown, limits, ..Options::default() };
+        let json = Self::new(schema, message, Options { names: Names::Json, emit_defaults: false, ..options })?;
+        let mut plan = Self::build(schema, message, options, true)?;
+        let twins: HashMap<_, _> = json.messages.iter().map(|message| &message.name).zip(0..).collect();
+        plan.messages.iter_mut().for_each(|message| message.twin = twins[&message.name]);
+        plan.json = Some(Self { quotes_integers: true, can_hold_unknown: false, ..json }.into());
+        Ok(plan)
+    }
+
+    fn build(
+        schema: &Schema,
+        message: &MessageDescriptor,
+        options: Options,
+        for_columns: bool,
+    ) -> Result<Self, SchemaError> {
+        let mut builder =
+            Builder { schema, options, for_columns, met: Vec::new(), indexes: HashMap::default(), enums: Vec::new() };
         builder.message_index(&schema.message(message.full_name())?, None);
         let (mut messages, mut any_types) = (Vec::new(), NameIndex::default());
         while let Some((descriptor, map)) = builder.met.get(messages.len()).cloned() {
@@ -34,13 +64,28 @@ impl Plan {
             any_bytes: label("@value"),
             any_value: label("value"),
         };
-        Ok(Self { options, messages, enums: builder.enums, any_types, labels })
+        Ok(Self {
+            options,
+            messages,
+            enums: builder.enums,
+            any_types,
+            labels,
+            quotes_integers: options.dialect == Dialect::Canonical,
+            can_hold_unknown: !for_columns,
+            json: None,
+        })
     }
+}
+
+/// Whether `message` is one of `google.protobuf`'s that have a JSON form of their own, with its usual fields.
+pub fn is_well_known(message: &MessageDescriptor) -> bool {
+    !matches!(form(message), Form::Object | Form::Decimal)
 }
 
 struct Builder<'a> {
     schema: &'a Schema,
     options: Options,
+    for_columns: bool,
     /// The messages met so far. They are built in this order, without recursion. An entry message comes with the
     /// features of its map field.
     met: Vec<(MessageDescriptor, Option<Features>)>,
@@ -63,7 +108,13 @@ struct Declaration {
 
 impl Builder<'_> {
     fn message(&mut self, descriptor: &MessageDescriptor, map: Option<Features>) -> Result<Message, SchemaError> {
-        let form = form(descriptor);
+        let form = match form(descriptor) {
+            form if !self.for_columns => form,
+            _ if *descriptor == self.met[0].0 => Form::Object,
+            Form::Timestamp => Form::Timestamp,
+            Form::Bare if !matches!(descriptor.name(), "Struct" | "ListValue") => Form::Bare,
+            _ => Form::Object,
+        };
         let declarations = self.declarations(descriptor, map);
         let preferred = usize::from(self.options.names == Names::Json);
         let mut by_name = NameIndex::default();
@@ -112,6 +163,7 @@ impl Builder<'_> {
             required: fields.iter().filter(|field| field.presence == Presence::Required).count(),
             oneofs: descriptor.oneofs().take(oneofs).map(|oneof| oneof.name().into()).collect(),
             is_set: options.is_some_and(|set| set.message_set_wire_format()) && fields.iter().all(holds_message),
+            twin: 0,
             fields,
         })
     }
@@ -130,17 +182,19 @@ impl Builder<'_> {
                 index: field.path().last().map_or(0, |&index| index as usize),
             }
         });
-        let extensions = message.extensions().zip(fields.len()..).map(|(extension, index)| {
-            let scope = Features::within(self.schema, &extension.parent_file(), extension.parent_message().as_ref());
-            Declaration {
-                proto: FieldDescriptorProto { oneof_index: None, ..extension.field_descriptor_proto().clone() },
-                declared_type: extension.kind(),
-                is_group: extension.is_group(),
-                features: scope.with(|| extension.options()),
-                names: [extension.json_name().into(), extension.json_name().into()],
-                index,
-            }
-        });
+        let extensions =
+            message.extensions().filter(|_| !self.for_columns).zip(fields.len()..).map(|(extension, index)| {
+                let scope =
+                    Features::within(self.schema, &extension.parent_file(), extension.parent_message().as_ref());
+                Declaration {
+                    proto: FieldDescriptorProto { oneof_index: None, ..extension.field_descriptor_proto().clone() },
+                    declared_type: extension.kind(),
+                    is_group: extension.is_group(),
+                    features: scope.with(|| extension.options()),
+                    names: [extension.json_name().into(), extension.json_name().into()],
+                    index,
+                }
+            });
         let mut declarations: Vec<_> = fields.chain(extensions).collect();
         declarations.sort_by_key(|declaration| declaration.proto.number());
         // Files that know nothing of each other may extend a message under one number.
@@ -176,9 +230,19 @@ impl Builder<'_> {
             (_, presence) => presence,
         };
         let oneof = proto.oneof_index.filter(|_| !proto.proto3_optional()).map(|index| index as u32);
+        let tag = wire::tag(proto.number() as u32, wire_type);
         Field {
-            tag: wire::tag(proto.number() as u32, wire_type),
+            tag,
+            encoded_tag: varint::Encoded::new(tag),
             kind,
+            plain: match (shape, kind, wire_type) {
+                (Shape::Single, Kind::String, _) => Some(Plain::String),
+                (Shape::Single, Kind::Double, _) => Some(Plain::Double),
+                (Shape::Single, Kind::Bool, _) => Some(Plain::Bool),
+                (Shape::Single, Kind::Int32, VARINT) => Some(Plain::Int32),
+                (Shape::Single, Kind::Int64, VARINT) => Some(Plain::Int64),
+                _ => None,
+            },
             shape,
             presence,
             omits_zero: presence == Presence::Implicit && !self.options.emit_defaults && form.has_members(),
@@ -201,7 +265,7 @@ impl Builder<'_> {
             Type::Sint32 => Kind::Sint32,
             Type::Sint64 => Kind::Sint64,
             Type::Bool => Kind::Bool,
-            Type::String if features.checks_utf8 => Kind::String,
+            Type::String if features.checks_utf8 || self.for_columns => Kind::String,
             Type::String => Kind::UncheckedString,
             Type::Bytes => Kind::Bytes,
             Type::Message(message) => {
@@ -220,7 +284,8 @@ impl Builder<'_> {
 
     fn enum_index(&mut self, descriptor: &EnumDescriptor) -> u32 {
         *self.indexes.entry(descriptor.full_name().into()).or_insert_with(|| {
-            self.enums.push(enumeration(self.schema, descriptor));
+            let found = enumeration(self.schema, descriptor);
+            self.enums.push(Enum { is_null: found.is_null && !self.for_columns, ..found });
             self.enums.len() as u32 - 1
         })
     }

@@ -3,7 +3,10 @@
 mod build;
 mod features;
 
+use prost_reflect::FieldDescriptor;
 use schemaduct_value::{Label, NameIndex, varint};
+
+pub use build::is_well_known;
 
 use crate::Options;
 use crate::wire::{self, DELIMITED};
@@ -18,6 +21,12 @@ pub struct Plan {
     /// Every message of the schema by its full name, if the root can hold an `Any`.
     pub(crate) any_types: NameIndex,
     pub(crate) labels: Labels,
+    /// Whether 64-bit integers are printed as strings.
+    pub(crate) quotes_integers: bool,
+    /// Whether the output has a place for unknown fields.
+    pub(crate) can_hold_unknown: bool,
+    /// In a plan for columns, the plan for the messages that a column holds as JSON text.
+    pub(crate) json: Option<Box<Plan>>,
 }
 
 /// The keys that no schema declares.
@@ -47,6 +56,8 @@ pub(crate) struct Message {
     pub(crate) oneofs: Vec<String>,
     /// Whether extensions are wrapped in the items of a `MessageSet`.
     pub(crate) is_set: bool,
+    /// Its index in [`Plan::json`].
+    pub(crate) twin: u32,
 }
 
 /// The JSON form of a message.
@@ -71,7 +82,10 @@ pub(crate) enum Form {
 pub(crate) struct Field {
     /// The tag of one value, outside any packed list.
     pub(crate) tag: u32,
+    pub(crate) encoded_tag: varint::Encoded,
     pub(crate) kind: Kind,
+    /// Set for a singular field of the commonest kinds.
+    pub(crate) plain: Option<Plain>,
     pub(crate) shape: Shape,
     pub(crate) presence: Presence,
     /// Whether decoding leaves the field out when it holds zero.
@@ -110,6 +124,16 @@ pub(crate) enum Kind {
     JsonNull,
 }
 
+/// A kind together with its wire type, so that one choice settles both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Plain {
+    String,
+    Double,
+    Bool,
+    Int32,
+    Int64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
     Single,
@@ -140,6 +164,19 @@ pub(crate) struct Enum {
 }
 
 impl Plan {
+    /// Whether a field of one of the plan's messages tells unset from zero. Descriptors alone miss editions' features.
+    pub fn has_presence(&self, field: &FieldDescriptor) -> bool {
+        let message = self.messages.iter().find(|message| message.name == field.parent_message().full_name());
+        let mut fields = message.into_iter().flat_map(|message| &message.fields);
+        fields.any(|own| wire::number(own.tag) == field.number() && own.presence != Presence::Implicit)
+    }
+
+    /// The plan and the message by which a column's JSON text is printed and read.
+    #[inline]
+    pub(crate) fn twin_of(&self, message: &Message) -> Option<(&Plan, &Message)> {
+        self.json.as_deref().map(|json| (json, &json.messages[message.twin as usize]))
+    }
+
     /// The message that a field of that kind holds.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn message_of(&self, kind: Kind) -> Option<&Message> {

@@ -59,6 +59,7 @@ struct Scratch {
     /// For each oneof of the message being indexed, the member whose values still count.
     oneofs: Vec<Option<usize>>,
     text: Vec<u8>,
+    json: Vec<u8>,
     /// How many attempts in a row have met disorder, and how many messages now go straight to the index. A producer
     /// that writes one message out of order writes most of them so.
     misses: u8,

@@ -2,12 +2,12 @@
 
 use std::marker::PhantomData;
 
-use schemaduct_value::{Error, Sink};
+use schemaduct_value::{Error, JsonSink, Sink};
 
 use super::{Context, Occurrence, Occurrences, Step, Stop};
 use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
-use crate::wire::{Raw, Wire};
-use crate::{Dialect, Enums};
+use crate::wire::{self, FIXED32, FIXED64, Raw, VARINT, Wire};
+use crate::{Enums, Plan};
 
 pub(super) struct Reader<'a, 's, S, O> {
     pub(super) context: Context<'a, 's>,
@@ -29,6 +29,11 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn message(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> Step {
+        if self.sink.wants_json()
+            && let Some(twin) = self.context.plan.twin_of(message)
+        {
+            return self.json_text(twin, content, rest);
+        }
         if !message.form.has_members() {
             return self.well_known(message, content, rest);
         }
@@ -38,6 +43,18 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         self.members(message, content, rest)?;
         self.sink.end_object();
         self.leave()
+    }
+
+    #[inline(never)]
+    fn json_text(&mut self, (plan, message): (&'a Plan, &'a Message), content: Raw, rest: O::Rest) -> Step {
+        let Context { input, ref mut scratch, depth, .. } = self.context;
+        let mut json = std::mem::take(&mut scratch.json);
+        json.clear();
+        Reader::<_, O>::new(Context { plan, input, scratch, depth }, &mut JsonSink::new(&mut json))
+            .message(message, content, rest)?;
+        self.sink.string((&json).into())?;
+        scratch.json = json;
+        Ok(())
     }
 
     /// Puts out the fields of a message: with their names if its form has members, and else bare.
@@ -105,7 +122,11 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         if values.next(&mut self.context, message)?.is_some() {
             return Err(Stop::DISORDER);
         }
-        if self.context.scratch.unknown.len() > unknown_from { Err(no_room(message, at)) } else { Ok(()) }
+        if self.context.scratch.unknown.len() > unknown_from {
+            Err(self.no_room(message, unknown_from, at))
+        } else {
+            Ok(())
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -154,14 +175,27 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     fn unknown(&mut self, message: &Message, from: usize, offset: usize) -> Step {
         let unknown = &mut self.context.scratch.unknown;
         if unknown.len() > from {
-            if !message.form.has_members() {
-                return Err(no_room(message, offset));
+            if !message.form.has_members() || !self.context.plan.can_hold_unknown {
+                return Err(self.no_room(message, from, offset));
             }
             self.sink.field(&self.context.plan.labels.unknown);
             self.sink.bytes(&unknown[from..]);
             unknown.truncate(from);
         }
         Ok(())
+    }
+
+    /// The fault of a message whose unknown fields, which start at `from`, cannot be put out.
+    #[cold]
+    fn no_room(&self, message: &Message, from: usize, at: usize) -> Stop {
+        let (name, unknown) = (&message.name, &self.context.scratch.unknown[from..]);
+        let why = if self.context.plan.can_hold_unknown {
+            "unknown fields, which its JSON form cannot keep".into()
+        } else {
+            let tag = Wire::new(unknown, Raw { bits: unknown.len() as u64, at: 0 }).tag().unwrap_or_default();
+            format!("the unknown field {}, which no column can keep", wire::number(tag))
+        };
+        Error::mismatch(format_args!("{name} holds {why} (unknownFields: drop)")).at(at).into()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -210,13 +244,30 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         if count == 0 { Err(Stop::DISORDER) } else { Ok(()) }
     }
 
+    /// A packed list can be long, so each common kind gets a loop with no choice in it.
     #[inline(never)]
-    fn packed(&mut self, field: &'a Field, list: Raw, mut count: usize) -> Step<usize> {
+    fn packed(&mut self, field: &'a Field, list: Raw, count: usize) -> Step<usize> {
+        match (field.kind, wire::wire_type(field.tag)) {
+            (Kind::Double, _) => self.numbers(Kind::Double, FIXED64, list, count),
+            (Kind::Float, _) => self.numbers(Kind::Float, FIXED32, list, count),
+            (Kind::Int32, VARINT) => self.numbers(Kind::Int32, VARINT, list, count),
+            (Kind::Int64, VARINT) => self.numbers(Kind::Int64, VARINT, list, count),
+            (kind, wire_type) => self.numbers(kind, wire_type, list, count),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn numbers(&mut self, kind: Kind, wire_type: u32, list: Raw, mut count: usize) -> Step<usize> {
         let mut wire = Wire::new(self.context.input, list);
         while !wire.is_empty() {
             let value =
-                wire.value(field.tag, &mut self.context.scratch.groups).map_err(|error| error.in_item(count))?;
-            self.item(field, value)?;
+                wire.value(wire_type, &mut self.context.scratch.groups).map_err(|error| error.in_item(count))?;
+            self.sink.item();
+            match kind {
+                Kind::Float => self.sink.float(f32::from_bits(value.bits as u32)),
+                _ => self.scalar(kind, value)?,
+            }
+            self.check_size()?;
             count += 1;
         }
         Ok(count)
@@ -272,12 +323,11 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn scalar(&mut self, kind: Kind, value: Raw) -> Step {
         let Context { plan, input, .. } = self.context;
-        let as_numbers = plan.options.dialect != Dialect::Canonical;
         match kind {
             Kind::String => self.sink.string(value.span(input))?,
             Kind::Double => self.sink.double(f64::from_bits(value.bits)),
             Kind::Int32 => self.sink.int((value.bits as i32).into()),
-            Kind::Int64 if as_numbers => self.sink.int(value.bits as i64),
+            Kind::Int64 if !plan.quotes_integers => self.sink.int(value.bits as i64),
             Kind::Bool => self.sink.bool(value.bits != 0),
             Kind::Enum(index) => self.enumeration(&plan.enums[index as usize], value.bits as i32)?,
             _ => self.other_scalar(kind, value)?,
@@ -291,7 +341,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         let Context { plan, input, .. } = self.context;
         let bits = kind.normalize(value.bits);
         match kind {
-            Kind::Int64 | Kind::Sint64 | Kind::Uint64 if plan.options.dialect == Dialect::Canonical => {
+            Kind::Int64 | Kind::Sint64 | Kind::Uint64 if plan.quotes_integers => {
                 self.sink.str(kind.key_text(value.bits, &mut itoa::Buffer::new()));
             }
             Kind::Uint64 => self.sink.uint(bits),
@@ -313,7 +363,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
             Some(_) if enumeration.is_null && number == 0 => self.sink.null(),
             Some(label) if self.context.plan.options.enums == Enums::Name => self.sink.symbol(label),
             None if enumeration.is_closed && O::UNCHECKED => return Err(Stop::DISORDER),
-            _ => self.sink.int(number.into()),
+            _ => self.sink.unnamed_symbol(number),
         }
         Ok(())
     }
@@ -330,12 +380,4 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         self.sink.end_object();
         self.leave()
     }
-}
-
-#[cold]
-fn no_room(message: &Message, at: usize) -> Stop {
-    let name = &message.name;
-    Error::mismatch(format_args!("{name} holds unknown fields, which its JSON form cannot keep (unknownFields: drop)"))
-        .at(at)
-        .into()
 }

@@ -33,8 +33,7 @@ impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
                 "{seconds} seconds and {nanos} nanoseconds are not a Timestamp within the years 1 to 9999"
             ))
         })?;
-        self.sink.temporal(value);
-        Ok(())
+        Ok(self.sink.timestamp(value)?)
     }
 
     fn duration(&mut self, seconds: i64, nanos: i32) -> Step {

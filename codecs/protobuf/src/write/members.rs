@@ -3,6 +3,7 @@
 use schemaduct_value::{Error, Label, Result, Source, accept, excerpt};
 
 use super::Writer;
+use super::values::plain_fields;
 use crate::plan::{Field, Form, Kind, Message, Presence, Shape};
 use crate::sorter::Placed;
 use crate::wire::{Raw, Wire};
@@ -92,6 +93,37 @@ impl<'a, S: Source> Writer<'a, S> {
         Ok(())
     }
 
+    /// [`Self::members`] for a source that gives the fields in the order in which they are asked for.
+    #[inline(never)]
+    pub(super) fn columns(&mut self, message: &'a Message) -> Result<()> {
+        let mut object = self.source.begin_object()?;
+        self.enter()?;
+        let mut fields = &message.fields[..];
+        while let [field, rest @ ..] = fields {
+            if field.plain.is_some() {
+                fields = plain_fields(self.source, object, self.out, fields)?;
+                continue;
+            }
+            if self.source.next_key_is(&mut object, field.label()) && !self.source.null() {
+                self.field(field).map_err(|error| error.in_field(field.label().text()))?;
+            }
+            fields = rest;
+        }
+        if message.required > 0 || !message.oneofs.is_empty() {
+            self.check_columns(message, object)?;
+        }
+        self.leave();
+        self.check_size()
+    }
+
+    #[inline(never)]
+    fn check_columns(&mut self, message: &Message, mut object: S::Cursor) -> Result<()> {
+        let mut is_set = |field: &Field| self.source.next_key_is(&mut object, field.label()) && !self.source.null();
+        check_required(message, |position| is_set(&message.fields[position as usize]))?;
+        let members = message.fields.iter().enumerate().filter(|(_, field)| field.oneof.is_some() && is_set(field));
+        check_oneofs(message, members.map(|(position, _)| position), &mut self.scratch.oneofs)
+    }
+
     pub(super) fn skip(&mut self) -> Result<()> {
         self.source.skip(self.depth, &self.plan.options.limits)
     }
@@ -171,7 +203,8 @@ impl<'a, S: Source> Writer<'a, S> {
             return Err(given_twice(label));
         }
         if !message.oneofs.is_empty() {
-            check_oneofs(message, pieces, &mut self.scratch.oneofs)?;
+            let set = pieces.iter().filter(|piece| piece.end > piece.start).map(|piece| piece.position as usize);
+            check_oneofs(message, set, &mut self.scratch.oneofs)?;
         }
         let moved = &mut self.scratch.moved;
         moved.clear();
@@ -190,22 +223,26 @@ impl<'a, S: Source> Writer<'a, S> {
     #[inline(never)]
     fn check_required(&self, message: &Message, first_piece: usize) -> Result<()> {
         let pieces = &self.scratch.pieces[first_piece..];
-        let is_set = |position: u32| {
+        check_required(message, |position| {
             let found = pieces.binary_search_by_key(&position, |piece| piece.position);
             found.is_ok_and(|at| pieces[at].end > pieces[at].start)
-        };
-        let expected = message.expected.iter().map(|&position| (position, &message.fields[position as usize]));
-        match { expected }.find(|&(position, field)| field.presence == Presence::Required && !is_set(position)) {
-            Some((_, field)) => Err(Error::mismatch("a required field is missing").in_field(field.label().text())),
-            None => Ok(()),
-        }
+        })
     }
 }
 
-fn check_oneofs(message: &Message, pieces: &[Piece], members: &mut Vec<Option<usize>>) -> Result<()> {
+fn check_required(message: &Message, mut is_set: impl FnMut(u32) -> bool) -> Result<()> {
+    let expected = message.expected.iter().map(|&position| (position, &message.fields[position as usize]));
+    match { expected }.find(|&(position, field)| field.presence == Presence::Required && !is_set(position)) {
+        Some((_, field)) => Err(Error::mismatch("a required field is missing").in_field(field.label().text())),
+        None => Ok(()),
+    }
+}
+
+/// `set` has the positions of the fields that are.
+fn check_oneofs(message: &Message, set: impl Iterator<Item = usize>, members: &mut Vec<Option<usize>>) -> Result<()> {
     members.clear();
     members.resize(message.oneofs.len(), None);
-    for position in pieces.iter().filter(|piece| piece.end > piece.start).map(|piece| piece.position as usize) {
+    for position in set {
         if let Some(field @ Field { oneof: Some(oneof), .. }) = message.fields.get(position)
             && let Some(other) = members[*oneof as usize].replace(position)
         {

@@ -1,9 +1,9 @@
 //! Encodes the value of one field: a scalar, a message, a list or a map.
 
-use schemaduct_value::{Error, Kind as Json, Result, Source, Span, accept, excerpt, varint};
+use schemaduct_value::{Error, JsonSource, Kind as Json, Result, Source, Span, accept, excerpt, varint};
 
 use super::Writer;
-use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
+use crate::plan::{Enum, Field, Form, Kind, Message, Plain, Plan, Presence, Shape};
 use crate::wire::{
     self, DELIMITED, END_GROUP, FIXED32, FIXED64, Raw, SET_ITEM, SET_MESSAGE, SET_NUMBER, START_GROUP, VARINT, Wire,
 };
@@ -22,12 +22,37 @@ impl Written {
     fn of(bits_or_len: u64) -> Self {
         if bits_or_len == 0 { Self::Zero } else { Self::Other }
     }
+
+    /// Takes back the singular field that begins at `start`, unless it belongs on the wire.
+    #[inline(always)]
+    fn settle(self, field: &Field, out: &mut Vec<u8>, start: usize) {
+        if self == Self::Nothing || (self == Self::Zero) & (field.presence == Presence::Implicit) {
+            out.truncate(start);
+        }
+    }
 }
 
 impl<'a, S: Source> Writer<'a, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn message(&mut self, message: &'a Message) -> Result<()> {
-        if message.form == Form::Object { self.members(message, false) } else { self.well_known(message) }
+        if self.source.holds_json()
+            && let Some(twin) = self.plan.twin_of(message)
+        {
+            return self.json_text(twin);
+        }
+        match message.form {
+            Form::Object if S::HAS_EVERY_FIELD => self.columns(message),
+            Form::Object => self.members(message, false),
+            _ => self.well_known(message),
+        }
+    }
+
+    #[inline(never)]
+    fn json_text(&mut self, (plan, message): (&Plan, &Message)) -> Result<()> {
+        let Self { source, out, scratch, start, depth, .. } = self;
+        let source = &mut JsonSource::new(source.text()?.bytes());
+        Writer { plan, source, out, scratch, start: *start, depth: *depth }.message(message)?;
+        source.finish()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -35,12 +60,8 @@ impl<'a, S: Source> Writer<'a, S> {
         match field.shape {
             Shape::Single => {
                 let start = self.out.len();
-                self.tag(field.tag);
-                let written = self.value(field)?;
-                if written == Written::Nothing || (written == Written::Zero) & (field.presence == Presence::Implicit) {
-                    self.out.truncate(start);
-                }
-                Ok(())
+                field.encoded_tag.write(self.out);
+                self.value(field).map(|written| written.settle(field, self.out, start))
             }
             Shape::List | Shape::PackedList => self.list(field),
             Shape::Map => self.map(field),
@@ -99,7 +120,7 @@ impl<'a, S: Source> Writer<'a, S> {
         while self.source.next_item(list)? {
             let item = self.out.len();
             if !is_packed {
-                self.tag(field.tag);
+                field.encoded_tag.write(self.out);
             }
             if self.value(field).map_err(|error| error.in_item(count))? == Written::Nothing {
                 self.out.truncate(item);
@@ -118,14 +139,17 @@ impl<'a, S: Source> Writer<'a, S> {
         let (first_entry, first_key) = (self.out.len(), self.scratch.keys.len());
         while let Some(text) = self.source.next_key(&mut object)? {
             let start = self.out.len();
-            varint::write(self.out, map.tag.into());
+            map.encoded_tag.write(self.out);
             self.out.push(0);
             let content = self.out.len();
             let mut key = write_key(self.out, key_field, text).map_err(|error| error.in_field(text.bytes()))?;
-            self.tag(value_field.tag);
-            if self.value(value_field).map_err(|error| self.in_entry(error, key_field, key))? == Written::Nothing {
-                self.out.truncate(start);
-                continue;
+            // In a column a null value stands for the default, which is what an entry without one has.
+            if !(S::HAS_EVERY_FIELD && self.source.null()) {
+                value_field.encoded_tag.write(self.out);
+                if self.value(value_field).map_err(|error| self.in_entry(error, key_field, key))? == Written::Nothing {
+                    self.out.truncate(start);
+                    continue;
+                }
             }
             let len = self.close_length(content);
             self.check_size()?;
@@ -178,24 +202,15 @@ impl<'a, S: Source> Writer<'a, S> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn scalar(&mut self, field: &'a Field) -> Result<Written> {
-        let bits = match field.kind {
-            Kind::String => return Ok(Written::of(write_text(self.out, self.source.text()?).bits)),
-            Kind::Double => {
-                let bits = double_bits(self.source)?;
-                self.out.extend_from_slice(&bits.to_le_bytes());
-                return Ok(Written::of(bits));
-            }
-            Kind::Bool => {
-                let value = accept::boolean(self.source)?;
-                self.out.push(value.into());
-                return Ok(Written::of(value.into()));
-            }
-            Kind::Int32 => int32_bits(self.source)?,
-            Kind::Int64 => int64_bits(self.source)?,
-            _ => return self.other_scalar(field),
-        };
-        write_number(self.out, field.tag, bits);
-        Ok(Written::of(bits))
+        let (source, out) = (&mut *self.source, &mut *self.out);
+        match field.kind {
+            Kind::String => plain(source, out, Plain::String, field.tag),
+            Kind::Double => plain(source, out, Plain::Double, field.tag),
+            Kind::Bool => plain(source, out, Plain::Bool, field.tag),
+            Kind::Int32 => plain(source, out, Plain::Int32, field.tag),
+            Kind::Int64 => plain(source, out, Plain::Int64, field.tag),
+            _ => self.other_scalar(field),
+        }
     }
 
     /// The less common kinds, kept apart so that the loops which inline [`Self::value`] stay small.
@@ -272,7 +287,7 @@ impl<'a, S: Source> Writer<'a, S> {
     /// The number of an enum value, or `None` for an unknown one that is dropped.
     #[inline]
     fn enumeration(&mut self, enumeration: &Enum) -> Result<Option<i32>> {
-        let drops_unknown = self.plan.options.drop_unknown;
+        let drops_unknown = self.plan.options.drop_unknown && !S::HAS_EVERY_FIELD;
         let refuse = |value: String| Error::mismatch(format_args!("{value} is not a value of {}", enumeration.name));
         let number = match self.source.kind()? {
             Json::Text => {
@@ -294,6 +309,53 @@ impl<'a, S: Source> Writer<'a, S> {
             _ => Ok(Some(number)),
         }
     }
+}
+
+/// Writes the fields of a source that [has every one](Source::HAS_EVERY_FIELD), as long as they are plain, and
+/// returns the others.
+///
+/// As arguments of its own, the source and the output are known not to overlap, and so stay in registers.
+#[inline(never)]
+pub(super) fn plain_fields<'a, S: Source>(
+    source: &mut S,
+    mut object: S::Cursor,
+    out: &mut Vec<u8>,
+    mut fields: &'a [Field],
+) -> Result<&'a [Field]> {
+    while let [field, rest @ ..] = fields
+        && let Some(kind) = field.plain
+    {
+        if source.next_key_is(&mut object, field.label()) && !source.null() {
+            let start = out.len();
+            field.encoded_tag.write(out);
+            let written = plain(source, out, kind, VARINT).map_err(|error| error.in_field(field.label().text()))?;
+            written.settle(field, out, start);
+        }
+        fields = rest;
+    }
+    Ok(fields)
+}
+
+/// Writes a value of one of the commonest kinds. An integer takes the wire type of `tag`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn plain(source: &mut impl Source, out: &mut Vec<u8>, kind: Plain, tag: u32) -> Result<Written> {
+    let bits = match kind {
+        Plain::String => return Ok(Written::of(write_text(out, source.text()?).bits)),
+        Plain::Double => {
+            let bits = double_bits(source)?;
+            out.extend_from_slice(&bits.to_le_bytes());
+            return Ok(Written::of(bits));
+        }
+        Plain::Bool => {
+            let value = accept::boolean(source)?;
+            out.push(value.into());
+            return Ok(Written::of(value.into()));
+        }
+        Plain::Int32 => int32_bits(source)?,
+        Plain::Int64 => int64_bits(source)?,
+    };
+    write_number(out, tag, bits);
+    Ok(Written::of(bits))
 }
 
 /// Writes the items of a packed list. No number takes over five times the room of its text, so the size can be checked
@@ -353,7 +415,7 @@ fn write_number(out: &mut Vec<u8>, tag: u32, bits: u64) {
 /// Writes the key of a map entry with its tag, and returns it as it would be read.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn write_key(out: &mut Vec<u8>, field: &Field, text: Span<'_>) -> Result<Raw> {
-    varint::write(out, field.tag.into());
+    field.encoded_tag.write(out);
     let bits = match (field.kind, text.bytes()) {
         (Kind::String | Kind::UncheckedString, _) => return Ok(write_text(out, text)),
         (Kind::Bool, b"false") => 0,
