@@ -1,6 +1,8 @@
 //! Tests that cross crates or run the binary.
 
 mod acknowledgements;
+#[cfg(feature = "arrow")]
+mod arrow;
 mod benthos;
 mod commands;
 mod config;

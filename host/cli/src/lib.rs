@@ -42,6 +42,8 @@ use clap::Parser;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_bare_protobuf::{Protobuf, ToProtobuf};
+#[cfg(feature = "arrow")]
+use schemaduct_connectors::arrow::{ArrowDestination, ArrowSource};
 #[cfg(feature = "grpc")]
 use schemaduct_connectors::grpc::{GrpcDestination, GrpcSource};
 #[cfg(feature = "kafka")]
@@ -63,6 +65,8 @@ use schemaduct_unwrap::{Debezium, KafkaConnect, OpenCdc};
 /// The plugins that come with schemaduct.
 pub fn catalogue() -> Catalogue {
     let catalogue = Catalogue::default();
+    #[cfg(feature = "arrow")]
+    let catalogue = catalogue.with_source::<ArrowSource>().with_destination::<ArrowDestination>();
     #[cfg(feature = "grpc")]
     let catalogue = catalogue.with_source::<GrpcSource>().with_destination::<GrpcDestination>();
     #[cfg(feature = "kafka")]

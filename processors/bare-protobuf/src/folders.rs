@@ -8,15 +8,17 @@ use schemaduct_protobuf::{Limits, Schema, SchemaError};
 use schemaduct_sdk::Error;
 use walkdir::WalkDir;
 
+/// Compiles every `.proto` file below `folders`, which errors say come from `setting`.
+///
 /// A file is imported by its path below its folder. Of two with one such name, that of the later folder counts.
-pub(crate) fn compile(folders: &[PathBuf], limits: &Limits) -> Result<Schema, Error> {
+pub fn compile_folders(setting: &str, folders: &[PathBuf], limits: &Limits) -> Result<Schema, Error> {
     let working_directory = [PathBuf::from(".")];
     let folders = if folders.is_empty() { &working_directory } else { folders };
     let mut paths = BTreeMap::new();
     for folder in folders {
-        for (name, path) in walk(folder).map_err(|error| error.at("import_paths"))? {
+        for (name, path) in walk(folder).map_err(|error| error.at(setting))? {
             if let Some(hidden) = paths.insert(name, path.clone()).filter(|hidden| *hidden != path) {
-                tracing::warn!("import_paths: {} takes the place of {}", path.display(), hidden.display());
+                tracing::warn!("{setting}: {} takes the place of {}", path.display(), hidden.display());
             }
         }
     }
@@ -24,7 +26,7 @@ pub(crate) fn compile(folders: &[PathBuf], limits: &Limits) -> Result<Schema, Er
     let files: Vec<_> = paths.keys().zip(&texts).map(|(name, text)| (&**name, &**text)).collect();
     let Some(((name, text), others)) = files.split_first() else {
         let folders: Vec<_> = folders.iter().map(|folder| folder.display().to_string()).collect();
-        return Err(Error::config(format_args!("import_paths: there is no .proto file under {}", folders.join(", "))));
+        return Err(Error::config(format_args!("{setting}: there is no .proto file under {}", folders.join(", "))));
     };
     Schema::compile(name, text, others, limits).map_err(|mut error| {
         if let SchemaError::File { file, .. } = &mut error

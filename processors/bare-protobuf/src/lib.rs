@@ -20,5 +20,6 @@ mod to_protobuf;
 
 pub use buf::{BufModule, BufSettings};
 pub use conversion::Operator;
+pub use folders::compile_folders;
 pub use protobuf::{Protobuf, ProtobufSettings};
 pub use to_protobuf::{ToProtobuf, ToProtobufSettings};

@@ -67,7 +67,7 @@ impl Processor for Protobuf {
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = settings.options();
         let (target, refresh) = if settings.buf.modules.0.is_empty() {
-            let schema = folders::compile(&settings.import_paths, &options.limits)?;
+            let schema = folders::compile_folders("import_paths", &settings.import_paths, &options.limits)?;
             (Current::new(Target::new(&schema, &settings.message, options).map_err(Error::config)?), None)
         } else {
             let (target, refresh) = buf::follow(&settings.buf, &settings.message, options)?;

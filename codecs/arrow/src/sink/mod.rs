@@ -1,0 +1,351 @@
+//! Columns as a sink.
+//!
+//! Each value is one store into a cell that began as zero, so what is null or absent costs nothing, at any depth, and
+//! a bad row is undone by zeroing its cells. [`Column::finish`] turns the cells into Arrow's buffers.
+
+mod column;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_buffer::i256;
+use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
+use schemaduct_value::{self as value, Error, ErrorKind, Label, Sink, Span, Temporal, TemporalType, Unit, accept};
+
+use crate::layout::children;
+use crate::{Decoded, Result, Row, RowError};
+use column::{Column, Shape};
+
+const ROOT: usize = 0;
+
+pub(crate) struct ColumnSink {
+    schema: SchemaRef,
+    /// The root struct comes first, and the children of each column are next to each other.
+    columns: Vec<Column>,
+    place: Place,
+    checks_text: bool,
+}
+
+/// Where the next value goes.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    column: usize,
+    /// Within a list or a map, the items of all its rows are counted.
+    row: usize,
+    /// The innermost open container, and its first child.
+    open: usize,
+    first_child: usize,
+    /// The bytes that the record has taken.
+    size: usize,
+    cut_timestamps: u64,
+}
+
+/// What cannot be worked out of a [`Place`] at the root or between the items of a list, which is where readers mark.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    row: usize,
+    open: usize,
+    size: usize,
+    cut_timestamps: u64,
+}
+
+impl ColumnSink {
+    pub(crate) fn new(fields: Vec<Field>) -> Self {
+        let schema = Arc::new(Schema::new(fields));
+        let mut columns = vec![Column::new(Field::new_struct("", schema.fields().clone(), false).into(), ROOT, ROOT)];
+        let mut next = ROOT;
+        while next < columns.len() {
+            let (first, fields) = (columns.len(), children(columns[next].field.data_type()));
+            columns.extend(fields.iter().map(|field| Column::new(field.clone(), next, first)));
+            columns[next].children = first..columns.len();
+            next += 1;
+        }
+        for at in (ROOT..columns.len()).rev() {
+            columns[at].weight = columns[columns[at].children.clone()].iter().map(Column::size_of_row).sum();
+        }
+        Self { schema, columns, place: Place::default(), checks_text: false }
+    }
+
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// Makes a batch of the rows that `read` accepts. It gets a message with its writer, and rolls a bad one back.
+    pub(crate) fn fill(
+        &mut self,
+        rows: &[Row<'_>],
+        mut read: impl FnMut(&[u8], usize, &mut Self) -> value::Result<()>,
+    ) -> Result<Decoded> {
+        // Arrow checks a whole column of text at once, so the strings are checked one by one only to find a bad one.
+        let decoded = self.attempt(rows, &mut read, false).or_else(|_| self.attempt(rows, &mut read, true));
+        Ok(decoded.map_err(|why| Error::new(ErrorKind::Limit, format_args!("the rows make no batch: {why}")))?)
+    }
+
+    #[inline(never)]
+    fn attempt(
+        &mut self,
+        rows: &[Row<'_>],
+        read: &mut impl FnMut(&[u8], usize, &mut Self) -> value::Result<()>,
+        checks_text: bool,
+    ) -> Result<Decoded, ArrowError> {
+        (self.place, self.checks_text) = (Place::default(), checks_text);
+        let mut failures = Vec::new();
+        for (row, Row { message, writer }) in rows.iter().enumerate() {
+            self.place.size = 0;
+            match message.map_or(Ok(()), |message| read(message, *writer, self)) {
+                Ok(()) => self.place.row += 1,
+                Err(cause) => failures.push(RowError { row, cause }),
+            }
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(self.place.row));
+        let arrays = Column::finish_children(&mut self.columns, ROOT, self.place.row);
+        let arrays = arrays.inspect_err(|_| self.columns.iter_mut().for_each(Column::reset))?;
+        let batch = RecordBatch::try_new_with_options(self.schema(), arrays, &options)?;
+        Ok(Decoded { batch, failures, cut_timestamps: self.place.cut_timestamps })
+    }
+
+    #[inline(always)]
+    fn put(&mut self, bits: u64) {
+        self.columns[self.place.column].set(self.place.row, bits);
+    }
+
+    #[inline(always)]
+    fn append(&mut self, bytes: Span<'_>) {
+        let column = &mut self.columns[self.place.column];
+        column.set(self.place.row, bytes.len() as u64);
+        bytes.append_to(&mut column.bytes);
+        self.place.size += bytes.len();
+    }
+
+    #[inline(always)]
+    fn begin(&mut self) {
+        let (column, place) = (&mut self.columns[self.place.column], &mut self.place);
+        if column.shape == Shape::Repeated {
+            // It stands before the first item, which may be before row 0.
+            column.open_row = std::mem::replace(&mut place.row, column.items.wrapping_sub(1));
+        } else {
+            column.set_valid(place.row);
+        }
+        (place.open, place.first_child, place.column) = (place.column, column.children.start, column.children.start);
+    }
+
+    #[inline(always)]
+    fn end(&mut self) {
+        let (column, place) = (&mut self.columns[self.place.open], &mut self.place);
+        if column.shape == Shape::Repeated {
+            let items = std::mem::replace(&mut place.row, column.open_row).wrapping_add(1);
+            column.set(place.row, (items - column.items) as u64);
+            column.items = items;
+        }
+        (place.column, place.open, place.first_child) = (place.open, column.parent, column.first_sibling);
+    }
+
+    /// Undoes the record in `row`, or in a list the items after `row`.
+    #[cold]
+    fn undo(&mut self, open: usize, row: usize) {
+        while self.place.open != open {
+            self.end();
+        }
+        let first = if open == ROOT { row } else { row.wrapping_add(1) };
+        self.clear_children(open, first..self.place.row.wrapping_add(1));
+        (self.place.row, self.place.column) = (row, if open == ROOT { ROOT } else { self.place.first_child });
+    }
+
+    /// Undoes these rows, which are the last, in all the children of a column.
+    fn clear_children(&mut self, parent: usize, rows: Range<usize>) {
+        for at in self.columns[parent].children.clone() {
+            let inner = self.columns[at].clear(rows.clone());
+            self.clear_children(at, inner);
+        }
+    }
+
+    #[inline(never)]
+    fn number_key(&mut self, key: &[u8]) -> value::Result<()> {
+        let bits = match self.columns[self.place.column].field.data_type() {
+            DataType::Boolean => (key == b"true").into(),
+            _ => accept::integer_text::<i128>(key)? as u64,
+        };
+        self.put(bits);
+        Ok(())
+    }
+}
+
+impl Sink for ColumnSink {
+    type Mark = Mark;
+
+    #[inline(always)]
+    fn mark(&self) -> Mark {
+        let Place { row, open, size, cut_timestamps, .. } = self.place;
+        Mark { row, open, size, cut_timestamps }
+    }
+
+    #[inline(always)]
+    fn roll_back(&mut self, Mark { row, open, size, cut_timestamps }: Mark) {
+        self.undo(open, row);
+        (self.place.size, self.place.cut_timestamps) = (size, cut_timestamps);
+    }
+
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.place.size
+    }
+
+    #[inline(always)]
+    fn null(&mut self) {}
+
+    #[inline(always)]
+    fn bool(&mut self, value: bool) {
+        self.put(value.into());
+    }
+
+    #[inline(always)]
+    fn int(&mut self, value: i64) {
+        self.put(value as u64);
+    }
+
+    #[inline(always)]
+    fn uint(&mut self, value: u64) {
+        self.put(value);
+    }
+
+    #[inline(always)]
+    fn float(&mut self, value: f32) {
+        self.put(value.to_bits().into());
+    }
+
+    #[inline(always)]
+    fn double(&mut self, value: f64) {
+        self.put(value.to_bits());
+    }
+
+    #[inline(always)]
+    fn string(&mut self, text: Span<'_>) -> value::Result<()> {
+        if self.checks_text {
+            check_text(text.bytes())?;
+        }
+        self.append(text);
+        Ok(())
+    }
+
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.append(bytes.into());
+    }
+
+    #[inline(always)]
+    fn symbol(&mut self, symbol: &Label) {
+        self.append(symbol.text().span());
+    }
+
+    fn unnamed_symbol(&mut self, number: i32) {
+        self.append(number.to_string().as_str().into());
+    }
+
+    #[inline]
+    fn decimal(&mut self, unscaled: &[u8], _: i32) -> value::Result<()> {
+        let column = &self.columns[self.place.column];
+        let value = widen(unscaled)?.filter(|value| value.checked_abs().is_some_and(|size| size < column.bound));
+        let refuse = || Error::mismatch(format_args!("the value has too many digits for {}", column.field.data_type()));
+        let bytes = value.ok_or_else(refuse)?.to_le_bytes();
+        self.append(Span::prefix(&bytes, column.width).expect("a decimal takes at most 32 bytes"));
+        Ok(())
+    }
+
+    fn temporal(&mut self, _: Temporal) {
+        unreachable!("plans for columns give times as ticks or as timestamps");
+    }
+
+    #[inline(always)]
+    fn ticks(&mut self, _: TemporalType, ticks: i64) {
+        self.int(ticks);
+    }
+
+    #[inline]
+    fn timestamp(&mut self, value: Temporal) -> value::Result<()> {
+        let ticks = match self.columns[self.place.column].field.data_type() {
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => value.to_ticks(Unit::Nanos)?,
+            _ => {
+                self.place.cut_timestamps += u64::from(!value.nanos().is_multiple_of(1_000));
+                value.seconds() * 1_000_000 + i64::from(value.nanos() / 1_000)
+            }
+        };
+        self.int(ticks);
+        Ok(())
+    }
+
+    fn uuid(&mut self, bytes: [u8; 16]) {
+        self.bytes(&bytes);
+    }
+
+    #[inline(always)]
+    fn wants_json(&self) -> bool {
+        self.columns[self.place.column].shape == Shape::Json
+    }
+
+    #[inline(always)]
+    fn begin_object(&mut self, _: usize) {
+        self.begin();
+    }
+
+    #[inline(always)]
+    fn field(&mut self, field: &Label) {
+        self.place.column = self.place.first_child + field.index();
+    }
+
+    #[inline(always)]
+    fn key(&mut self, key: Span<'_>) -> value::Result<()> {
+        self.item();
+        self.place.column = self.place.first_child;
+        if self.columns[self.place.column].shape == Shape::Bytes {
+            self.string(key)?;
+        } else {
+            self.number_key(key.bytes())?;
+        }
+        self.place.column += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end_object(&mut self) {
+        self.end();
+    }
+
+    #[inline(always)]
+    fn begin_list(&mut self, _: usize) {
+        self.begin();
+    }
+
+    #[inline(always)]
+    fn item(&mut self) {
+        self.place.row = self.place.row.wrapping_add(1);
+        self.place.size += self.columns[self.place.open].weight;
+    }
+
+    #[inline(always)]
+    fn end_list(&mut self) {
+        self.end();
+    }
+}
+
+#[cold]
+fn check_text(text: &[u8]) -> value::Result<()> {
+    value::Text::from_utf8(text.into()).map(drop)
+}
+
+/// The value of big-endian two's complement, unless it takes over 256 bits.
+#[inline]
+fn widen(bytes: &[u8]) -> value::Result<Option<i256>> {
+    let is_negative = *bytes.first().ok_or_else(|| Error::malformed("a decimal needs at least one byte"))? >= 0x80;
+    if bytes.len() <= 16 {
+        return Ok(Some(i256::from_i128(
+            bytes.iter().fold(-i128::from(is_negative), |value, &byte| value << 8 | i128::from(byte)),
+        )));
+    }
+    let sign = if is_negative { 0xff } else { 0 };
+    let (padding, digits) = bytes.split_at(bytes.len().saturating_sub(32));
+    let mut wide = [sign; 32];
+    wide[32 - digits.len()..].copy_from_slice(digits);
+    let value = i256::from_be_bytes(wide);
+    Ok((value.is_negative() == is_negative && padding.iter().all(|&byte| byte == sign)).then_some(value))
+}

@@ -1,0 +1,307 @@
+//! A batch's arrays, brought into the few shapes that a writer reads, whichever tool made them.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericByteArray, OffsetSizeTrait, new_null_array};
+use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer};
+use arrow_schema::{DataType, FieldRef, TimeUnit};
+use schemaduct_value::{Error, ErrorKind, Result, TemporalKind};
+
+use crate::layout::{JSON, PADDING, PROTO_ENUM, UNION, children, is_marked};
+
+pub(super) struct View {
+    /// The values, if they take 64 bits.
+    pub(super) wide: ScalarBuffer<i64>,
+    /// The values, if they take 32 bits. Or where each row's bytes or items begin, and then where the last end.
+    pub(super) narrow: ScalarBuffer<i32>,
+    /// A bit for each row that is not null. It is empty if none is.
+    valid: Buffer,
+    /// For booleans, a bit for each row.
+    pub(super) bytes: Buffer,
+    pub(super) shape: Shape,
+    /// For a time, the nanoseconds in each of its ticks, and in those that the schema counts.
+    pub(super) tick: i64,
+    pub(super) wanted_tick: i64,
+    pub(super) time: TemporalKind,
+    /// In the order of the schema's own.
+    pub(super) children: Vec<View>,
+    pub(super) field: FieldRef,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    /// That of a cell, never of a whole view.
+    Null,
+    Bool,
+    Int32,
+    Int64,
+    Unsigned,
+    Float,
+    Double,
+    Ticks,
+    /// Digits, in `bytes`.
+    Decimal,
+    Text,
+    Json,
+    Binary,
+    List,
+    Map,
+    Struct,
+    Union,
+}
+
+/// The types that can stand for each other.
+#[derive(PartialEq, Eq)]
+enum Class {
+    Bool,
+    Number,
+    Temporal(TemporalKind),
+    Text,
+    Binary,
+    List,
+    Map,
+    Struct,
+    Other,
+}
+
+impl View {
+    /// Sees `array` as the column `field`. A child that a struct lacks is null.
+    pub(super) fn new(field: &FieldRef, array: &dyn Array, drop_unknown: bool) -> Result<Self> {
+        if let Some(dictionary) = array.as_any_dictionary_opt() {
+            let values = arrow_select::take::take(dictionary.values(), dictionary.keys(), None);
+            return Self::new(field, &values.map_err(Error::malformed)?, drop_unknown);
+        }
+        let (found, wanted) = (array.data_type(), field.data_type());
+        if *found == DataType::Null {
+            return Self::new(field, &new_null_array(wanted, array.len()), drop_unknown);
+        }
+        let fits = match (Class::of(found), Class::of(wanted)) {
+            (Class::Number, Class::Text) => found.is_integer() && is_marked(field, PROTO_ENUM),
+            // Many tools write UTC without saying so.
+            (Class::Temporal(TemporalKind::LocalTimestamp), Class::Temporal(TemporalKind::Timestamp)) => true,
+            (found, wanted) => found == wanted,
+        };
+        if !fits {
+            return Err(Error::mismatch(format_args!("the column is {found}, and the schema needs {wanted}")));
+        }
+        let mut view = Self {
+            wide: Vec::new().into(),
+            narrow: Vec::new().into(),
+            time: TemporalKind::Date,
+            valid: array
+                .nulls()
+                .filter(|nulls| nulls.null_count() > 0)
+                .map(|nulls| nulls.inner().sliced())
+                .unwrap_or_default(),
+            tick: 0,
+            wanted_tick: 0,
+            bytes: Buffer::default(),
+            shape: Shape::Struct,
+            children: Vec::new(),
+            field: field.clone(),
+        };
+        match Class::of(found) {
+            Class::Bool => (view.shape, view.bytes) = (Shape::Bool, array.as_boolean().values().sliced()),
+            Class::Number => view.numbers(array)?,
+            Class::Temporal(_) => view.times(array),
+            Class::Text | Class::Binary => view.strings(array)?,
+            Class::List | Class::Map => view.items(array, drop_unknown)?,
+            Class::Struct | Class::Other => view.members(array, drop_unknown)?,
+        }
+        Ok(view)
+    }
+
+    /// About the bytes that its rows take, which their messages seldom exceed.
+    pub(super) fn size(&self) -> usize {
+        let text = self.narrow.first().zip(self.narrow.last()).filter(|_| !self.bytes.is_empty());
+        let own = 8 * self.wide.len() + 4 * self.narrow.len() + text.map_or(0, |(start, end)| (end - start) as usize);
+        own + self.children.iter().map(Self::size).sum::<usize>()
+    }
+
+    /// Where the bytes or the items of a row are.
+    #[inline(always)]
+    pub(super) fn range(&self, row: usize) -> Range<usize> {
+        self.narrow[row] as u32 as usize..self.narrow[row + 1] as u32 as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn is_null(&self, row: usize) -> bool {
+        self.valid.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 0)
+    }
+
+    fn numbers(&mut self, array: &dyn Array) -> Result<()> {
+        (self.shape, self.wide) = match array.data_type() {
+            narrow @ (DataType::Int32 | DataType::Float32) => {
+                (self.shape, self.narrow) =
+                    (if narrow.is_integer() { Shape::Int32 } else { Shape::Float }, values(array));
+                return Ok(());
+            }
+            DataType::Int8 => (Shape::Int64, widen::<i8>(array)),
+            DataType::Int16 => (Shape::Int64, widen::<i16>(array)),
+            DataType::UInt8 => (Shape::Int64, widen::<u8>(array)),
+            DataType::UInt16 => (Shape::Int64, widen::<u16>(array)),
+            DataType::UInt32 => (Shape::Int64, widen::<u32>(array)),
+            DataType::UInt64 => (Shape::Unsigned, values(array)),
+            DataType::Float64 => (Shape::Double, values(array)),
+            DataType::Decimal32(..) => return self.decimals::<Decimal32Type>(array),
+            DataType::Decimal64(..) => return self.decimals::<Decimal64Type>(array),
+            DataType::Decimal128(..) => return self.decimals::<Decimal128Type>(array),
+            DataType::Decimal256(..) => return self.decimals::<Decimal256Type>(array),
+            _ => (Shape::Int64, values(array)),
+        };
+        Ok(())
+    }
+
+    /// As digits and an exponent, which the writers know how to fit to any scale.
+    fn decimals<T: DecimalType + ArrowPrimitiveType<Native: std::fmt::Display>>(
+        &mut self,
+        array: &dyn Array,
+    ) -> Result<()> {
+        let array = array.as_primitive::<T>();
+        let exponent = -i32::from(array.scale());
+        self.shape = Shape::Decimal;
+        self.copy(array.values().iter().map(|unscaled| Some(format!("{unscaled}e{exponent}"))))
+    }
+
+    fn times(&mut self, array: &dyn Array) {
+        let (found, wanted) = (array.data_type(), self.field.data_type());
+        self.wide = if found.primitive_width() == Some(4) { widen::<i32>(array) } else { values(array) };
+        if let Class::Temporal(kind) = Class::of(wanted) {
+            (self.shape, self.time) = (Shape::Ticks, kind);
+            (self.tick, self.wanted_tick) = (nanos_per_tick(found), nanos_per_tick(wanted));
+        }
+    }
+
+    fn strings(&mut self, array: &dyn Array) -> Result<()> {
+        self.shape = match self.field.data_type() {
+            DataType::Utf8 if is_marked(&self.field, JSON) => Shape::Json,
+            DataType::Utf8 => Shape::Text,
+            _ => Shape::Binary,
+        };
+        match array.data_type() {
+            DataType::Utf8 => self.share(array.as_string::<i32>()),
+            DataType::Binary => self.share(array.as_binary::<i32>()),
+            DataType::LargeUtf8 => return self.copy(array.as_string::<i64>().iter()),
+            DataType::LargeBinary => return self.copy(array.as_binary::<i64>().iter()),
+            DataType::Utf8View => return self.copy(array.as_string_view().iter()),
+            DataType::BinaryView => return self.copy(array.as_binary_view().iter()),
+            _ => return self.copy(array.as_fixed_size_binary().iter()),
+        }
+        Ok(())
+    }
+
+    fn share<T: ByteArrayType<Offset = i32>>(&mut self, array: &GenericByteArray<T>) {
+        self.narrow = array.offsets().inner().clone();
+        self.bytes = array.values().clone();
+    }
+
+    fn copy(&mut self, values: impl Iterator<Item = Option<impl AsRef<[u8]>>>) -> Result<()> {
+        let (mut ends, mut bytes) = (vec![0], Vec::new());
+        for value in values {
+            bytes.extend_from_slice(value.as_ref().map_or(&[], AsRef::as_ref));
+            ends.push(offset(bytes.len())?);
+        }
+        (self.narrow, self.bytes) = (ends.into(), Buffer::from_vec(bytes));
+        Ok(())
+    }
+
+    fn items(&mut self, array: &dyn Array, drop_unknown: bool) -> Result<()> {
+        let (used, arrays) = match array.data_type() {
+            DataType::List(_) => {
+                (self.offsets(array.as_list::<i32>().offsets()), vec![array.as_list::<i32>().values()])
+            }
+            DataType::LargeList(_) => {
+                (self.offsets(array.as_list::<i64>().offsets()), vec![array.as_list::<i64>().values()])
+            }
+            &DataType::FixedSizeList(_, size) => {
+                let offsets: Vec<_> = (0..=array.len() as i64).map(|row| row * i64::from(size)).collect();
+                (self.offsets(&offsets), vec![array.as_fixed_size_list().values()])
+            }
+            _ => (self.offsets(array.as_map().offsets()), vec![array.as_map().keys(), array.as_map().values()]),
+        };
+        let used = used?;
+        self.shape = if arrays.len() == 1 { Shape::List } else { Shape::Map };
+        for (field, array) in children(self.field.data_type()).iter().zip(arrays) {
+            let child = Self::new(field, &array.slice(used.start, used.len()), drop_unknown);
+            self.children.push(child.map_err(|error| error.in_field(field.name()))?);
+        }
+        Ok(())
+    }
+
+    /// Returns the items that are used, from the first of which it counts. A slice of a list keeps all the others too.
+    fn offsets<O: OffsetSizeTrait>(&mut self, offsets: &[O]) -> Result<Range<usize>> {
+        let used = offsets[0].as_usize()..offsets[offsets.len() - 1].as_usize();
+        offset(used.len())?;
+        self.narrow = offsets.iter().map(|offset| (offset.as_usize() - used.start) as i32).collect::<Vec<_>>().into();
+        Ok(used)
+    }
+
+    fn members(&mut self, array: &dyn Array, drop_unknown: bool) -> Result<()> {
+        let (array, fields) = (array.as_struct(), children(self.field.data_type()));
+        let mut given = foldhash::HashMap::<&str, &ArrayRef>::default();
+        for (name, column) in array.column_names().into_iter().zip(array.columns()) {
+            if given.insert(name, column).is_some() {
+                return Err(Error::mismatch("two columns have this name").in_field(name));
+            }
+        }
+        for field in &fields {
+            let column = given.remove(field.name().as_str()).cloned();
+            let column = column.unwrap_or_else(|| new_null_array(&DataType::Null, array.len()));
+            self.children.push(Self::new(field, &column, drop_unknown).map_err(|error| error.in_field(field.name()))?);
+        }
+        if let Some(unknown) = given.into_keys().filter(|&name| name != PADDING && !drop_unknown).min() {
+            return Err(Error::mismatch("the schema has no such field (unknownFields: drop)").in_field(unknown));
+        }
+        self.shape = if is_marked(&self.field, UNION) { Shape::Union } else { Shape::Struct };
+        Ok(())
+    }
+}
+
+impl Class {
+    fn of(data_type: &DataType) -> Self {
+        use DataType::*;
+        match data_type {
+            Boolean => Self::Bool,
+            Date32 | Date64 => Self::Temporal(TemporalKind::Date),
+            Time32(_) | Time64(_) => Self::Temporal(TemporalKind::Time),
+            Timestamp(_, Some(_)) => Self::Temporal(TemporalKind::Timestamp),
+            Timestamp(_, None) => Self::Temporal(TemporalKind::LocalTimestamp),
+            Utf8 | LargeUtf8 | Utf8View => Self::Text,
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Binary,
+            List(_) | LargeList(_) | FixedSizeList(..) => Self::List,
+            Map(..) => Self::Map,
+            Struct(_) => Self::Struct,
+            number if number.is_numeric() && *number != Float16 => Self::Number,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn offset(count: usize) -> Result<i32> {
+    count.try_into().map_err(|_| Error::new(ErrorKind::Limit, "the column has over 2 GiB in one batch"))
+}
+
+/// The values of a primitive array, as whatever type has their width.
+fn values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+fn widen<T: ArrowNativeType + Into<i64>>(array: &dyn Array) -> ScalarBuffer<i64> {
+    values::<T>(array).iter().map(|&value| value.into()).collect::<Vec<_>>().into()
+}
+
+fn nanos_per_tick(temporal: &DataType) -> i64 {
+    match temporal {
+        DataType::Time32(unit) | DataType::Time64(unit) | DataType::Timestamp(unit, _) => match unit {
+            TimeUnit::Second => 1_000_000_000,
+            TimeUnit::Millisecond => 1_000_000,
+            TimeUnit::Microsecond => 1_000,
+            TimeUnit::Nanosecond => 1,
+        },
+        DataType::Date64 => 1_000_000,
+        _ => 86_400 * 1_000_000_000,
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads a Parquet or Arrow IPC file, a few rows at a time.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use arrow_array::RecordBatchReader;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use schemaduct_arrow::{RecordBatch, SchemaRef};
+
+use super::tables::CHUNK_ROWS;
+
+/// About how much of a Parquet file is decoded at once.
+const CHUNK_BYTES: i64 = 1 << 20;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+pub(super) struct Reader {
+    pub(super) schema: SchemaRef,
+    batches: Box<dyn RecordBatchReader + Send>,
+    /// What is left of the latest batch, and the size of each of its rows.
+    unread: Option<(RecordBatch, usize)>,
+}
+
+impl Reader {
+    /// The content tells the format, since tools differ in what they call `.arrow`.
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let (mut file, mut magic) = (File::open(path)?, Vec::new());
+        (&file).take(6).read_to_end(&mut magic)?;
+        file.rewind()?;
+        guarded(|| match magic[..] {
+            [b'P', b'A', b'R', b'1', ..] => {
+                let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
+                let groups = builder.metadata().row_groups().iter();
+                let row_bytes = groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
+                let rows = (CHUNK_BYTES / row_bytes.unwrap_or(1).max(1)) as usize;
+                // Only the builder's schema has the file's metadata.
+                let schema = builder.schema().clone();
+                Ok(Self { schema, ..Self::new(builder.with_batch_size(rows.clamp(1, CHUNK_ROWS)).build()?) })
+            }
+            [b'A', b'R', b'R', b'O', b'W', b'1'] => Ok(Self::new(FileReader::try_new_buffered(file, None)?)),
+            [0xff, 0xff, 0xff, 0xff, ..] => Ok(Self::new(StreamReader::try_new_buffered(file, None)?)),
+            _ => Err("it is neither a Parquet nor an Arrow file".into()),
+        })
+    }
+
+    fn new(batches: impl RecordBatchReader + Send + 'static) -> Self {
+        Self { schema: batches.schema(), batches: Box::new(batches), unread: None }
+    }
+
+    /// The next rows, which take about `room` bytes.
+    pub(super) fn next(&mut self, room: usize) -> Result<Option<RecordBatch>> {
+        loop {
+            if let Some((batch, row_bytes)) = self.unread.take().filter(|(batch, _)| batch.num_rows() > 0) {
+                let rows = (room / row_bytes).clamp(1, CHUNK_ROWS).min(batch.num_rows());
+                self.unread = Some((batch.slice(rows, batch.num_rows() - rows), row_bytes));
+                return Ok(Some(batch.slice(0, rows)));
+            }
+            let Some(batch) = guarded(|| Ok(self.batches.next().transpose()?))? else { return Ok(None) };
+            let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
+            let row_bytes = sizes.sum::<std::result::Result<usize, _>>()? / batch.num_rows().max(1);
+            self.unread = Some((batch, row_bytes.max(1)));
+        }
+    }
+}
+
+/// Both libraries panic on some damaged files.
+fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("it is damaged".into()))
+}

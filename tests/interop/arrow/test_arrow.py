@@ -1,0 +1,350 @@
+"""pyarrow and DuckDB read our files, and we read theirs. Google's library and fastavro write and judge the messages."""
+
+import io
+import json
+import re
+import subprocess
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from importlib import resources
+from pathlib import Path
+
+import duckdb
+import fastavro
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from google.protobuf import descriptor_pb2, json_format, message_factory
+from grpc_tools import protoc
+
+from driver import BINARY, TIMEOUT, pack, pipeline_file, unpack
+
+ROOT = Path(__file__).parents[3]
+AT = datetime(2024, 10, 4, 12, 0, 0, 250_000, UTC)
+PROTO = """syntax = "proto3"; package shop;
+import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto";
+import "google/protobuf/struct.proto"; import "google/protobuf/empty.proto";
+enum Status { NEW = 0; PAID = 1; }
+message Order {
+  message Item { string sku = 1; uint32 count = 2; }
+  uint64 id = 1; Status status = 2; google.protobuf.Timestamp at = 3; repeated Item items = 4;
+  map<int32, string> notes = 5; oneof payment { bytes token = 6; google.protobuf.Empty cash = 7; }
+  google.protobuf.FloatValue weight = 8; google.protobuf.Struct extra = 9;
+}"""
+ORDERS = [
+    {
+        "id": 2**64 - 1,
+        "status": "PAID",
+        "at": "2024-10-04T12:00:00.250Z",
+        "items": [{"sku": "é🎉", "count": 2**32 - 1}, {}],
+        "notes": {"-1": "ring"},
+        "token": "AP8=",
+        "weight": 0.5,
+        "extra": {"a": [None]},
+    },
+    {"cash": {}},
+]
+ORDER_ROWS = [
+    {
+        "id": 2**64 - 1,
+        "status": "PAID",
+        "at": AT,
+        "items": [{"sku": "é🎉", "count": 2**32 - 1}, {"sku": "", "count": 0}],
+        "notes": {-1: "ring"},
+        "token": b"\0\xff",
+        "cash": None,
+        "weight": 0.5,
+        "extra": '{"a":[null]}',
+    },
+    dict.fromkeys(["at", "token", "weight", "extra"]) | {"id": 0, "status": "NEW", "items": [], "notes": {}},
+]
+ENVELOPE = ["__key", "__timestamp", "__partition", "__offset", "__headers", "__tombstone"]
+
+
+def logical(base, name, **more):
+    return {"type": base, "logicalType": name, **more}
+
+
+def record(**fields):
+    fields = [{"name": name, "type": of} | ({"default": None} if of == MAYBE else {}) for name, of in fields.items()]
+    return {"type": "record", "name": "Row", "fields": fields}
+
+
+MAYBE = ["null", "string"]
+AVRO = {
+    "day": (logical("int", "date"), date(1969, 7, 20), pa.date32(), "DATE"),
+    "clock": (logical("int", "time-millis"), time(23, 59, 59, 1000), pa.time32("ms"), "TIME"),
+    "at": (logical("long", "timestamp-millis"), AT, pa.timestamp("ms", "UTC"), "TIMESTAMP WITH TIME ZONE"),
+    "local": (logical("long", "local-timestamp-micros"), AT.replace(tzinfo=None), pa.timestamp("us"), "TIMESTAMP"),
+    "price": (
+        logical("bytes", "decimal", precision=9, scale=2),
+        Decimal("-12.30"),
+        pa.decimal128(9, 2),
+        "DECIMAL(9,2)",
+    ),
+    "hash": ({"type": "fixed", "name": "Hash", "size": 2}, b"\1\2", pa.binary(2), "BLOB"),
+    "suit": ({"type": "enum", "name": "Suit", "symbols": ["A", "B"]}, "B", pa.string(), "VARCHAR"),
+    "note": (MAYBE, None, pa.string(), "VARCHAR"),
+    "flag": ("boolean", True, pa.bool_(), "BOOLEAN"),
+    "big": ("long", -(2**63), pa.int64(), "BIGINT"),
+}
+"""For each field: its Avro type, a value, and the types of its column in Arrow and in DuckDB."""
+
+
+class Tables:
+    """Runs `builtin:arrow` in a folder."""
+
+    def __init__(self, folder, registry):
+        self.folder, self.registry, self.more = folder, registry, {}
+
+    def run(self, source, destination, status):
+        ends = {"source": source, "destination": destination}
+        connectors = [{"id": end, "type": end, "plugin": p, "settings": s} for end, (p, s) in ends.items()]
+        file = pipeline_file(self.folder, [{"id": "p", "connectors": connectors, **self.more}])
+        command = [BINARY, "run", file, "--registry", self.registry.url]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, timeout=TIMEOUT, check=False)
+        assert done.returncode == status, done.stderr.decode()
+        self.log = done.stderr.decode()
+        return done.stdout
+
+    def write(self, messages, path, status=0, **settings):
+        (self.folder / "in").write_bytes(pack(messages))
+        source = {"path": "in", "framing": "length-prefixed", "follow": "false"}
+        self.run(("builtin:file", source), ("builtin:arrow", {"path": path, **settings}), status)
+        return self.folder / path
+
+    def read(self, path, status=0, **settings):
+        stdout = {"path": "-", "framing": "length-prefixed", "sdk.record.format": "payload"}
+        return unpack(self.run(("builtin:arrow", {"path": path, **settings}), ("builtin:file", stdout), status))
+
+
+@pytest.fixture
+def tables(tmp_path, registry):
+    return Tables(tmp_path, registry)
+
+
+@pytest.fixture(scope="module")
+def protos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("protos")
+    (folder / "order.proto").write_text(PROTO)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def order(protos):
+    """A function from the JSON form of an order to its bytes."""
+    paths = [f"-I{protos}", f"-I{resources.files('grpc_tools') / '_proto'}"]
+    assert protoc.main(["protoc", *paths, "--include_imports", f"-o{protos / 'set'}", "order.proto"]) == 0
+    files = descriptor_pb2.FileDescriptorSet.FromString((protos / "set").read_bytes()).file
+    message = message_factory.GetMessages(list(files))["shop.Order"]
+    return lambda fields: json_format.ParseDict(fields, message()).SerializeToString()
+
+
+@pytest.fixture
+def bare(protos):
+    return {"message": "shop.Order", "importPaths": protos}
+
+
+def avro_writer(registry, subject, schema):
+    header, parsed = registry.header(subject, json.dumps(schema)), fastavro.parse_schema(schema)
+
+    def write(**row):
+        fastavro.schemaless_writer(out := io.BytesIO(), parsed, row)
+        return header + out.getvalue()
+
+    return write
+
+
+def load(path):
+    table = pq.read_table(path) if path.suffix == ".parquet" else pa.ipc.open_file(path).read_all()
+    table.validate(full=True)
+    return table
+
+
+def rows(table):
+    return table.drop_columns(ENVELOPE).to_pylist(maps_as_pydicts="strict")
+
+
+def query(path):
+    """DuckDB's types and rows. It reads Parquet itself, and IPC through pyarrow."""
+    whole = duckdb.read_parquet(str(path)) if path.suffix == ".parquet" else duckdb.from_arrow(load(path))
+    payload = whole.select(f"* EXCLUDE ({', '.join(ENVELOPE)})")
+    return list(map(str, payload.types)), [dict(zip(payload.columns, row, strict=True)) for row in payload.fetchall()]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.arrow"])
+def test_both_read_protobuf(tables, registry, order, name):
+    header = registry.header("orders", PROTO, "PROTOBUF") + b"\0"
+    frames = [header + order(fields) for fields in ORDERS]
+    path = tables.write(frames, name)
+    table, padding = load(path), {"__empty": pa.bool_()} if name == "t.parquet" else {}
+    item = pa.struct([pa.field("sku", pa.string(), False), pa.field("count", pa.int64(), False)])
+    assert [(field.type, field.nullable) for field in table.schema] == [
+        (pa.uint64(), False),
+        (pa.string(), False),
+        (pa.timestamp("us", "UTC"), True),
+        (pa.list_(pa.field("item", item, False)), False),
+        (pa.map_(pa.int32(), pa.string()), False),
+        (pa.binary(), True),
+        (pa.struct(padding), True),
+        (pa.float32(), True),
+        (pa.string(), True),
+        *[(of, True) for of in (pa.binary(), pa.int64(), pa.int32(), pa.int64(), pa.binary())],
+        (pa.bool_(), False),
+    ]
+    assert table.schema.field("status").metadata == {b"krabka.proto.enum": b"shop.Status"}
+    expected = [ORDER_ROWS[0], ORDER_ROWS[1] | {"cash": dict.fromkeys(padding)}]
+    assert rows(table) == expected
+    if padding:
+        types = ["UBIGINT", "VARCHAR", "TIMESTAMP WITH TIME ZONE", "STRUCT(sku VARCHAR, count BIGINT)[]"]
+        types += ["MAP(INTEGER, VARCHAR)", "BLOB", "STRUCT(__empty BOOLEAN)", "FLOAT", "VARCHAR"]
+        assert query(path) == (types, expected)
+    assert tables.read(name) == frames
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.arrow"])
+def test_both_read_avro(tables, registry, name):
+    types, values, arrow_types, duckdb_types = zip(*AVRO.values(), strict=True)
+    row = dict(zip(AVRO, values, strict=True))
+    write = avro_writer(registry, "types", record(**dict(zip(AVRO, types, strict=True)), either=["int", "string"]))
+    frames = [write(**row, either=1), write(**row, either="x")]
+    path = tables.write(frames, name)
+    expected = [row | {"either": {"int": 1, "string": None}}, row | {"either": {"int": None, "string": "x"}}]
+    assert load(path).schema.types[: len(AVRO)] == list(arrow_types)
+    assert rows(load(path)) == expected
+    assert query(path) == ([*duckdb_types, 'STRUCT("int" INTEGER, string VARCHAR)'], expected)
+    assert tables.read(name) == frames
+
+
+def foreign(text, unit):
+    """The first order as another tool might lay it out, after a row that a slice leaves out."""
+    item = pa.struct({"count": pa.uint32(), "sku": text})
+    types = {
+        "extra": text,
+        "weight": pa.float64(),
+        "cash": pa.null(),
+        "token": pa.large_binary(),
+        "notes": pa.map_(pa.int16(), text),
+        "items": pa.large_list(item),
+        "at": pa.timestamp(unit, "Europe/Oslo"),
+        "status": pa.dictionary(pa.int8(), pa.string()),
+        "id": pa.uint64(),
+    }
+    return pa.Table.from_pylist(ORDER_ROWS[:1] * 3, pa.schema(types)).slice(1)
+
+
+@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "brotli", "lz4", "zstd"])
+def test_parquet_from_pyarrow_gives_the_right_messages(tables, order, bare, compression):
+    pq.write_table(foreign(pa.large_string(), "ms"), tables.folder / "t.parquet", 1, compression=compression)
+    assert tables.read("t.parquet", **bare) == [order(ORDERS[0])] * 2
+
+
+@pytest.mark.parametrize("open_file", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize(("compression", "unit"), [(None, "ns"), ("lz4", "us"), ("zstd", "ms")])
+def test_ipc_from_pyarrow_gives_the_right_frames(tables, registry, order, open_file, compression, unit):
+    header, table = registry.header("orders", PROTO, "PROTOBUF") + b"\0", foreign(pa.string_view(), unit)
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with open_file(tables.folder / "T.ARROW", table.schema, options=options) as writer:
+        writer.write(table)
+    assert tables.read("T.ARROW", subject="orders") == [header + order(ORDERS[0])] * 2
+
+
+def test_parquet_from_duckdb_gives_the_right_frames(tables, registry):
+    write = avro_writer(registry, "rows", record(at=AVRO["at"][0], price=AVRO["price"][0], n="int", note=MAYBE))
+    select = "SELECT 7::TINYINT AS n, 1.5::DECIMAL(4,1) AS price, TIMESTAMP '2024-10-04 12:00:00.25' AS at, 'x' AS note"
+    duckdb.sql(select).write_parquet(str(tables.folder / "t.parquet"))
+    assert tables.read("t.parquet", subject="rows") == [write(at=AT, price=Decimal("1.50"), n=7, note="x")]
+
+
+def test_a_bad_row_is_named_after_those_before_it_are_delivered(tables, registry):
+    write = avro_writer(registry, "numbers", record(n="int"))
+    pq.write_table(pa.table({"n": [*range(5000), 2**31, 1]}), tables.folder / "t.parquet")
+    assert tables.read("t.parquet", 1, subject="numbers") == [write(n=n) for n in range(5000)]
+    assert "t.parquet: row 5001, column n: 2147483648 is out of range for a 32-bit integer" in tables.log
+    tables.read("t.parquet", 1)
+    assert "the file names no schema; set `subject`" in tables.log
+    for content in (b"", b"n\n1\n", (tables.folder / "t.parquet").read_bytes()[:-20]):
+        (tables.folder / "t.parquet").write_bytes(content)
+        tables.read("t.parquet", 1, subject="numbers")
+        assert "cannot read t.parquet" in tables.log
+
+
+def test_bad_rows_and_bad_messages_can_be_dead_lettered(tables, registry):
+    write = avro_writer(registry, "numbers", record(n="int"))
+    tables.more = {"dead-letter-queue": {"plugin": "builtin:file", "settings": {"path": "dead"}, "window-size": 0}}
+    pq.write_table(pa.table({"n": [1, None, 3]}), tables.folder / "in.parquet")
+    assert tables.read("in.parquet", subject="numbers") == [write(n=1), write(n=3)]
+    messages = [write(n=1), b"{}", write(n=2) + b"?", b"\0\0\1\0\0", write(n=3)]
+    assert rows(load(tables.write(messages, "out.parquet"))) == [{"n": 1}, {"n": 3}]
+    letters = map(json.loads, (tables.folder / "dead").read_text().splitlines())
+    reasons = [letter["metadata"]["conduit.dlq.nack.error"] for letter in letters]
+    for reason, wanted in zip(reasons, ["row 2, column n", "JSON", "trailing byte", "65536"], strict=True):
+        assert wanted in reason
+
+
+def test_a_structured_key_is_stored_as_json(tables, registry):
+    write = avro_writer(registry, "numbers", record(n="int"))
+    steps = [
+        ("field.set", {"field": ".Key", "value": "{}"}),
+        ("json.decode", {"field": ".Key"}),
+        ("field.set", {"field": ".Key.id", "value": "a"}),
+    ]
+    tables.more = {"processors": [{"id": f"step{n}", "plugin": p, "settings": s} for n, (p, s) in enumerate(steps)]}
+    assert load(tables.write([None, write(n=1)], "t.arrow"))["__key"].to_pylist() == [b'{"id":"a"}'] * 2
+
+
+def test_older_versions_join_a_file_and_new_columns_start_one(tables, registry):
+    old = avro_writer(registry, "evolving", record(n="int"))
+    new = avro_writer(registry, "evolving", record(n="long", note=MAYBE))
+    messages = [None, old(n=1), new(n=2, note="x"), old(n=3), None, new(n=4)]
+    files = [load(file) for file in sorted(tables.write(messages, "out").iterdir())]
+    assert [rows(table) for table in files] == [
+        [{"n": 0}, {"n": 1}],
+        [{"n": 2, "note": "x"}, {"n": 3, "note": None}, {"n": 0, "note": None}, {"n": 4, "note": None}],
+    ]
+    assert [table["__tombstone"].to_pylist() for table in files] == [[True, False], [False, False, True, False]]
+    assert tables.read("out") == [*messages[:3], new(n=3), *messages[4:]]
+
+
+def test_an_older_version_with_a_field_that_is_gone_keeps_it(tables, registry):
+    versions = ["int32 n = 1;", "int32 n = 1; string gone = 2;", "int64 n = 1; bool added = 3;"]
+    first, second, third = (
+        registry.header(f"m{n}", f'syntax = "proto3"; message M {{ {fields} }}', "PROTOBUF") + b"\0"
+        for n, fields in enumerate(versions)
+    )
+    tables.write([third + b"\x08\x01", first + b"\x08\x02", second + b"\x12\x01x", third + b"\x18\x01"], "t.parquet")
+    numbers = [{"n": 1, "added": False}, {"n": 2, "added": False}, {"n": 0, "added": True}]
+    assert rows(load(tables.folder / "t.parquet")) == numbers
+    assert rows(load(tables.folder / "t.2.parquet")) == [{"n": 0, "gone": "x"}]
+
+
+def test_tombstones_alone_make_a_table(tables):
+    assert load(tables.write([None, None], "t.parquet"))["__tombstone"].to_pylist() == [True, True]
+    assert tables.read("t.parquet") == [None, None]
+
+
+def test_files_roll_by_size_and_row_groups_by_memory(tables, order, bare):
+    messages = [order({"id": n * 0x9E3779B97F4A7C15 % 2**64}) for n in range(60_000)]
+    files = sorted(tables.write(messages, "out", **bare, **{"roll.size": "400KiB", "rowGroupSize": "64KiB"}).iterdir())
+    assert len(files) > 1 and pq.read_metadata(files[0]).num_row_groups > 1
+    assert tables.read("out", **bare) == messages
+
+
+def test_a_run_reports_the_timestamps_that_it_cuts(tables, order, bare):
+    messages = [order({"at": f"1970-01-01T00:00:00.{digits}Z"}) for digits in ("000001999", "000002", "000000001")]
+    epoch, micros = datetime.fromtimestamp(0, UTC), load(tables.write(messages, "us.parquet", **bare))
+    assert micros["at"].to_pylist() == [epoch + timedelta(microseconds=count) for count in (1, 2, 0)]
+    assert "timestamps cut to microseconds: 2" in tables.log
+    nanos = load(tables.write(messages, "ns.parquet", timestampUnit="ns", **bare))
+    assert nanos["at"].cast(pa.int64()).to_pylist() == [1999, 2000, 1] and "cut" not in tables.log
+    assert tables.read("ns.parquet", **bare) == messages
+
+
+def test_the_query_in_the_manual_reads_the_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+    subprocess.run([BINARY, "run", "examples/parquet.yaml"], timeout=TIMEOUT, check=True)
+    sql, shown = re.search(r"(?s)```sql\n(.*?)```\s*```\n(.*?)```", (ROOT / "docs" / "arrow.md").read_text()).groups()
+    assert [list(map(str, row)) for row in duckdb.sql(sql).fetchall()] == [
+        line.split() for line in shown.splitlines()[1:]
+    ]

@@ -1,0 +1,110 @@
+//! When files appear, and what is acknowledged by then.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Ran, Running, eventually, length_prefixed, repository};
+
+/// A folder with the schema of `event`.
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("protos/e.proto", "syntax = 'proto3'; message Event { int32 n = 1; }");
+    folder
+}
+
+fn events(numbers: std::ops::Range<u8>) -> Vec<u8> {
+    length_prefixed(numbers.map(|n| [8, n]))
+}
+
+fn table(path: &str, mut settings: Value) -> Value {
+    (settings["path"], settings["message"], settings["importPaths"]) = (path.into(), "Event".into(), "protos".into());
+    json!({"id": "table", "plugin": "builtin:arrow", "settings": settings})
+}
+
+fn file(path: &str) -> Value {
+    json!({"id": "file", "plugin": "builtin:file", "settings": {"path": path, "framing": "length-prefixed"}})
+}
+
+fn start(folder: &Folder, mut source: Value, mut destination: Value, arguments: &[&str]) -> Running {
+    (source["type"], destination["type"]) = ("source".into(), "destination".into());
+    let pipelines = json!({"version": "2.2", "pipelines": [{"id": "p", "connectors": [source, destination]}]});
+    Running::spawn(folder.write("p.yaml", pipelines.to_string()).schemaduct(&["run", "p.yaml"]).args(arguments))
+}
+
+fn read_back(folder: &Folder, path: &str) -> Vec<u8> {
+    let mut stdout = file("-");
+    stdout["settings"]["sdk.record.format"] = "payload".into();
+    start(folder, table(path, json!({})), stdout, &[]).ended().succeeded().stdout.clone()
+}
+
+/// How many of the files in `out` are hidden, and how many are not.
+fn counts(folder: &Folder) -> (usize, usize) {
+    let names = fs::read_dir(folder.path("out")).into_iter().flatten().map(|file| file.unwrap().file_name());
+    let (hidden, seen): (Vec<_>, Vec<_>) = names.partition(|name| name.as_encoded_bytes().starts_with(b"."));
+    (hidden.len(), seen.len())
+}
+
+#[test]
+fn a_kill_loses_nothing_since_only_finished_files_are_acknowledged() {
+    for format in ["parquet", "arrow"] {
+        let folder = folder();
+        let run = |age| start(&folder, file("in"), table("out", json!({"format": format, "roll.age": age})), &[]);
+        folder.write("in", events(1..4));
+        let killed = run("1h");
+        eventually(|| counts(&folder) == (1, 0));
+        drop(killed);
+
+        let mut running = run("50ms");
+        eventually(|| counts(&folder) == (0, 1));
+        running.signal(Signal::TERM);
+        running.ended().succeeded();
+
+        folder.append("in", events(4..6));
+        let mut running = run("1h");
+        eventually(|| counts(&folder) == (1, 1));
+        running.signal(Signal::TERM);
+        running.ended().succeeded();
+        assert_eq!((counts(&folder), read_back(&folder, "out")), ((0, 2), events(1..6)));
+    }
+}
+
+#[test]
+fn a_file_is_never_overwritten() {
+    let folder = folder();
+    let run = |arguments| start(&folder, file("in"), table("out/t.parquet", json!({})), arguments);
+    folder.write("in", events(1..4));
+    let mut running = run(&[]);
+    eventually(|| counts(&folder) == (1, 0));
+    folder.write("out/t.parquet", "somebody else's");
+    running.signal(Signal::TERM);
+    running.ended().failed(0, &["out/t.parquet is taken", "out/t.2.parquet"]);
+    assert_eq!(read_back(&folder, "out/t.2.parquet"), events(1..4));
+    run(&["--drain"]).ended().failed(2, &["out/t.parquet exists, and is never overwritten"]);
+    assert_eq!(folder.text("out/t.parquet"), "somebody else's");
+}
+
+#[test]
+fn what_came_before_a_bad_record_is_in_the_file() {
+    let folder = folder();
+    folder.write("in", [events(1..3), length_prefixed([[16, 1]]), events(3..5)].concat());
+    let ran = start(&folder, file("in"), table("t.arrow", json!({})), &["--drain"]).ended();
+    ran.failed(1, &["Event holds the unknown field 2"]);
+    assert_eq!(read_back(&folder, "t.arrow"), events(1..3));
+}
+
+#[test]
+fn the_example_writes_the_orders_as_parquet() {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink(repository("examples"), folder.path("examples")).unwrap();
+    Ran::of(&mut folder.schemaduct(&["run", "examples/parquet.yaml"])).succeeded();
+    let registry = ["--registry", "embedded:.schemaduct/parquet.db"];
+    let source = json!({"id": "table", "plugin": "builtin:arrow", "settings": {"path": "orders"}});
+    let mut frames = file("frames");
+    frames["settings"]["sdk.record.format"] = "payload".into();
+    start(&folder, source, frames, &registry).ended().succeeded();
+    let decoded = Ran::of(folder.schemaduct(&["decode", "frames"]).args(registry));
+    let orders = fs::read_to_string(repository("examples/quickstart/orders.jsonl")).unwrap();
+    assert_eq!(str::from_utf8(&decoded.succeeded().stdout).unwrap().replace(r#""note":null,"#, ""), orders);
+}
