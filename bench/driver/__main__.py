@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import benthos, conduit, features, kafka, library, machine, mappings, process, registry
+from . import arrow, benthos, conduit, features, kafka, library, machine, mappings, process, registry
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
@@ -18,6 +18,7 @@ SECTIONS = {
     "mappings": mappings,
     "kafka": kafka,
     "conduit": conduit,
+    "arrow": arrow,
 }
 """Each has `prepare(session)`, which builds, and `run(session)`."""
 

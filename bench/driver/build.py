@@ -21,8 +21,9 @@ def product() -> list[str]:
 
 
 @cache
-def rust(package: str) -> list[str]:
-    run(["cargo", "build", "--release", "--quiet", "--package", package, "--target-dir", CACHE / "rust"], BENCH)
+def rust(package: str, features: str = "") -> list[str]:
+    selection = ["--package", package, f"--features={features}"]
+    run(["cargo", "build", "--release", "--quiet", *selection, "--target-dir", CACHE / "rust"], BENCH)
     return [str(CACHE / "rust" / "release" / package)]
 
 

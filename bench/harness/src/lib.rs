@@ -1,5 +1,6 @@
 //! What our codecs and the Rust peers share, so that the very same loops time both.
 
+pub mod columns;
 mod pipe;
 mod serve;
 

@@ -8,8 +8,12 @@ use crate::{Codec, Result, split_prefixed, write_prefixed};
 
 pub(crate) fn serve<C: Codec>() -> Result<()> {
     let mut case = None;
+    answer_each(|request| answer::<C>(request, &mut case))
+}
+
+pub(crate) fn answer_each(mut answer: impl FnMut(&str) -> Result<f64>) -> Result<()> {
     for line in io::stdin().lines() {
-        match answer::<C>(&line?, &mut case) {
+        match answer(&line?) {
             Ok(reply) => println!("ok {reply}"),
             Err(error) => println!("error {}", error.to_string().replace('\n', " ")),
         }
@@ -42,9 +46,7 @@ enum Direction<V> {
 
 impl<C: Codec> Case<C> {
     fn open(direction: &str, schema: &str, input: &str) -> Result<Self> {
-        let (mut codec, bytes) = (C::open(schema.as_ref())?, fs::read(input)?);
-        let messages = std::iter::successors(split_prefixed(&bytes), |(_, rest)| split_prefixed(rest));
-        let messages: Vec<_> = messages.map(|(message, _)| message.to_vec()).collect();
+        let (mut codec, messages) = (C::open(schema.as_ref())?, read_messages(input)?);
         let direction = match direction {
             "to-json" => Direction::ToJson,
             "from-json" => Direction::FromJson,
@@ -82,9 +84,19 @@ impl<C: Codec> Case<C> {
     }
 }
 
+pub(crate) fn read_messages(path: &str) -> Result<Vec<Vec<u8>>> {
+    let bytes = fs::read(path)?;
+    let messages = std::iter::successors(split_prefixed(&bytes), |(_, rest)| split_prefixed(rest));
+    Ok(messages.map(|(message, _)| message.to_vec()).collect())
+}
+
 /// Nanoseconds an item, over whole passes.
 #[inline(never)]
-fn passes<T>(items: &[T], at_least: Duration, mut convert: impl FnMut(&T, &mut Vec<u8>) -> Result<()>) -> Result<f64> {
+pub(crate) fn passes<T>(
+    items: &[T],
+    at_least: Duration,
+    mut convert: impl FnMut(&T, &mut Vec<u8>) -> Result<()>,
+) -> Result<f64> {
     let (mut out, mut done, start) = (Vec::with_capacity(1 << 16), 0, Instant::now());
     while done == 0 || start.elapsed() < at_least {
         for item in items {
