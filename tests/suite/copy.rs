@@ -76,6 +76,23 @@ fn values_are_encoded_decoded_and_both() {
     assert_eq!(output(&folder, &format!("avro{FRAMED} - --decode")), "{\"n\":42}\n{\"n\":42}\n");
 }
 
+#[cfg(feature = "arrow")]
+#[test]
+fn a_path_with_the_extension_of_a_table_has_columns() {
+    let (folder, json) = (with_schemas(), lines(100, |n| format!(r#"{{"n":{n}}}"#)));
+    folder.write("in", &json);
+    output(&folder, "in t.parquet --encode count");
+    output(&folder, "t.parquet file://t.ARROW --decode");
+    assert!(folder.read("t.parquet").starts_with(b"PAR1") && folder.read("t.ARROW").starts_with(b"ARROW1"));
+    assert_eq!(output(&folder, "t.ARROW - --decode"), json);
+
+    folder.write("bare", length_prefixed([b"\x08\x07"]));
+    let declared = "?importPaths=.&message=Id";
+    output(&folder, &format!("bare{FRAMED} bare.parquet{declared}"));
+    output(&folder, &format!("bare.parquet{declared} back{FRAMED}"));
+    assert_eq!(folder.read("back"), folder.read("bare"));
+}
+
 #[test]
 fn an_envelope_restores_any_payload_and_a_file_gives_no_key() {
     let cases: [(&[u8], &str); 9] = [

@@ -94,11 +94,12 @@ def test_the_whole_record_can_be_written(database, tmp_path):
     assert database.sql("SELECT payload #>> '{payload,after}' FROM whole") == ["aGk="]
 
 
-def test_a_benthos_style_config_can_name_it(database, tmp_path):
-    output = {"postgres": {"url": database.url, "table": "benthos", "auto_create_table": True}}
+@pytest.mark.parametrize("name", ["postgres", "sqlx"])
+def test_a_benthos_style_config_can_name_it(database, tmp_path, name):
+    output = {name: {"url": database.url, "table": name, "auto_create_table": True}}
     (tmp_path / "config.yaml").write_text(json.dumps({"input": {"stdin": {}}, "output": output}))
     schemaduct("run", tmp_path / "config.yaml", stdin=b"a\nb\n")
-    assert database.payloads("benthos") == [b"a", b"b"]
+    assert database.payloads(name) == [b"a", b"b"]
 
 
 def test_a_table_that_does_not_fit_is_refused_at_the_start(database, tmp_path):

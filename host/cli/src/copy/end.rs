@@ -80,7 +80,7 @@ impl End {
         };
         let settings = self.settings_for(&plugin.spec().parameters);
         let pairs = settings.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let configured = if self.kind == Kind::Columns && self.get("message").is_none() {
+        let configured = if self.kind == Kind::Columns && self.get("importPaths").is_none() {
             connection.configure(pairs, |node, defaults| plugin.configure(node, defaults))
         } else {
             plugin.configure(&Node::from_pairs(pairs), &Defaults::default()).map_err(Error::config)

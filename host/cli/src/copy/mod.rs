@@ -173,7 +173,7 @@ impl Copy {
     }
 
     fn steps(&self, from: &End, to: &End) -> Result<(Vec<Step>, Context), Error> {
-        let (mut steps, mut context) = (Vec::new(), Context::default());
+        let (mut steps, mut context) = (Vec::new(), Registries::default().context(Cancel::new()));
         if self.has_envelopes(from) {
             let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
             let switches = [("keyIsJson", is_json(&self.encode_key)), ("valueIsJson", is_json(&self.encode))];
@@ -186,7 +186,8 @@ impl Copy {
             steps.push(fixed_step::<DropKeys>("from"));
         }
         // Containers are read as structured data, and columns are written straight from frames.
-        let decodes = self.decode && from.get("framing") != Some("avro") && to.kind != Kind::Columns;
+        let takes_frames = to.kind == Kind::Columns && self.encode.is_none();
+        let decodes = self.decode && from.get("framing") != Some("avro") && !takes_frames;
         if decodes || self.encode.is_some() || self.encode_key.is_some() {
             let input = from.get("path").unwrap_or_default();
             let registry = self.connection.open_for(input.as_ref())?;
@@ -207,8 +208,6 @@ impl Copy {
                 steps.push(encoder.step(id, part, &self.connection, &registry)?);
             }
             context = registry.context;
-        } else if to.kind == Kind::Columns {
-            context = Registries::default().context(Cancel::new());
         }
         if self.has_envelopes(to) {
             steps.push(fixed_step::<envelope::Sealer>("to"));

@@ -98,7 +98,7 @@ impl Opener {
             load_headers(headers, &mut loader, &mut self.header).map_err(|fault| format!("`headers`: {fault}"))?;
         }
         // The record's own offset stays that of its line, which messages name.
-        let before = given(offset).map_or(Stored::Absent, |digits| Stored::Json(loader.copy(digits)));
+        let before = Stored::Json(loader.copy(offset.unwrap_or(b"null")));
         let (offset, number) = (line.offset(), line.number().unwrap_or_default());
         loader.push(Message { offset, number, timestamp, key, before, after, ..Message::default() });
         Ok(())

@@ -40,9 +40,9 @@ fn seal(row: Row<'_>, value: Data<'_>, out: &mut Vec<u8>) {
     number(row.partition().map(Into::into), out);
     out.extend_from_slice(br#","offset":"#);
     match row.data(Part::Before) {
-        // A record from a file has a byte offset as its own. That of its envelope is here.
-        Data::Json(digits) if row.number().is_some() => out.extend_from_slice(digits),
-        _ => number(row.partition().filter(|_| row.number().is_none()).map(|_| row.offset().cast_signed()), out),
+        // A record that was read from an envelope has that of its line as its own, and the one that it named here.
+        Data::Json(offset @ [b'0'..=b'9' | b'n', ..]) => out.extend_from_slice(offset),
+        _ => number(row.partition().map(|_| row.offset().cast_signed()), out),
     }
     out.extend_from_slice(br#","timestamp":"#);
     number(millis(row), out);

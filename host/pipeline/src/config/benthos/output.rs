@@ -36,6 +36,11 @@ impl Dialect<'_, '_> {
             "fallback" => return self.fallback(written, flow),
             "stdout" | "file" => (self.file(written, flow.payload)?, Vec::new()),
             kind if kafka::KINDS.contains(&kind) => self.kafka_output(written, flow.has_keys)?,
+            // mq-bridge's name for it.
+            "sqlx" if destinations.iter().any(|plugin| plugin.name() == "postgres") => {
+                let settings = self.settings(written)?;
+                (self.connector(written, destinations, "postgres", settings)?, Vec::new())
+            }
             kind if destinations.iter().any(|plugin| plugin.name() == kind) => {
                 let settings = self.settings(written)?;
                 (self.connector(written, destinations, kind, settings)?, Vec::new())
