@@ -53,6 +53,22 @@ def encode_command(job: Job) -> None:
     job.arguments = lambda input: ["encode", "--subject", SUBJECT, *message, input]
 
 
+def copy_command(flags: Sequence[str], job: Job) -> None:
+    framed = "?framing=length-prefixed"
+    if job.direction == "decode":
+        job.arguments = lambda input: ["copy", f"{input}{framed}", "-", "--decode", *flags]
+        return
+    message = ["--message", job.message] if job.format == "protobuf" else []
+    job.arguments = lambda input: ["copy", input, f"file:-{framed}", "--encode", SUBJECT, *message, *flags]
+    if "--envelope" in flags:
+        envelope = b'{"key":"k%d","value":%s,"headers":[],"partition":0,"offset":%d,"timestamp":1728043200000}'
+        job.records = [envelope % (n, text, n) for n, text in enumerate(job.records)]
+
+
+feature("the `copy` command", *BOTH)(partial(copy_command, []))
+feature("`copy --envelope`", *BOTH)(partial(copy_command, ["--envelope"]))
+
+
 @feature("nested `field`, in an Avro envelope", "decode")
 def nested_frame(job: Job) -> None:
     job.schemas.append(("avro", json.dumps(record("Envelope", event="bytes"))))
