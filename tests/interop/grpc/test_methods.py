@@ -142,6 +142,15 @@ def test_a_stream_that_breaks_or_falls_silent_is_called_again_until_it_is_refuse
     assert headers[0].items() >= {"authorization": "Bearer t", "x-api-key": "k", "x-id-bin": b"\xff\0"}.items()
 
 
+def test_a_method_that_fails_is_not_called_for_ever(start, grpcio):
+    def tail(*_):
+        yield Event(event_id=1)
+        raise ValueError("a fault of the service")
+
+    run = start(call(grpcio(service(tail)))).ended(1)
+    assert printed(run) == [{"eventId": "1"}] and "UNKNOWN" in run.log()
+
+
 def test_an_open_stream_outlasts_the_deadline_of_a_call_but_not_its_own(start, grpcio):
     over = threading.Event()
 

@@ -246,6 +246,33 @@ def test_pipelines_share_a_listener_by_their_topics(start):
     ]
 
 
+@pytest.mark.parametrize("topics", [["orders"], ["orders", "other"]])
+def test_a_restart_of_the_pipeline_is_an_outage_and_keeps_what_a_consumer_has_missed(start, topics):
+    address = free_address()
+    configs = [{"name": name, "config": server({"file": {"path": name}}, url=address, topic=name)} for name in topics]
+    run = start("\n---\n".join(map(json.dumps, configs)))
+    run.logged(f'topic "{topics[-1]}"')
+    stub = Stub(address)
+    stub.subscribe("c").cancel()
+    stub.publish_all([message(0)])
+    (run.folder / "orders").unlink()
+    reasons = set()
+
+    def is_accepted():
+        try:
+            ack = stub.publish(message(1)).ack
+        except grpc.RpcError as error:
+            assert error.code().name == "UNAVAILABLE"
+            return False
+        reasons.add(ack.reason)
+        return ack.status == ACK
+
+    eventually(is_accepted)
+    assert reasons == {"the pipeline has stopped", ""} and (run.folder / "orders").read_text() == "order 1\n"
+    stream, first = resubscribed(stub, "c")
+    assert [first, next(stream)] == [message(0), message(1)]
+
+
 @pytest.mark.parametrize("mutual", [False, True])
 def test_a_tls_server_takes_only_whom_it_should(start, authority, tmp_path, mutual):
     run = start(

@@ -224,6 +224,9 @@ impl Trouble {
 impl From<Status> for Trouble {
     fn from(status: Status) -> Self {
         let (code, said) = (status.code(), printable(status.message()));
+        if said.contains("missing grpc-status trailer") {
+            return Self::passing("the call was cut off before its status".into());
+        }
         let advice = match code {
             Code::Unauthenticated => "; check `bearer_token`",
             Code::OutOfRange if said.contains("decoded message length") => "; raise `max_decoding_message_size`",

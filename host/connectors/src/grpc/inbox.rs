@@ -82,6 +82,10 @@ impl Inbox {
         self.delivered.subscribe()
     }
 
+    pub(super) fn is_closed(&self) -> bool {
+        self.delivered.borrow().is_closed
+    }
+
     pub(super) async fn closed(&self) {
         _ = self.delivered().wait_for(|delivered| delivered.is_closed).await;
     }

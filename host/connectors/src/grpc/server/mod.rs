@@ -50,21 +50,16 @@ pub(super) struct Topic {
     pub(super) retention: usize,
 }
 
-/// A topic that is served until this is dropped.
-pub(super) struct Served {
-    listener: Arc<Listener>,
-    name: String,
-}
-
-struct Listener {
+/// It stops when the last of its sources has dropped it.
+pub(super) struct Listener {
     address: SocketAddr,
     service: Arc<Service>,
     task: Option<JoinHandle<()>>,
 }
 
-impl Served {
-    /// `id` is the connector's.
-    pub(super) fn open(settings: ServerSettings, name: &str, topic: Topic, id: &str) -> Result<Self, Error> {
+impl Listener {
+    /// Serves `topic` until its inbox is closed. `id` is the connector's.
+    pub(super) fn open(settings: ServerSettings, name: &str, topic: Topic, id: &str) -> Result<Arc<Self>, Error> {
         let wanted = settings.connection.socket().to_socket_addrs().map(|mut addresses| addresses.next());
         let address = wanted.ok().flatten().ok_or_else(|| {
             Error::config(format_args!("`url`: {} is no address of this host", settings.connection.address))
@@ -80,24 +75,16 @@ impl Served {
             None => {
                 let service = Service::new(settings);
                 service.add(name, topic)?;
-                let listener = Arc::new(Listener::bind(address, service.into())?);
+                let listener = Arc::new(Self::bind(address, service.into())?);
                 listeners.push((listener.address, Arc::downgrade(&listener)));
                 listener
             }
         };
         let scheme = if listener.service.settings.connection.is_secure() { "grpcs" } else { "grpc" };
         tracing::info!("{id}: serving the topic {name:?} on {scheme}://{}", listener.address);
-        Ok(Self { listener, name: name.into() })
+        Ok(listener)
     }
-}
 
-impl Drop for Served {
-    fn drop(&mut self) {
-        self.listener.service.remove(&self.name);
-    }
-}
-
-impl Listener {
     fn bind(address: SocketAddr, service: Arc<Service>) -> Result<Self, Error> {
         let tls = service.settings.connection.tls_files().map(|files| {
             let mut config = files.server_config().map_err(Error::config)?;

@@ -36,7 +36,7 @@ pub(super) async fn one(service: &Service, message: Bytes) -> Result<Bytes, Stat
 }
 
 /// Answers each of `messages`. An unknown topic costs only its own message. Any other refusal ends the call, so that
-/// a publisher that tries again keeps its order.
+/// no later message is accepted ahead of one that the publisher has to send again.
 pub(super) async fn many(service: Arc<Service>, messages: Messages, responder: Responder) -> Result<(), Status> {
     let room = Semaphore::new(UNANSWERED);
     let (receipts, mut waiting) = mpsc::unbounded_channel();

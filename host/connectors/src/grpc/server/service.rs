@@ -58,24 +58,22 @@ impl Service {
 
     pub(super) fn add(&self, name: &str, topic: Topic) -> Result<(), Error> {
         let mut topics = lock(&self.topics);
-        if topics.contains_key(name) {
+        if topics.get(name).is_some_and(|other| !other.inbox.is_closed()) {
             return Err(Error::config(format_args!("another source serves the topic {name:?} on this address")));
         }
         topics.insert(name.into(), topic.into());
         Ok(())
     }
 
-    pub(super) fn remove(&self, name: &str) {
-        lock(&self.topics).remove(name);
-    }
-
-    /// The topic that a caller has written as `name`.
+    /// The topic that a caller has written as `name`. One whose pipeline has stopped is still known, since that may
+    /// be restarting.
     pub(super) fn topic(&self, name: &str) -> Result<Arc<Topic>, Status> {
-        let (name, topics) = (bridge::topic_name(name), lock(&self.topics));
-        topics.get(name).cloned().ok_or_else(|| match topics.is_empty() {
-            true => stopped(),
-            false => Status::not_found(format!("unknown topic {:?}", printable(name))),
-        })
+        let name = bridge::topic_name(name);
+        match lock(&self.topics).get(name) {
+            Some(topic) if topic.inbox.is_closed() => Err(stopped()),
+            Some(topic) => Ok(Arc::clone(topic)),
+            None => Err(Status::not_found(format!("unknown topic {:?}", printable(name)))),
+        }
     }
 
     pub(super) async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {

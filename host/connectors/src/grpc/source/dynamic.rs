@@ -17,6 +17,7 @@ use schemaduct_sdk::settings::{Check, LimitSettings, unknown_name};
 use schemaduct_sdk::{Batch, Error, Form, Message, Part, Stored, Stream, settings};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
+use tonic::Code;
 
 use super::request::Request;
 use super::{SERVICE_KEY, reflection};
@@ -179,6 +180,10 @@ impl Call {
         loop {
             let mut has_received = false;
             let Err(trouble) = self.make(&mut has_received).await else { return Ok(()) };
+            // The method itself has failed. It would do so again, after giving the same responses again.
+            if matches!(trouble.code, Code::Internal | Code::Unknown) {
+                return Err(self.client.error(&Trouble::lasting(trouble.message)));
+            }
             if has_received {
                 retries.reset();
             }

@@ -21,7 +21,7 @@ use super::GrpcConnection;
 use super::bridge::IdMaker;
 use super::client::Client;
 use super::inbox::Inbox;
-use super::server::{Consumers, Served, ServerSettings, Topic};
+use super::server::{Consumers, Listener, ServerSettings, Topic};
 
 settings! {
     /// The settings of the source `builtin:grpc`.
@@ -89,7 +89,7 @@ impl Connector for GrpcSource {
             let settings = ServerSettings { connection: self.connection.clone(), calls: self.concurrency_limit.get() };
             let consumers = Arc::clone(&self.lasting.consumers);
             let topic = Topic { inbox: Arc::clone(&inbox), consumers, retention: self.retention.0 };
-            Box::new(Served::open(settings, &self.topic, topic, context.id)?) as Feed
+            Box::new(Listener::open(settings, &self.topic, topic, context.id)?) as Feed
         } else {
             let consumer = self.consumer_id.as_ref().unwrap_or(&self.lasting.consumer_id);
             Box::new(Subscriber::start(Client::new(&self.connection, context.id)?, &self.topic, consumer, &inbox))

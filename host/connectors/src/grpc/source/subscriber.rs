@@ -128,7 +128,7 @@ impl Subscription {
             let error = self.client.error(&trouble);
             tracing::warn!("{}: cannot acknowledge a message, which may come again: {error}", self.client.id);
             // A pipeline that has stopped does not wait for a server that is away.
-            if self.inbox.delivered().borrow().is_closed { Err(()) } else { Ok(()) }
+            if self.inbox.is_closed() { Err(()) } else { Ok(()) }
         };
         _ = messages.map(acknowledge).buffered(CONCURRENT_ACKS).try_collect::<()>().await;
     }
