@@ -45,7 +45,7 @@ def typical(times: Iterable[float]) -> float:
 PERF_RECORD = ["perf", "record", "--quiet", "--output", str(CACHE / "perf.data"), "--"]
 
 
-def show_profile(title: str) -> None:
-    command = ["perf", "report", "--input", str(CACHE / "perf.data"), "--stdio", "--quiet", "--sort", "symbol"]
+def show_profile(title: str, by: str = "symbol") -> None:
+    command = ["perf", "report", "--input", str(CACHE / "perf.data"), "--stdio", "--quiet", "--sort", by]
     text = subprocess.run([*command, "--percent-limit", "1"], capture_output=True, text=True, check=True).stdout
     print(f"\n{title}", *[re.sub(r"[ -]+$", "", line) for line in text.splitlines() if line][:15], sep="\n")
