@@ -119,12 +119,18 @@ def test_a_kill_of_our_server_in_mid_run_loses_nothing(start):
     first = start(config, name="server")
     output = {"grpc": {"url": first.address(), "topic": "orders"}}
     run = start({"input": {"stdin": {}}, "output": output}, stdin=subprocess.PIPE)
-    sent = orders(range(600_000))
-    feeder = threading.Thread(target=run.process.communicate, args=(b"\n".join(sent),))
+    sent, killed = orders(range(600_000)), threading.Event()
+
+    def feed():
+        run.process.stdin.write(b"\n".join(sent[:-1]) + b"\n")
+        killed.wait(TIMEOUT)
+        run.process.communicate(sent[-1])
+
+    feeder = threading.Thread(target=feed)
     feeder.start()
     eventually(lambda: first.out.stat().st_size > 100_000)
     first.kill()
-    assert len(first.lines()) < len(sent)
+    killed.set()
     second = start(config, name="server")
     feeder.join()
     run.ended()
