@@ -3,10 +3,10 @@
 import threading
 from contextlib import suppress
 
-import grpc
 import pytest
 from bridges import ACK, TOPIC, Ack, Message, Response, Stub, handler, message, orders, serve
 
+import grpc
 from kafka.clients import eventually
 from postgres.database import PASSWORD
 

@@ -93,9 +93,10 @@ def test_a_topic_is_copied_unchanged_directly_and_through_envelopes(cluster, tmp
     assert contents(original) == contents(direct) == contents(restored)
 
 
-def test_a_file_gives_no_key(cluster):
+def test_a_file_gives_no_key_and_a_copy_that_works_says_nothing(cluster, start, tmp_path):
     topic = cluster.topic()
-    schemaduct("copy", "-", f"kafka://{cluster.broker.address}/{topic}", stdin=b"a\nb\n")
+    (tmp_path / "in").write_text("a\nb\n")
+    assert start(tmp_path / "in", f"kafka://{cluster.broker.address}/{topic}").wait() == ""
     assert [(m.key(), m.value()) for m in cluster.messages(topic)] == [(None, b"a"), (None, b"b")]
 
 

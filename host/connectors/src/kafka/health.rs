@@ -66,8 +66,8 @@ impl Health {
     }
 
     pub(super) fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        // Failures of a connection or of the whole client also come as errors.
-        if level as i32 <= RDKafkaLogLevel::Warning as i32 && !matches!(facility, "FAIL" | "FATAL") {
+        // Failures of a connection or of the whole client also come as errors, and the properties are not the user's.
+        if level as i32 <= RDKafkaLogLevel::Warning as i32 && !matches!(facility, "FAIL" | "FATAL" | "CONFWARN") {
             let message = message.split_once("]: ").map_or(message, |(_thread, message)| message);
             tracing::warn!("{}: {message}", self.id);
         }
