@@ -206,6 +206,8 @@ fn bad_usage_is_explained_without_any_password() {
         ("in postgre://me:hunter2@127.0.0.1", "did you mean `postgres`?"),
         ("in kafka://me:1/hunter2@127.0.0.1", "as `%2F`"),
         ("in kafka://me:1?hunter2@127.0.0.1?topic=t", "as `%3F`"),
+        ("in postgres:/me:hunter2@127.0.0.1", "expected `//` after `postgres:`"),
+        ("in kafka://127.0.0.1:1", "add `?topic=TOPIC`"),
         ("in grpc://me:hunter2@127.0.0.1:1", "no user"),
         ("postgres://me:hunter2@127.0.0.1 out", "no `postgres` source"),
         ("in?framin=json out", "--from: unknown setting `framin`; did you mean `framing`?"),

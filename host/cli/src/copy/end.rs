@@ -91,6 +91,12 @@ impl End {
 
     fn read(address: &Address<'_>, side: Side) -> Result<Self, String> {
         let kind = match address.scheme.as_deref() {
+            // It would be taken for a path, and a folder would be named after its password.
+            None if let Some((scheme, _)) = address.place.split_once(':')
+                && SCHEMES.iter().any(|known| scheme.eq_ignore_ascii_case(known)) =>
+            {
+                return Err(format!("expected `//` after `{scheme}:`"));
+            }
             None | Some("file") => {
                 let extension = Path::new(address.place).extension().unwrap_or_default();
                 let has_columns = ["parquet", "arrow"].iter().any(|known| extension.eq_ignore_ascii_case(known));

@@ -153,6 +153,10 @@ impl Copy {
             ),
             (self.encode_key.is_some() && !has_keys, "--encode-key needs keys, which a file has only with --envelope"),
             (
+                from.kind == Kind::File && to.kind == Kind::Kafka && to.get("topic").is_none(),
+                "--to: a file names no topic, so add `?topic=TOPIC`",
+            ),
+            (
                 from.is_same_topic(to) && !self.drain && self.limit.is_none() && self.last.is_none(),
                 "the source and the destination are the same topic, so it would never end; add --drain",
             ),
