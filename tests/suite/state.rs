@@ -64,12 +64,16 @@ fn an_output_that_is_deleted_is_made_anew() {
 #[cfg(target_os = "linux")]
 fn a_failed_sync_moves_no_position() {
     let folder = Folder::new();
-    // This device takes any write, and refuses a sync.
-    let unsyncable = Pipeline::new().connector(json!({
-        "id": "null", "type": "destination", "plugin": "files", "settings": {"path": "/dev/null"},
-    }));
-    drain(folder.write("in", "a\n"), &unsyncable).failed(1, &["p:null", "cannot write"]);
+    let also_to = |path| {
+        Pipeline::new()
+            .connector(json!({"id": "also", "type": "destination", "plugin": "files", "settings": {"path": path}}))
+    };
+    // This file, which holds the name of the process, takes any write and refuses a sync.
+    drain(folder.write("in", "a\n"), &also_to("/proc/self/comm")).failed(1, &["p:also", "cannot write"]);
     assert!(!folder.path(POSITION).exists());
+    // A device needs none.
+    drain(&folder, &also_to("/dev/null")).succeeded();
+    assert!(folder.path(POSITION).exists());
 }
 
 #[test]
