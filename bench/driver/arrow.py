@@ -10,7 +10,7 @@ from . import build
 from .check import Mismatch, check
 from .commands import Command
 from .framing import prefixed, unprefixed
-from .report import at_least, nanoseconds, verdict
+from .report import at_least, at_most, nanoseconds
 from .session import PERF_RECORD, Session, show_profile, typical
 from .workers import Library, Worker
 from .workloads import ALL, TUNED, UNTUNED
@@ -21,7 +21,10 @@ NAMED = ("order", "wide")
 """The workloads that have a target above 1x."""
 RECURSIVE = "tree"
 """Neither peer can give a recursive type columns."""
-MOST_GROWTH = 1.25
+ROW_GROUP_MIB = 8
+"""Small enough that the shorter run fills several too."""
+PIPELINE_MIB = 64
+"""What any pipeline may take."""
 
 
 @dataclass(frozen=True)
@@ -106,14 +109,19 @@ def memory(session: Session) -> None:
     table = session.report.table("Peak resident memory on two cores, in MiB", columns)
     order, folder = ALL["order"], session.scratch
     (folder / "order.proto").write_text(Path(f"{order.stem}.proto").read_text())
-    ends = [
-        ("builtin:file", {"path": folder / "messages", "framing": "length-prefixed"}),
-        ("builtin:arrow", {"path": folder / "table.parquet", "message": "bench.Order", "importPaths": folder}),
-    ]
-    peaks: dict[str, list[float]] = {"to Parquet": [], "from Parquet": []}
+    messages = {"path": folder / "messages", "framing": "length-prefixed"}
+    parquet = {"path": folder / "table.parquet", "message": "bench.Order", "importPaths": folder}
+    jobs = {
+        "to Parquet": [
+            ("builtin:file", messages),
+            ("builtin:arrow", {**parquet, "rowGroupSize": f"{ROW_GROUP_MIB}MiB"}),
+        ],
+        "from Parquet": [("builtin:arrow", parquet), ("builtin:drop", {})],
+    }
+    peaks: dict[str, list[float]] = {job: [] for job in jobs}
     for count in (500_000, 2_500_000):
         (folder / "messages").write_bytes(prefixed(order.messages("protobuf")) * (count // order.count))
-        for job, pair in zip(peaks, (ends, [ends[1], ("builtin:drop", {})]), strict=True):
+        for job, pair in jobs.items():
             connectors = [
                 {"id": end, "type": end, "plugin": plugin, "settings": settings}
                 for end, (plugin, settings) in zip(("source", "destination"), pair, strict=True)
@@ -124,4 +132,4 @@ def memory(session: Session) -> None:
             peaks[job].append(Command([*build.product(), *arguments], cores=2).peak_mebibytes())
         (folder / "table.parquet").unlink()
     for job, (few, many) in peaks.items():
-        table.add(job, f"{few:.0f}", f"{many:.0f}", verdict(many <= MOST_GROWTH * few, f"at most {MOST_GROWTH}x"))
+        table.add(job, f"{few:.0f}", f"{many:.0f}", at_most(max(few, many), PIPELINE_MIB + ROW_GROUP_MIB, " MiB"))

@@ -55,7 +55,13 @@ impl RowBridge for AvroRowBridge {
     }
 
     fn decode(&mut self, rows: &[Row<'_>]) -> Result<Decoded> {
-        self.sink.fill(rows, |datum, writer, sink| self.decoders[writer].decode(datum, sink))
+        self.sink.fill(rows.iter().copied(), |datum, writer, sink| self.decoders[writer].decode(datum, sink))
+    }
+
+    /// A small record takes so little time that listing the rows and finding each one's writer would show.
+    fn rows_to_batch(&mut self, messages: &[impl AsRef<[u8]>]) -> Result<RecordBatch> {
+        let decoder = &mut self.decoders[0];
+        self.sink.fill(messages.iter().map(Row::own), |datum, _, sink| decoder.decode(datum, sink))?.whole()
     }
 
     fn encode(&mut self, batch: &RecordBatch, prefix: &[u8]) -> Result<Encoded> {

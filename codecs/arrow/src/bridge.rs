@@ -29,9 +29,7 @@ pub trait RowBridge: Send {
     where
         Self: Sized,
     {
-        let rows: Vec<_> = messages.iter().map(|bytes| Row { message: Some(bytes.as_ref()), writer: 0 }).collect();
-        let Decoded { batch, failures, .. } = self.decode(&rows)?;
-        failures.into_iter().next().map_or(Ok(batch), |failure| Err(failure.into()))
+        self.decode(&messages.iter().map(Row::own).collect::<Vec<_>>())?.whole()
     }
 
     /// A message for each row. The first bad one fails the call.
@@ -101,6 +99,19 @@ pub struct Encoded {
     pub ends: Vec<usize>,
     /// The bad rows, in their order.
     pub failures: Vec<RowError>,
+}
+
+impl<'a> Row<'a> {
+    pub(crate) fn own(message: &'a impl AsRef<[u8]>) -> Self {
+        Self { message: Some(message.as_ref()), writer: 0 }
+    }
+}
+
+impl Decoded {
+    /// The batch, unless a row has failed.
+    pub(crate) fn whole(self) -> Result<RecordBatch> {
+        self.failures.into_iter().next().map_or(Ok(self.batch), |failure| Err(failure.into()))
+    }
 }
 
 impl Encoded {

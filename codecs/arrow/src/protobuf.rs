@@ -80,7 +80,7 @@ impl RowBridge for ProtobufRowBridge {
     }
 
     fn decode(&mut self, rows: &[Row<'_>]) -> Result<Decoded> {
-        self.sink.fill(rows, |message, _, sink| self.decoder.decode(&self.plan, message, sink))
+        self.sink.fill(rows.iter().copied(), |message, _, sink| self.decoder.decode(&self.plan, message, sink))
     }
 
     fn encode(&mut self, batch: &RecordBatch, prefix: &[u8]) -> Result<Encoded> {

@@ -119,10 +119,13 @@ impl<'a> Wire<'a> {
             Ok(content)
         } else if wire_type(tag) == VARINT {
             Ok(Raw { bits: self.checked(varint::read_any(self.input, at))?, at })
-        } else if wire_type(tag) == FIXED64 {
-            Ok(Raw { bits: u64::from_le_bytes(self.fixed(groups)?), at })
-        } else if wire_type(tag) == FIXED32 {
-            Ok(Raw { bits: u32::from_le_bytes(self.fixed(groups)?).into(), at })
+        } else if tag & 3 == FIXED64 & FIXED32 {
+            // Tested by their bits, since a fourth case would turn these branches into a slower jump table.
+            let bits = match tag & FIXED32 == FIXED32 {
+                true => u32::from_le_bytes(self.fixed(groups)?).into(),
+                false => u64::from_le_bytes(self.fixed(groups)?),
+            };
+            Ok(Raw { bits, at })
         } else {
             let len;
             (len, self.at) = groups.measure(*self, tag, 1)?;

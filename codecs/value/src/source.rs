@@ -31,8 +31,7 @@ pub trait Source {
     /// Progress through a list or an object. The writer holds it, so that going back needs no stack.
     type Cursor: Copy;
 
-    /// Whether the source has the columns of its writer's schema, so that in a record or a message
-    /// [`next_key_is`](Self::next_key_is) finds any field, in any order.
+    /// Whether the source has the columns of its writer's schema, and so can [go to](Self::go_to_field) any field.
     const HAS_EVERY_FIELD: bool = false;
 
     /// The value that the source stands at.
@@ -91,6 +90,9 @@ pub trait Source {
     /// A shortcut for [`next_key`](Self::next_key), for when the key can be guessed. False changes nothing, and does
     /// not prove that the key is another.
     fn next_key_is(&mut self, object: &mut Self::Cursor, guess: &Label) -> bool;
+    /// In a source that [has every field](Self::HAS_EVERY_FIELD), stands at the one with this [index](Label::index).
+    #[inline]
+    fn go_to_field(&mut self, _record: Self::Cursor, _index: usize) {}
     /// Takes the next key and stands at its value, or leaves the object and returns `None`.
     fn next_key(&mut self, object: &mut Self::Cursor) -> Result<Option<Span<'_>>>;
     /// Checks that nothing follows the root value.

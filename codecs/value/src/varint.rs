@@ -58,8 +58,11 @@ impl Encoded {
 
     /// Appends the varint.
     #[inline(always)]
-    pub fn write(self, out: &mut Vec<u8>) {
-        append_prefix(out, &self.0, usize::from(self.0[7] & 7));
+    pub fn write(&self, out: &mut Vec<u8>) {
+        match self.0 {
+            [only @ ..0x80, ..] => out.push(only),
+            [.., len] => append_prefix(out, &self.0, usize::from(len & 7)),
+        }
     }
 }
 

@@ -57,6 +57,6 @@ def test_every_record_is_in_a_complete_file(cluster, registry, tmp_path):
     assert stored() == set(range(RECORDS)) and cluster.committed(topic, topic) == RECORDS
     assert {file.suffix for file in folder.iterdir()} == {".parquet"}
     is_right = f"decode(__key) = number::VARCHAR AND __offset * {PARTITIONS} + __partition = number"
-    rows, right = duckdb.sql(f"SELECT count(*), count_if({is_right}) FROM '{folder}/*.parquet'").fetchone()
+    [(rows, right)] = duckdb.sql(f"SELECT count(*), count_if({is_right}) FROM '{folder}/*.parquet'").fetchall()
     assert rows == right
     print(f"all {RECORDS:,} are in {len(list(folder.iterdir()))} files, and {rows - RECORDS:,} rows are repeats")

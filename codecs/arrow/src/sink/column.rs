@@ -185,12 +185,7 @@ impl Column {
     fn offsets(&self) -> Result<OffsetBuffer<i32>> {
         let total = self.bytes.len().max(self.items);
         i32::try_from(total).map_err(|_| ArrowError::OffsetOverflowError(total))?;
-        let (mut offsets, mut end) = (vec![0; self.cells.len() + 1], 0);
-        for (offset, &len) in offsets[1..].iter_mut().zip(&self.cells) {
-            end += len as i32;
-            *offset = end;
-        }
-        Ok(OffsetBuffer::new(offsets.into()))
+        Ok(OffsetBuffer::from_lengths(self.cells.iter().map(|&len| len as usize)))
     }
 
     /// Arrow checks UTF-8 slowly unless it is ASCII. Long texts gain by a faster check, though they are then copied.

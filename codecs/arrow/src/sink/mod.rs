@@ -72,28 +72,28 @@ impl ColumnSink {
     }
 
     /// Makes a batch of the rows that `read` accepts. It gets a message with its writer, and rolls a bad one back.
-    pub(crate) fn fill(
+    pub(crate) fn fill<'a>(
         &mut self,
-        rows: &[Row<'_>],
+        rows: impl Iterator<Item = Row<'a>> + Clone,
         mut read: impl FnMut(&[u8], usize, &mut Self) -> value::Result<()>,
     ) -> Result<Decoded> {
         // Arrow checks a whole column of text at once, so the strings are checked one by one only to find a bad one.
-        let decoded = self.attempt(rows, &mut read, false).or_else(|_| self.attempt(rows, &mut read, true));
+        let decoded = self.attempt(rows.clone(), &mut read, false).or_else(|_| self.attempt(rows, &mut read, true));
         Ok(decoded.map_err(|why| Error::new(ErrorKind::Limit, format_args!("the rows make no batch: {why}")))?)
     }
 
     #[inline(never)]
-    fn attempt(
+    fn attempt<'a>(
         &mut self,
-        rows: &[Row<'_>],
+        rows: impl Iterator<Item = Row<'a>>,
         read: &mut impl FnMut(&[u8], usize, &mut Self) -> value::Result<()>,
         checks_text: bool,
     ) -> Result<Decoded, ArrowError> {
         (self.place, self.checks_text) = (Place::default(), checks_text);
         let mut failures = Vec::new();
-        for (row, Row { message, writer }) in rows.iter().enumerate() {
+        for (row, Row { message, writer }) in rows.enumerate() {
             self.place.size = 0;
-            match message.map_or(Ok(()), |message| read(message, *writer, self)) {
+            match message.map_or(Ok(()), |message| read(message, writer, self)) {
                 Ok(()) => self.place.row += 1,
                 Err(cause) => failures.push(RowError { row, cause }),
             }

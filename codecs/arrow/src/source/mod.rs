@@ -68,7 +68,8 @@ impl ColumnSource {
         mut write: impl FnMut(&mut Cells<'_>, &mut Vec<u8>) -> Result<()>,
     ) -> Encoded {
         let mut cells = Cells { at: Cell::new(&self.root, 0), printed: Vec::new() };
-        let (mut bytes, mut failures) = (Vec::with_capacity(self.root.size() + self.rows * prefix.len()), Vec::new());
+        let (mut bytes, mut failures) =
+            (Vec::with_capacity(self.root.size() / 2 * 3 + self.rows * prefix.len()), Vec::new());
         let ends = (0..self.rows).map(|row| {
             let start = bytes.len();
             prefix.iter().for_each(|&byte| bytes.push(byte));
@@ -91,12 +92,12 @@ impl<'a> Cell<'a> {
 
     #[inline(always)]
     fn bits(self) -> i64 {
-        self.view.wide[self.row]
+        i64::from_ne_bytes(self.view.values.as_chunks().0[self.row])
     }
 
     #[inline(always)]
     fn narrow(self) -> i32 {
-        self.view.narrow[self.row]
+        self.view.narrow(self.row)
     }
 
     #[inline(always)]
@@ -106,7 +107,7 @@ impl<'a> Cell<'a> {
 
     #[inline(always)]
     fn bool(self) -> bool {
-        self.view.bytes[self.row / 8] >> (self.row % 8) & 1 == 1
+        self.view.values[self.row / 8] >> (self.row % 8) & 1 == 1
     }
 
     #[inline(always)]
@@ -318,9 +319,14 @@ impl<'a> Source for Cells<'a> {
     fn next_key_is(&mut self, object: &mut Cursor<'a>, guess: &Label) -> bool {
         let is_struct = matches!(object.shape, Shape::Struct);
         if is_struct {
-            self.at = Cell::new(&object.children[guess.index()], object.row);
+            self.go_to_field(*object, guess.index());
         }
         is_struct
+    }
+
+    #[inline(always)]
+    fn go_to_field(&mut self, record: Cursor<'a>, index: usize) {
+        self.at = Cell::new(&record.children[index], record.row);
     }
 
     #[inline(always)]

@@ -11,16 +11,15 @@ use schemaduct_value::{Error, ErrorKind, Result, TemporalKind};
 
 use crate::layout::{JSON, PADDING, PROTO_ENUM, UNION, children, is_marked};
 
+/// A wide row visits hundreds of these, so what most values need is in the first cache line.
+#[repr(C, align(64))]
 pub(super) struct View {
-    /// The values, if they take 64 bits.
-    pub(super) wide: ScalarBuffer<i64>,
-    /// The values, if they take 32 bits. Or where each row's bytes or items begin, and then where the last end.
-    pub(super) narrow: ScalarBuffer<i32>,
+    pub(super) shape: Shape,
     /// A bit for each row that is not null. It is empty if none is.
     valid: Buffer,
-    /// For booleans, a bit for each row.
+    /// The values, of 1, 32 or 64 bits. Or where each row's bytes or items begin, and then where the last end.
+    pub(super) values: Buffer,
     pub(super) bytes: Buffer,
-    pub(super) shape: Shape,
     /// For a time, the nanoseconds in each of its ticks, and in those that the schema counts.
     pub(super) tick: i64,
     pub(super) wanted_tick: i64,
@@ -87,8 +86,7 @@ impl View {
             return Err(Error::mismatch(format_args!("the column is {found}, and the schema needs {wanted}")));
         }
         let mut view = Self {
-            wide: Vec::new().into(),
-            narrow: Vec::new().into(),
+            values: Buffer::default(),
             time: TemporalKind::Date,
             valid: array
                 .nulls()
@@ -103,7 +101,7 @@ impl View {
             field: field.clone(),
         };
         match Class::of(found) {
-            Class::Bool => (view.shape, view.bytes) = (Shape::Bool, array.as_boolean().values().sliced()),
+            Class::Bool => (view.shape, view.values) = (Shape::Bool, array.as_boolean().values().sliced()),
             Class::Number => view.numbers(array)?,
             Class::Temporal(_) => view.times(array),
             Class::Text | Class::Binary => view.strings(array)?,
@@ -113,17 +111,21 @@ impl View {
         Ok(view)
     }
 
-    /// About the bytes that its rows take, which their messages seldom exceed.
+    /// About the bytes that its rows take, to which their messages add tags and lengths.
     pub(super) fn size(&self) -> usize {
-        let text = self.narrow.first().zip(self.narrow.last()).filter(|_| !self.bytes.is_empty());
-        let own = 8 * self.wide.len() + 4 * self.narrow.len() + text.map_or(0, |(start, end)| (end - start) as usize);
-        own + self.children.iter().map(Self::size).sum::<usize>()
+        let text = if self.bytes.is_empty() { 0 } else { self.narrow(self.values.len() / 4 - 1) - self.narrow(0) };
+        self.values.len() + text as usize + self.children.iter().map(Self::size).sum::<usize>()
+    }
+
+    #[inline(always)]
+    pub(super) fn narrow(&self, row: usize) -> i32 {
+        i32::from_ne_bytes(self.values.as_chunks().0[row])
     }
 
     /// Where the bytes or the items of a row are.
     #[inline(always)]
     pub(super) fn range(&self, row: usize) -> Range<usize> {
-        self.narrow[row] as u32 as usize..self.narrow[row + 1] as u32 as usize
+        self.narrow(row) as u32 as usize..self.narrow(row + 1) as u32 as usize
     }
 
     #[inline(always)]
@@ -132,24 +134,21 @@ impl View {
     }
 
     fn numbers(&mut self, array: &dyn Array) -> Result<()> {
-        (self.shape, self.wide) = match array.data_type() {
-            narrow @ (DataType::Int32 | DataType::Float32) => {
-                (self.shape, self.narrow) =
-                    (if narrow.is_integer() { Shape::Int32 } else { Shape::Float }, values(array));
-                return Ok(());
-            }
+        (self.shape, self.values) = match array.data_type() {
+            DataType::Int32 => (Shape::Int32, values::<i32>(array).into()),
+            DataType::Float32 => (Shape::Float, values::<f32>(array).into()),
             DataType::Int8 => (Shape::Int64, widen::<i8>(array)),
             DataType::Int16 => (Shape::Int64, widen::<i16>(array)),
             DataType::UInt8 => (Shape::Int64, widen::<u8>(array)),
             DataType::UInt16 => (Shape::Int64, widen::<u16>(array)),
             DataType::UInt32 => (Shape::Int64, widen::<u32>(array)),
-            DataType::UInt64 => (Shape::Unsigned, values(array)),
-            DataType::Float64 => (Shape::Double, values(array)),
+            DataType::UInt64 => (Shape::Unsigned, values::<i64>(array).into()),
+            DataType::Float64 => (Shape::Double, values::<i64>(array).into()),
             DataType::Decimal32(..) => return self.decimals::<Decimal32Type>(array),
             DataType::Decimal64(..) => return self.decimals::<Decimal64Type>(array),
             DataType::Decimal128(..) => return self.decimals::<Decimal128Type>(array),
             DataType::Decimal256(..) => return self.decimals::<Decimal256Type>(array),
-            _ => (Shape::Int64, values(array)),
+            _ => (Shape::Int64, values::<i64>(array).into()),
         };
         Ok(())
     }
@@ -167,7 +166,8 @@ impl View {
 
     fn times(&mut self, array: &dyn Array) {
         let (found, wanted) = (array.data_type(), self.field.data_type());
-        self.wide = if found.primitive_width() == Some(4) { widen::<i32>(array) } else { values(array) };
+        self.values =
+            if found.primitive_width() == Some(4) { widen::<i32>(array) } else { values::<i64>(array).into() };
         if let Class::Temporal(kind) = Class::of(wanted) {
             (self.shape, self.time) = (Shape::Ticks, kind);
             (self.tick, self.wanted_tick) = (nanos_per_tick(found), nanos_per_tick(wanted));
@@ -193,7 +193,7 @@ impl View {
     }
 
     fn share<T: ByteArrayType<Offset = i32>>(&mut self, array: &GenericByteArray<T>) {
-        self.narrow = array.offsets().inner().clone();
+        self.values = array.offsets().inner().clone().into();
         self.bytes = array.values().clone();
     }
 
@@ -203,7 +203,7 @@ impl View {
             bytes.extend_from_slice(value.as_ref().map_or(&[], AsRef::as_ref));
             ends.push(offset(bytes.len())?);
         }
-        (self.narrow, self.bytes) = (ends.into(), Buffer::from_vec(bytes));
+        (self.values, self.bytes) = (Buffer::from_vec(ends), Buffer::from_vec(bytes));
         Ok(())
     }
 
@@ -234,7 +234,7 @@ impl View {
     fn offsets<O: OffsetSizeTrait>(&mut self, offsets: &[O]) -> Result<Range<usize>> {
         let used = offsets[0].as_usize()..offsets[offsets.len() - 1].as_usize();
         offset(used.len())?;
-        self.narrow = offsets.iter().map(|offset| (offset.as_usize() - used.start) as i32).collect::<Vec<_>>().into();
+        self.values = Buffer::from_vec(offsets.iter().map(|offset| (offset.as_usize() - used.start) as i32).collect());
         Ok(used)
     }
 
@@ -289,8 +289,8 @@ fn values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
-fn widen<T: ArrowNativeType + Into<i64>>(array: &dyn Array) -> ScalarBuffer<i64> {
-    values::<T>(array).iter().map(|&value| value.into()).collect::<Vec<_>>().into()
+fn widen<T: ArrowNativeType + Into<i64>>(array: &dyn Array) -> Buffer {
+    Buffer::from_vec::<i64>(values::<T>(array).iter().map(|&value| value.into()).collect())
 }
 
 fn nanos_per_tick(temporal: &DataType) -> i64 {

@@ -234,6 +234,7 @@ impl Builder<'_> {
         Field {
             tag,
             encoded_tag: varint::Encoded::new(tag),
+            index: declaration.index as u32,
             kind,
             plain: match (shape, kind, wire_type) {
                 (Shape::Single, Kind::String, _) => Some(Plain::String),

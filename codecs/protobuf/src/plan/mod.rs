@@ -83,6 +83,8 @@ pub(crate) struct Field {
     /// The tag of one value, outside any packed list.
     pub(crate) tag: u32,
     pub(crate) encoded_tag: varint::Encoded,
+    /// The index of its labels, kept beside what else a writer of columns needs so that it is in the same cache line.
+    pub(crate) index: u32,
     pub(crate) kind: Kind,
     /// Set for a singular field of the commonest kinds.
     pub(crate) plain: Option<Plain>,

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use schemaduct_value::{Error, JsonSink, Sink};
 
 use super::{Context, Occurrence, Occurrences, Step, Stop};
-use crate::plan::{Enum, Field, Form, Kind, Message, Presence, Shape};
+use crate::plan::{Enum, Field, Form, Kind, Message, Plain, Presence, Shape};
 use crate::wire::{self, FIXED32, FIXED64, Raw, VARINT, Wire};
 use crate::{Enums, Plan};
 
@@ -76,7 +76,9 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
                 continue;
             }
             self.announce(message, field);
-            let result = if field.shape == Shape::Single {
+            let result = if field.plain == Some(Plain::String) {
+                self.scalar(Kind::String, value)
+            } else if field.shape == Shape::Single {
                 self.value(field.kind, value, |context| values.rest_of(context, position))
             } else {
                 let result;

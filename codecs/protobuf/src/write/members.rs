@@ -3,7 +3,7 @@
 use schemaduct_value::{Error, Label, Result, Source, accept, excerpt};
 
 use super::Writer;
-use super::values::plain_fields;
+use super::values::{is_set, plain_fields};
 use crate::plan::{Field, Form, Kind, Message, Presence, Shape};
 use crate::sorter::Placed;
 use crate::wire::{Raw, Wire};
@@ -96,7 +96,7 @@ impl<'a, S: Source> Writer<'a, S> {
     /// [`Self::members`] for a source that gives the fields in the order in which they are asked for.
     #[inline(never)]
     pub(super) fn columns(&mut self, message: &'a Message) -> Result<()> {
-        let mut object = self.source.begin_object()?;
+        let object = self.source.begin_object()?;
         self.enter()?;
         let mut fields = &message.fields[..];
         while let [field, rest @ ..] = fields {
@@ -104,7 +104,7 @@ impl<'a, S: Source> Writer<'a, S> {
                 fields = plain_fields(self.source, object, self.out, fields)?;
                 continue;
             }
-            if self.source.next_key_is(&mut object, field.label()) && !self.source.null() {
+            if is_set(self.source, object, field) {
                 self.field(field).map_err(|error| error.in_field(field.label().text()))?;
             }
             fields = rest;
@@ -117,8 +117,8 @@ impl<'a, S: Source> Writer<'a, S> {
     }
 
     #[inline(never)]
-    fn check_columns(&mut self, message: &Message, mut object: S::Cursor) -> Result<()> {
-        let mut is_set = |field: &Field| self.source.next_key_is(&mut object, field.label()) && !self.source.null();
+    fn check_columns(&mut self, message: &Message, object: S::Cursor) -> Result<()> {
+        let mut is_set = |field| is_set(self.source, object, field);
         check_required(message, |position| is_set(&message.fields[position as usize]))?;
         let members = message.fields.iter().enumerate().filter(|(_, field)| field.oneof.is_some() && is_set(field));
         check_oneofs(message, members.map(|(position, _)| position), &mut self.scratch.oneofs)

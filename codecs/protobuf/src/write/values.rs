@@ -61,7 +61,8 @@ impl<'a, S: Source> Writer<'a, S> {
             Shape::Single => {
                 let start = self.out.len();
                 field.encoded_tag.write(self.out);
-                self.value(field).map(|written| written.settle(field, self.out, start))
+                self.value(field)?.settle(field, self.out, start);
+                Ok(())
             }
             Shape::List | Shape::PackedList => self.list(field),
             Shape::Map => self.map(field),
@@ -202,15 +203,15 @@ impl<'a, S: Source> Writer<'a, S> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn scalar(&mut self, field: &'a Field) -> Result<Written> {
-        let (source, out) = (&mut *self.source, &mut *self.out);
-        match field.kind {
-            Kind::String => plain(source, out, Plain::String, field.tag),
-            Kind::Double => plain(source, out, Plain::Double, field.tag),
-            Kind::Bool => plain(source, out, Plain::Bool, field.tag),
-            Kind::Int32 => plain(source, out, Plain::Int32, field.tag),
-            Kind::Int64 => plain(source, out, Plain::Int64, field.tag),
-            _ => self.other_scalar(field),
-        }
+        let kind = match field.kind {
+            Kind::String => Plain::String,
+            Kind::Double => Plain::Double,
+            Kind::Bool => Plain::Bool,
+            Kind::Int32 => Plain::Int32,
+            Kind::Int64 => Plain::Int64,
+            _ => return self.other_scalar(field),
+        };
+        plain(self.source, self.out, kind, field.tag)
     }
 
     /// The less common kinds, kept apart so that the loops which inline [`Self::value`] stay small.
@@ -318,14 +319,14 @@ impl<'a, S: Source> Writer<'a, S> {
 #[inline(never)]
 pub(super) fn plain_fields<'a, S: Source>(
     source: &mut S,
-    mut object: S::Cursor,
+    object: S::Cursor,
     out: &mut Vec<u8>,
     mut fields: &'a [Field],
 ) -> Result<&'a [Field]> {
     while let [field, rest @ ..] = fields
         && let Some(kind) = field.plain
     {
-        if source.next_key_is(&mut object, field.label()) && !source.null() {
+        if is_set(source, object, field) {
             let start = out.len();
             field.encoded_tag.write(out);
             let written = plain(source, out, kind, VARINT).map_err(|error| error.in_field(field.label().text()))?;
@@ -334,6 +335,13 @@ pub(super) fn plain_fields<'a, S: Source>(
         fields = rest;
     }
     Ok(fields)
+}
+
+/// Goes to a field of a source that has every one, and says whether it has a value.
+#[inline(always)]
+pub(super) fn is_set<S: Source>(source: &mut S, object: S::Cursor, field: &Field) -> bool {
+    source.go_to_field(object, field.index as usize);
+    !source.null()
 }
 
 /// Writes a value of one of the commonest kinds. An integer takes the wire type of `tag`.
