@@ -19,9 +19,3 @@ pipelines:
         settings:
           path: orders.jsonl
           sdk.record.format: payload
-    # A payload that does not fit on one line is set aside, so that one caller cannot stop the server for all.
-    dead-letter-queue:
-      plugin: builtin:file
-      settings:
-        path: failed.jsonl
-      window-size: 0

@@ -43,7 +43,17 @@ pub trait Source: Send {
         false
     }
 
-    /// The first `records` of all that it has loaded are durably delivered, filtered or dead-lettered.
+    /// Whether it can hand a record back to its sender. If so, a record that fails is [refused](Self::refuse) where
+    /// there is no dead-letter queue, and the pipeline goes on.
+    fn can_refuse(&self) -> bool {
+        false
+    }
+
+    /// The record that it loaded after so many others has failed. It hears this before any acknowledgement that
+    /// covers the record.
+    fn refuse(&mut self, _record: u64, _reason: &str) {}
+
+    /// The first `records` of all that it has loaded are durably delivered, filtered, dead-lettered or refused.
     fn acknowledge(&mut self, _records: u64) -> Result<(), Error> {
         Ok(())
     }
@@ -75,6 +85,18 @@ pub trait Destination: Send {
 
     /// How many of the writes so far would survive a crash. With `all`, it first sees to it that all would.
     fn durable_writes(&mut self, all: bool) -> Result<u64, Error>;
+
+    /// Lets it leave out rows that its server refuses after they were written, instead of failing. It is called
+    /// before the first write, if every source [can refuse](Source::can_refuse). Says whether it will do so.
+    fn allow_refusals(&mut self) -> bool {
+        false
+    }
+
+    /// The rows that it has left out since the last call, each with the number of live rows written before it, and
+    /// the reason. A write counts as durable only once its rows can be had here.
+    fn take_refusals(&mut self) -> Vec<(u64, String)> {
+        Vec::new()
+    }
 
     /// Finishes whatever is still unwritten.
     fn close(&mut self) -> Result<(), Error> {

@@ -54,6 +54,14 @@ impl Source for Replay {
         self.source.is_awaited()
     }
 
+    fn can_refuse(&self) -> bool {
+        self.source.can_refuse()
+    }
+
+    fn refuse(&mut self, record: u64, reason: &str) {
+        self.source.refuse(record, reason);
+    }
+
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
         self.source.acknowledge(records)
     }

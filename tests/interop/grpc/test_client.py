@@ -144,6 +144,18 @@ def test_a_relay_keeps_ids_and_metadata_and_its_own_topic_wins(start, grpcio):
     assert received == [Message(id="a", payload=b"\0", metadata={TOPIC: "copies", "trace": "1"})] * 2
 
 
+def test_a_relay_passes_a_nack_back_to_its_publisher(start):
+    last = start(server())
+    relay = start(server({"grpc": {"url": last.address(), "topic": "orders", "max_encoding_message_size": 99}}))
+    bad = {3: (b"two\nlines", "line"), 5: (b"x" * 99, "too large")}
+    sent = [message(n, payload=bad.get(n % 10, [None])[0]) for n in range(3000)]
+    for _ in range(2):
+        acks = [response.ack for response in Stub(relay.address()).publish_batch(iter(sent))]
+        assert [ack.status == NACK for ack in acks] == [n % 10 in bad for n in range(3000)]
+        assert all(bad[n % 10][1] in ack.reason for n, ack in enumerate(acks) if n % 10 in bad)
+    assert last.lines() == orders(n for n in range(3000) if n % 10 not in bad) * 2
+
+
 @pytest.mark.parametrize(
     ("theirs", "ours", "said"),
     [
@@ -181,7 +193,7 @@ def test_a_subscriber_acknowledges_what_is_in_its_output_and_subscribes_again(st
 
     def acknowledge(ack, _):
         is_written = b"order %s\n" % ack.id[2:].encode() in (tmp_path / "sub" / "out").read_bytes()
-        acks[ack.id] = (ack.status, ack.metadata[CONSUMER], is_written)
+        acks[ack.id] = (ack.status, ack.metadata[CONSUMER], ack.metadata[TOPIC], is_written)
         return AckResponse(success=True)
 
     methods = {
@@ -194,7 +206,7 @@ def test_a_subscriber_acknowledges_what_is_in_its_output_and_subscribes_again(st
     over.set()
     assert subscriptions[:2] == [Subscription(topic="orders", consumer_id="c")] * 2
     assert run.lines()[:200] == orders(range(200))
-    assert set(acks.values()) == {(0, "c", True)}
+    assert set(acks.values()) == {(0, "c", "orders", True)}
 
 
 def test_a_subscriber_that_is_killed_goes_on_where_it_was(start):

@@ -4,11 +4,15 @@ import base64
 import json
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from bridges import (
     ACK,
+    CONSUMER,
     NACK,
+    TOPIC,
+    Ack,
     Authority,
     Message,
     Stub,
@@ -114,12 +118,37 @@ def test_bad_input_is_told_why_and_other_callers_carry_on(start):
     assert "sesam" not in run.log()
 
 
-def test_a_record_that_stops_the_pipeline_is_refused_and_those_before_it_are_not(start):
+def test_each_record_that_fails_is_refused_to_its_own_publisher_and_no_other(start):
     run = start(server())
-    responses = Stub(run.address()).publish_batch(iter([message(0), message(1, payload=b"two\nlines")]))
-    assert [next(responses).ack.status for _ in range(2)] == [ACK, NACK]
+
+    def publish(numbers):
+        sent = [message(n, payload=b"two\nlines" if n % 7 == 0 else None) for n in numbers]
+        acks = [response.ack for response in Stub(run.address()).publish_batch(iter(sent))]
+        assert [(ack.id, ack.status) for ack in acks] == [(f"id{n}", ACK if n % 7 else NACK) for n in numbers]
+        assert all("line" in ack.reason for ack in acks if ack.status == NACK)
+
+    shares = [range(first, 9000, 3) for first in range(3)]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(publish, shares))
+    assert Stub(run.address()).publish(message(0, payload=b"\n")).ack.status == NACK
+    run.process.terminate()
+    assert sorted(run.ended().lines()) == sorted(orders(n for n in range(9000) if n % 7))
+    assert run.log().count("refused to their senders") == 1 and "(grpc): 1287\n" in run.log()
+
+
+def test_a_dead_letter_queue_takes_failures_first_and_stops_the_pipeline_beyond_its_window(start):
+    output = {"path": "out", "sdk.record.format": "payload"}
+    connectors = [
+        {"id": "in", "type": "source", "plugin": "builtin:grpc", "settings": server()["input"]["grpc"]},
+        {"id": "out", "type": "destination", "plugin": "builtin:file", "settings": output},
+    ]
+    queue = {"plugin": "builtin:file", "settings": {"path": "dead"}, "window-size": 9, "window-nack-threshold": 1}
+    run = start({"version": "2.2", "pipelines": [{"id": "p", "connectors": connectors, "dead-letter-queue": queue}]})
+    sent = [message(0), message(1, payload=b"two\nlines"), message(2, payload=b"two\nlines")]
+    responses = Stub(run.address()).publish_batch(iter(sent))
+    assert [next(responses).ack.status for _ in sent] == [ACK, ACK, NACK]
     assert status_of(lambda: next(responses)) == ("UNAVAILABLE", "the pipeline has stopped")
-    assert run.ended(1).lines() == orders([0])
+    assert run.ended(1).lines() == orders([0]) and (run.folder / "dead").read_text().count("\n") == 1
 
 
 def test_nothing_is_acknowledged_while_the_destination_is_stuck(start):
@@ -244,6 +273,19 @@ def test_pipelines_share_a_listener_by_their_topics(start):
     assert [(run.folder / topic).read_bytes().splitlines() for topic in "ab"] == [
         orders(range(n, 100, 2)) for n in (0, 1)
     ]
+
+
+@pytest.mark.parametrize("topic", "ab")
+def test_an_acknowledgement_that_names_its_topic_leaves_the_same_id_in_another(start, topic):
+    address, other = free_address(), "ab".replace(topic, "")
+    configs = [{"name": name, "config": server({"file": {"path": name}}, url=address, topic=name)} for name in "ab"]
+    start("\n---\n".join(map(json.dumps, configs))).logged('topic "b"')
+    stub = Stub(address)
+    streams = [stub.subscribe("c", name) for name in "ab"]
+    stub.publish_all([message(0, name) for name in "ab"])
+    assert [next(stream).id for stream in streams] == ["id0", "id0"]
+    acks = [Ack(id="id0", metadata={CONSUMER: "c", TOPIC: name}) for name in (topic, topic, other)]
+    assert [stub.call_acknowledge(ack).success for ack in acks] == [True, False, True]
 
 
 @pytest.mark.parametrize("topics", [["orders"], ["orders", "other"]])

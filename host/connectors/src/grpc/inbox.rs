@@ -1,7 +1,7 @@
 //! Where messages wait between the network and the pipeline, and where the network hears that they are delivered.
 
-use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -24,10 +24,20 @@ pub(super) struct Inbox {
     delivered: watch::Sender<Delivered>,
 }
 
+/// Where some messages stand in the order of coming. While it is held, it gathers why any of them were refused.
+pub(super) struct Place {
+    pub(super) inbox: Arc<Inbox>,
+    /// How many came before them.
+    pub(super) before: u64,
+}
+
+/// The reasons, by the index of the message within its place.
+type Refusals = BTreeMap<usize, String>;
+
 /// How far the pipeline has got.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Delivered {
-    /// So many messages, in the order of their coming, are durable in every destination.
+    /// So many messages, in the order of their coming, are durable in every destination or refused.
     pub(super) count: u64,
     /// Whether the count is final.
     pub(super) is_closed: bool,
@@ -37,6 +47,8 @@ pub(super) struct Delivered {
 struct Queue {
     messages: VecDeque<Bytes>,
     received: u64,
+    /// The places that are held, by their beginnings, each with its end.
+    places: BTreeMap<u64, (u64, Refusals)>,
     /// Since when a message could have come, and none has.
     quiet_since: Option<Instant>,
     ending: Option<Result<(), Error>>,
@@ -54,17 +66,18 @@ impl Inbox {
         self.room.acquire_many(bytes as u32).await.expect("the semaphore is never closed")
     }
 
-    /// Takes the messages for which `room` was reserved, and says how many came before them.
-    pub(super) fn push(&self, room: SemaphorePermit<'_>, messages: &mut Vec<Bytes>) -> u64 {
+    /// Takes the messages for which `room` was reserved.
+    pub(super) fn push(self: &Arc<Self>, room: SemaphorePermit<'_>, messages: &mut Vec<Bytes>) -> Place {
         room.forget();
         let mut queue = lock(&self.queue);
-        let before = queue.received;
-        queue.received += messages.len() as u64;
+        let (before, end) = (queue.received, queue.received + messages.len() as u64);
+        queue.received = end;
+        queue.places.insert(before, (end, Refusals::new()));
         queue.messages.extend(messages.drain(..));
         queue.quiet_since = Some(Instant::now());
         drop(queue);
         self.arrived.notify_one();
-        before
+        Place { inbox: Arc::clone(self), before }
     }
 
     /// Says whether silence from now on means that there is nothing to come.
@@ -119,12 +132,37 @@ impl Inbox {
         lock(&self.queue).messages.is_empty()
     }
 
+    /// A sender that has gone away has had no acknowledgement, and needs no reason.
+    pub(super) fn refuse(&self, message: u64, reason: String) {
+        let mut queue = lock(&self.queue);
+        let place = queue.places.range_mut(..=message).next_back().filter(|(_, (end, _))| message < *end);
+        if let Some((before, (_, refusals))) = place {
+            refusals.entry((message - before) as usize).or_insert(reason);
+        }
+    }
+
     pub(super) fn acknowledge(&self, count: u64) {
         self.delivered.send_modify(|delivered| delivered.count = count);
     }
 
     pub(super) fn close(&self) {
         self.delivered.send_modify(|delivered| delivered.is_closed = true);
+    }
+}
+
+impl Place {
+    /// Takes the refusals among its first `messages`, which must be delivered.
+    pub(super) fn take_refusals(&self, messages: usize) -> Refusals {
+        let mut queue = lock(&self.inbox.queue);
+        let (_, refusals) = queue.places.get_mut(&self.before).expect("a place is known while it is held");
+        let later = refusals.split_off(&messages);
+        std::mem::replace(refusals, later)
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        lock(&self.inbox.queue).places.remove(&self.before);
     }
 }
 

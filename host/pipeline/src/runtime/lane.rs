@@ -22,11 +22,15 @@ pub(super) struct Lane {
     pub(super) route: Route,
     pub(super) schedule: Schedule,
     pub(super) acknowledges: bool,
+    pub(super) can_refuse: bool,
     /// How many of the source's records no crash can lose. The outlet sets it, so a busy one delays no reader.
     pub(super) durable: AtomicU64,
     /// The source, as the place where a record can fail.
     node: Node,
     unit: &'static str,
+    /// The failed records that the source has yet to hear of, by their numbers, and how many there have been in all.
+    refusals: Mutex<Vec<(u64, String)>>,
+    refused: AtomicU64,
     /// `None` once it is released.
     intake: Mutex<Option<Intake>>,
     traffic: Option<Traffic>,
@@ -83,7 +87,10 @@ impl Lane {
             route,
             schedule,
             acknowledges: source.wants_acknowledgement(),
+            can_refuse: source.can_refuse(),
             durable: AtomicU64::new(0),
+            refusals: Mutex::default(),
+            refused: AtomicU64::new(0),
             node: Node { id: component.id.clone(), label: component.label("source"), failures: None, step: None },
             unit: source.unit(),
             intake: Mutex::new(Some(Intake { source, batches: 0, records: 0, acknowledged: 0, has_ended: false })),
@@ -129,7 +136,21 @@ impl Lane {
         self.durable.load(Ordering::Acquire) > 0
     }
 
+    /// Has the source hand a record back, which has failed at the step or destination `label`. It must not count as
+    /// durable yet.
+    pub(super) fn refuse(&self, record: u64, label: &str, reason: &str) {
+        if self.refused.fetch_add(1, Ordering::Relaxed) == 0 {
+            let Self { unit, id, .. } = self;
+            let record = format!("{unit} {} of {id}", record + 1);
+            tracing::warn!("{label} failed on {record}: {reason}; it and later failures are refused to their senders");
+        }
+        lock(&self.refusals).push((record, reason.into()));
+    }
+
     pub(super) fn close(&self) -> Result<(), Error> {
+        if let refused @ 1.. = self.refused.load(Ordering::Relaxed) {
+            tracing::warn!("failed records refused by {}: {refused}", self.node.label);
+        }
         // A source that wants no last call may be in the middle of a read, which is not worth waiting for.
         let mut guard = self.acknowledges.then(|| lock(&self.intake));
         let Some(intake) = guard.as_mut().and_then(|guard| guard.as_mut()) else { return Ok(()) };
@@ -156,6 +177,8 @@ impl Lane {
         let records = self.durable.load(Ordering::Acquire);
         if records > intake.acknowledged {
             intake.acknowledged = records;
+            let refusals = std::mem::take(&mut *lock(&self.refusals));
+            refusals.iter().for_each(|(record, reason)| intake.source.refuse(*record, reason));
             intake.source.acknowledge(records).map_err(|error| error.at(&self.node.label))?;
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::schedule::Schedule;
 use super::sink::Sink;
 use crate::metrics::Meters;
 use crate::state::StateFolder;
-use crate::{Component, ConfiguredConnector, ConnectorContext, Destination, Lag, Pipeline, Source, Step};
+use crate::{Component, ConfiguredConnector, ConnectorContext, Destination, Endpoint, Lag, Pipeline, Source, Step};
 
 pub(super) struct Opener {
     pub(super) pipeline: Pipeline,
@@ -81,7 +81,14 @@ impl Opener {
             let (label, rate) = (component.label("destination"), component.configured.rate);
             Ok::<_, Error>(Sink::new(label, destination, sources.len(), rate, traffic))
         };
-        let sinks = destinations.iter().map(|destination| sink(&destination.connector)).collect::<Result<_, _>>()?;
+        let sinks = destinations.iter().map(|Endpoint { connector, .. }| {
+            let mut sink = sink(connector)?;
+            if sources.iter().all(|source| source.can_refuse()) {
+                sink.allow_refusals(self.meters.as_ref().map(|meters| meters.failures(&connector.id)));
+            }
+            Ok(sink)
+        });
+        let sinks = sinks.collect::<Result<_, Error>>()?;
         let dead_letters = match dead_letters {
             Some(queue) => {
                 let counter = self.meters.as_ref().map(|meters| meters.dead_letters.clone());

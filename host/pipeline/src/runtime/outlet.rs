@@ -1,4 +1,4 @@
-//! The ordered end of a pipeline, where each record is written, dead-lettered, or stops it.
+//! The ordered end of a pipeline, where each record is written, dead-lettered or refused, or stops it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -69,7 +69,7 @@ impl Outlet {
     /// Tells each lane how many of its records no crash can lose. With `all`, those are first made all that were
     /// delivered.
     pub(super) fn settle(&mut self, lanes: &[Lane], all: bool) -> Result<(), Error> {
-        let settled = self.sinks().map(|sink| sink.settle(all)).fold(Ok(()), Result::and);
+        let settled = self.sinks().map(|sink| sink.settle(lanes, all)).fold(Ok(()), Result::and);
         for lane in lanes.iter().filter(|lane| lane.acknowledges) {
             let durable = self.sinks().map(|sink| sink.durable_records(lane)).min();
             lane.durable.store(durable.unwrap_or(0), Ordering::Release);
@@ -99,6 +99,7 @@ impl Outlet {
             job.size += leg.batch.size() + leg.rendered.bytes().len();
             if !leg.batch.is_empty() {
                 sink.write(&leg.batch, &leg.rendered)?;
+                sink.trace(lane, job.first_record, &leg.batch);
                 sink.cover(lane, records);
             }
         }
@@ -106,7 +107,8 @@ impl Outlet {
         Ok(())
     }
 
-    /// Dead-letters the failures that are tolerated. Returns the origin at which the pipeline stops, if any, and why.
+    /// Dead-letters or refuses the failures that are tolerated. Returns the origin at which the pipeline stops, if
+    /// any, and why.
     fn set_failures_aside(&mut self, lane: &Lane, job: &Job) -> Option<(usize, Error)> {
         let due = job.judged..job.frontier();
         let rows = job.legs.iter().flat_map(|leg| leg.batch.rows()).filter(|row| due.contains(&row.origin()));
@@ -122,8 +124,15 @@ impl Outlet {
             (row.origin(), Error::failed(format_args!("{}\n{reason}", lane.describe(row, failure))))
         };
         let Some(queue) = &mut self.dead_letters else {
-            count(failure);
-            return Some(stop(first, failure, self.advice));
+            if !lane.can_refuse {
+                count(failure);
+                return Some(stop(first, failure, self.advice));
+            }
+            for (row, failure) in failures {
+                count(failure);
+                lane.refuse(job.first_record + row.origin() as u64, &lane.node_of(failure).label, &failure.message);
+            }
+            return None;
         };
         let refused = failures.into_iter().find(|&(row, failure)| {
             count(failure);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use prometheus_client::metrics::counter::Counter;
 use schemaduct_sdk::{Batch, Error, Rendered, Status};
 
 use super::lane::Lane;
@@ -16,6 +17,8 @@ pub(super) struct Sink {
     pending: VecDeque<Checkpoint>,
     /// For each lane.
     durable_records: Vec<u64>,
+    /// Only for a destination that may refuse rows after they were written.
+    origins: Option<Origins>,
     pacer: Option<Pacer>,
     traffic: Option<Traffic>,
 }
@@ -25,6 +28,17 @@ struct Checkpoint {
     lane: usize,
     records: u64,
     writes: u64,
+    /// How many rows had been traced by then.
+    rows: u64,
+}
+
+/// Where the live rows came from that are written and not yet durable.
+struct Origins {
+    /// How many came before them.
+    first: u64,
+    /// The lane and the record of each.
+    rows: VecDeque<(usize, u64)>,
+    failures: Option<Counter>,
 }
 
 impl Sink {
@@ -42,9 +56,15 @@ impl Sink {
             writes: 0,
             pending: VecDeque::new(),
             durable_records: vec![0; lanes],
+            origins: None,
             pacer,
             traffic,
         }
+    }
+
+    /// Lets the destination refuse single rows, which `failures` counts, since every source can hand them back.
+    pub(super) fn allow_refusals(&mut self, failures: Option<Counter>) {
+        self.origins = self.destination.allow_refusals().then(|| Origins { first: 0, rows: VecDeque::new(), failures });
     }
 
     pub(super) fn formatter(&self) -> Box<dyn Formatter> {
@@ -63,19 +83,32 @@ impl Sink {
         Ok(())
     }
 
+    /// Notes where the rows of the latest write came from. `first_record` is that of their job.
+    pub(super) fn trace(&mut self, lane: &Lane, first_record: u64, batch: &Batch) {
+        let Some(Origins { rows, .. }) = &mut self.origins else { return };
+        let live = batch.rows().filter(|row| row.status() == Status::Live);
+        rows.extend(live.map(|row| (lane.number, first_record + row.origin() as u64)));
+    }
+
     /// Notes that the writes so far hold all that it is to get of the lane's first `records`.
     pub(super) fn cover(&mut self, lane: &Lane, records: u64) {
         if lane.acknowledges {
-            self.pending.push_back(Checkpoint { lane: lane.number, records, writes: self.writes });
+            let rows = self.origins.as_ref().map_or(0, |origins| origins.first + origins.rows.len() as u64);
+            self.pending.push_back(Checkpoint { lane: lane.number, records, writes: self.writes, rows });
         }
     }
 
     /// Asks the destination what is durable, if any source waits to hear. With `all`, it sees to it that all is.
-    pub(super) fn settle(&mut self, all: bool) -> Result<(), Error> {
+    pub(super) fn settle(&mut self, lanes: &[Lane], all: bool) -> Result<(), Error> {
         if !self.pending.is_empty() {
             let writes = self.destination.durable_writes(all).map_err(|error| error.at(&self.label))?;
+            self.pass_on_refusals(lanes);
             while let Some(checkpoint) = self.pending.pop_front_if(|next| next.writes <= writes) {
                 self.durable_records[checkpoint.lane] = checkpoint.records;
+                if let Some(Origins { first, rows, .. }) = &mut self.origins {
+                    rows.drain(..(checkpoint.rows - *first) as usize);
+                    *first = checkpoint.rows;
+                }
             }
         }
         Ok(())
@@ -87,5 +120,14 @@ impl Sink {
 
     pub(super) fn close(&mut self) -> Result<(), Error> {
         self.destination.close().map_err(|error| error.at(&self.label))
+    }
+
+    fn pass_on_refusals(&mut self, lanes: &[Lane]) {
+        let Some(Origins { first, rows, failures }) = &self.origins else { return };
+        for (row, reason) in self.destination.take_refusals() {
+            let (lane, record) = rows[(row - first) as usize];
+            failures.iter().for_each(|count| _ = count.inc());
+            lanes[lane].refuse(record, &self.label, &reason);
+        }
     }
 }

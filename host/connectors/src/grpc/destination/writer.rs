@@ -4,6 +4,7 @@
 //! then ends its side, so it also suits a server that answers only then.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::RangeFrom;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use bytes::Bytes;
@@ -44,17 +45,23 @@ struct State {
     durable: u64,
     memory: usize,
     failure: Option<Error>,
+    /// If they are allowed, the messages that got a NACK and are not sent again, by their numbers.
+    refusals: Option<Vec<(u64, String)>>,
 }
 
 /// The messages of one call.
+#[derive(Default)]
 struct Call<'a> {
-    /// Each is framed, and gone once it is accepted.
-    messages: Vec<Option<&'a [u8]>>,
+    /// Each is framed, has its number among all that were written, and is gone once it is settled.
+    messages: Vec<Option<(u64, &'a [u8])>>,
     /// Which message the next answer is for, while answers come in order.
     next: usize,
     /// Once they do not, the messages that have no answer, by their IDs.
     by_id: Option<HashMap<&'a [u8], VecDeque<usize>>>,
-    refusal: Option<String>,
+    /// The messages that got a NACK, with the reasons.
+    nacks: Vec<(usize, String)>,
+    /// What the server said of no message in particular.
+    error: Option<String>,
 }
 
 impl Writer {
@@ -87,6 +94,15 @@ impl Destination for Writer {
         self.ledger.wait(|state| !all || state.durable == self.writes)
     }
 
+    fn allow_refusals(&mut self) -> bool {
+        lock(&self.ledger.state).refusals = Some(Vec::new());
+        true
+    }
+
+    fn take_refusals(&mut self) -> Vec<(u64, String)> {
+        lock(&self.ledger.state).refusals.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     fn close(&mut self) -> Result<(), Error> {
         self.durable_writes(true).map(drop)
     }
@@ -107,6 +123,7 @@ impl Ledger {
 }
 
 async fn send_all(client: &Client, mut outbox: UnboundedReceiver<Bytes>, ledger: &Ledger) -> Result<(), Error> {
+    let mut numbers = 0..;
     while let Some(first) = outbox.recv().await {
         let (mut bytes, mut writes) = (first.len(), vec![first]);
         while bytes < MEMORY / 2
@@ -115,7 +132,7 @@ async fn send_all(client: &Client, mut outbox: UnboundedReceiver<Bytes>, ledger:
             bytes += write.len();
             writes.push(write);
         }
-        publish(client, &writes).await?;
+        publish(client, &writes, &mut numbers, ledger).await?;
         ledger.update(|state| {
             state.durable += writes.len() as u64;
             state.memory -= bytes;
@@ -124,16 +141,27 @@ async fn send_all(client: &Client, mut outbox: UnboundedReceiver<Bytes>, ledger:
     Ok(())
 }
 
-/// Calls until the server has accepted every message in `writes`.
-async fn publish(client: &Client, writes: &[Bytes]) -> Result<(), Error> {
-    let mut messages: Vec<_> = writes.iter().flat_map(|write| frames::split(write)).collect();
+/// Calls until the server has accepted every message in `writes`, or refused it where that is allowed.
+async fn publish(
+    client: &Client,
+    writes: &[Bytes],
+    numbers: &mut RangeFrom<u64>,
+    ledger: &Ledger,
+) -> Result<(), Error> {
+    let messages = writes.iter().flat_map(|write| frames::split(write)).zip(numbers);
+    let mut messages: Vec<_> = messages.map(|(message, number)| (number, message)).collect();
     let (mut requests, mut retries, mut refusals) = (writes.to_vec(), client.retries(), 0);
     while !messages.is_empty() {
         let sent = messages.len();
-        let mut call = Call { messages: messages.into_iter().map(Some).collect(), next: 0, by_id: None, refusal: None };
+        let mut call = Call { messages: messages.into_iter().map(Some).collect(), ..Call::default() };
         let outcome = call.make(client, requests).await;
+        // The NACKs of a call that fails are about the server, as when it stops, and not about the messages.
+        if let (Ok(()), Some(refusals)) = (&outcome, &mut lock(&ledger.state).refusals) {
+            refusals
+                .extend(call.nacks.drain(..).filter_map(|(at, reason)| Some((call.messages[at].take()?.0, reason))));
+        }
         messages = call.messages.into_iter().flatten().collect();
-        requests = vec![messages.concat().into()];
+        requests = vec![messages.iter().map(|(_, message)| *message).collect::<Vec<_>>().concat().into()];
         if messages.is_empty() {
             break;
         }
@@ -143,8 +171,8 @@ async fn publish(client: &Client, writes: &[Bytes]) -> Result<(), Error> {
         }
         refusals += u32::from(outcome.is_ok());
         let trouble = outcome.err().unwrap_or_else(|| {
-            Trouble::passing(match call.refusal {
-                Some(reason) => format!("a message was refused: {}", printable(&reason)),
+            Trouble::passing(match call.nacks.into_iter().next().map(|(_, reason)| reason).or(call.error) {
+                Some(reason) => format!("a message was refused: {reason}"),
                 None => "a message got no answer; it may be over the server's `max_decoding_message_size`".into(),
             })
         });
@@ -173,28 +201,25 @@ impl<'a> Call<'a> {
 
     fn note(&mut self, response: Bytes) -> Result<(), Trouble> {
         let response = PublishResponse::decode(response);
-        let (id, is_accepted) = match response.map_err(|error| Trouble::lasting(error.to_string()))? {
-            PublishResponse { ack: Some(ack), .. } => {
-                if ack.status != bridge::ACK {
-                    self.refusal.get_or_insert(ack.reason);
-                }
-                (ack.id, ack.status == bridge::ACK)
-            }
-            PublishResponse { reply: Some(reply), .. } => (reply.id, true),
+        let (id, refusal) = match response.map_err(|error| Trouble::lasting(error.to_string()))? {
+            PublishResponse { ack: Some(ack), .. } => (ack.id, (ack.status != bridge::ACK).then_some(ack.reason)),
+            PublishResponse { reply: Some(reply), .. } => (reply.id, None),
             PublishResponse { error, .. } => {
-                self.refusal = self.refusal.take().or(error);
+                self.error = self.error.take().or(error.as_deref().map(printable));
                 return Ok(());
             }
         };
-        if let Some(at) = self.answered(&id).filter(|_| is_accepted) {
-            self.messages[at] = None;
+        match (self.answered(&id), refusal) {
+            (Some(at), None) => self.messages[at] = None,
+            (Some(at), Some(reason)) => self.nacks.push((at, printable(&reason))),
+            (None, reason) => self.error = self.error.take().or(reason.as_deref().map(printable)),
         }
         Ok(())
     }
 
     /// The first message with this ID that has had no answer.
     fn answered(&mut self, id: &[u8]) -> Option<usize> {
-        let id_at = |at: usize| Some(Envelope::read(&(*self.messages.get(at)?)?[HEADER_BYTES..], |_, _| {})?.id);
+        let id_at = |at: usize| Some(Envelope::read(&(*self.messages.get(at)?)?.1[HEADER_BYTES..], |_, _| {})?.id);
         if self.by_id.is_none() && id_at(self.next) == Some(id) {
             self.next += 1;
             return Some(self.next - 1);

@@ -8,11 +8,11 @@ use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tonic::{Code, Status};
 
-use super::Topic;
 use super::response::Responder;
 use super::service::{Service, stopped};
 use crate::grpc::bridge::{Envelope, Ids, write_ack, write_nack};
 use crate::grpc::frames::{Messages, next_chunk};
+use crate::grpc::inbox::{Inbox, Place};
 
 /// The memory of the IDs that one call may have waiting for their answers.
 const UNANSWERED: usize = 4 << 20;
@@ -22,8 +22,7 @@ struct Receipt {
     ids: Ids,
     /// How many of them have had their answer.
     answered: usize,
-    /// Their topic, and how many came into its inbox before them.
-    place: Result<(Arc<Topic>, u64), Status>,
+    place: Result<Place, Status>,
 }
 
 /// The framed answer to one message.
@@ -35,8 +34,8 @@ pub(super) async fn one(service: &Service, message: Bytes) -> Result<Bytes, Stat
     Ok(answer.into())
 }
 
-/// Answers each of `messages`. An unknown topic costs only its own message. Any other refusal ends the call, so that
-/// no later message is accepted ahead of one that the publisher has to send again.
+/// Answers each of `messages`. An unknown topic or a record that fails costs only its own message. Any other refusal
+/// ends the call, so that no later message is accepted ahead of one that the publisher has to send again.
 pub(super) async fn many(service: Arc<Service>, messages: Messages, responder: Responder) -> Result<(), Status> {
     let room = Semaphore::new(UNANSWERED);
     let (receipts, mut waiting) = mpsc::unbounded_channel();
@@ -105,8 +104,7 @@ impl Receipt {
                 topic.consumers.offer(&run, topic.retention).await;
                 topic.inbox.push(room, &mut run)
             };
-            let before = unless_stalled(&topic, service.settings.connection.request_timeout(), enter).await?;
-            Ok((topic, before))
+            unless_stalled(&topic.inbox, service.settings.connection.request_timeout(), enter).await
         };
         Ok(Self { place: place.await, ids, answered: 0 })
     }
@@ -117,18 +115,24 @@ impl Receipt {
 
     /// Appends the next answers, once there are any.
     async fn answer(&mut self, service: &Service, answers: &mut Vec<u8>) -> Result<(), Status> {
-        let (topic, before) = match self.place.clone() {
+        let place @ Place { inbox, before } = match &self.place {
             Ok(place) => place,
             Err(status) => {
-                self.refuse(&status, answers);
+                self.refuse(&status.clone(), answers);
                 return Ok(());
             }
         };
-        let (next, mut delivered) = (before + self.answered as u64, topic.inbox.delivered());
+        let (next, mut delivered) = (before + self.answered as u64, inbox.delivered());
         let count = async { delivered.wait_for(|now| now.count > next).await.map(|now| now.count) };
-        let count = unless_stalled(&topic, service.settings.connection.request_timeout(), count).await?;
+        let count = unless_stalled(inbox, service.settings.connection.request_timeout(), count).await?;
         let end = self.ids.len().min((count.map_err(|_| stopped())? - before) as usize);
-        (self.answered..end).for_each(|at| write_ack(answers, self.ids.get(at)));
+        let refusals = place.take_refusals(end);
+        for at in self.answered..end {
+            match refusals.get(&at) {
+                Some(reason) => write_nack(answers, self.ids.get(at), reason),
+                None => write_ack(answers, self.ids.get(at)),
+            }
+        }
         self.answered = end;
         Ok(())
     }
@@ -139,10 +143,10 @@ impl Receipt {
     }
 }
 
-/// Waits for `work` as long as the topic's pipeline is running, and delivers something in each span of `patience`.
-async fn unless_stalled<T>(topic: &Topic, patience: Duration, work: impl Future<Output = T>) -> Result<T, Status> {
+/// Waits for `work` as long as the inbox's pipeline is running, and delivers something in each span of `patience`.
+async fn unless_stalled<T>(inbox: &Inbox, patience: Duration, work: impl Future<Output = T>) -> Result<T, Status> {
     let mut work = std::pin::pin!(work);
-    let mut delivered = topic.inbox.delivered();
+    let mut delivered = inbox.delivered();
     loop {
         // It is read first, and the work is never made to yield, so that the work gets to see the final count.
         let is_closed = delivered.borrow_and_update().is_closed;

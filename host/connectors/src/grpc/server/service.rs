@@ -170,12 +170,15 @@ impl Service {
         }))
     }
 
-    /// The request names no topic, so each is asked.
+    /// The request need name no topic, and then each is asked. A consumer can have the same ID in several.
     fn acknowledge(&self, ack: &Ack) -> Result<(), String> {
         let consumer = ack.metadata.get(bridge::CONSUMER_KEY).filter(|name| !name.is_empty());
         let consumer = consumer.ok_or_else(|| format!("the metadata has no `{}`", bridge::CONSUMER_KEY))?;
         let is_done = ack.status == bridge::ACK;
-        let is_known = lock(&self.topics).values().any(|topic| topic.consumers.settle(consumer, &ack.id, is_done));
+        let named = ack.metadata.get(bridge::TOPIC_KEY).map(|name| bridge::topic_name(name));
+        let is_known = lock(&self.topics).iter().any(|(name, topic)| {
+            named.is_none_or(|named| named == name) && topic.consumers.settle(consumer, &ack.id, is_done)
+        });
         is_known.then_some(()).ok_or_else(|| "that consumer has no unacknowledged message with that ID".into())
     }
 }

@@ -94,7 +94,7 @@ impl Connector for GrpcSource {
             let consumer = self.consumer_id.as_ref().unwrap_or(&self.lasting.consumer_id);
             Box::new(Subscriber::start(Client::new(&self.connection, context.id)?, &self.topic, consumer, &inbox))
         };
-        Ok(Box::new(Reader::new(inbox, feed, &self.topic, context.drain)))
+        Ok(Box::new(Reader::new(inbox, feed, &self.topic, context.drain, self.server_mode)))
     }
 }
 

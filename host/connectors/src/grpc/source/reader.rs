@@ -9,6 +9,7 @@ use schemaduct_pipeline::{Progress, Source};
 use schemaduct_sdk::{Batch, Error, Message, Stored, Stream};
 
 use crate::grpc::bridge::{self, Envelope};
+use crate::grpc::client::printable;
 use crate::grpc::inbox::Inbox;
 
 /// The metadata entry that names the service from which a record came.
@@ -24,6 +25,8 @@ pub(super) struct Reader {
     feed: Option<Feed>,
     stream: Arc<Stream>,
     drain: bool,
+    /// Only a server can refuse. A subscriber's NACK would bring the same message again.
+    is_server: bool,
     taken: Vec<Bytes>,
     loaded: u64,
     /// Since when it has had no acknowledgement, while it has loaded records that lack one.
@@ -31,11 +34,11 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(inbox: Arc<Inbox>, feed: Feed, topic: &str, drain: bool) -> Self {
+    pub(super) fn new(inbox: Arc<Inbox>, feed: Feed, topic: &str, drain: bool, is_server: bool) -> Self {
         let metadata = [("opencdc.collection", topic), (SERVICE_KEY, bridge::SERVICE)];
         let metadata = BTreeMap::from(metadata.map(|(name, value)| (name.into(), value.into())));
         let stream = Arc::new(Stream::new(metadata).with_header_prefix("grpc.header."));
-        Self { inbox, feed: Some(feed), stream, drain, taken: Vec::new(), loaded: 0, waiting_since: None }
+        Self { inbox, feed: Some(feed), stream, drain, is_server, taken: Vec::new(), loaded: 0, waiting_since: None }
     }
 }
 
@@ -67,6 +70,14 @@ impl Source for Reader {
 
     fn is_awaited(&self) -> bool {
         self.waiting_since.is_some_and(|since| self.inbox.is_empty() || since.elapsed() >= LONGEST_WAIT)
+    }
+
+    fn can_refuse(&self) -> bool {
+        self.is_server
+    }
+
+    fn refuse(&mut self, record: u64, reason: &str) {
+        self.inbox.refuse(record, printable(reason));
     }
 
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {

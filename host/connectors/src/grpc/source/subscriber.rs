@@ -107,7 +107,7 @@ impl Subscription {
                 // Waiting for acknowledgements to go out is no silence of the server's.
                 self.inbox.set_listening(false);
                 let Ok(receipt) = receipts.reserve().await else { return Ok(()) };
-                receipt.send((self.inbox.push(self.inbox.reserve(&chunk).await, &mut chunk), ids));
+                receipt.send((self.inbox.push(self.inbox.reserve(&chunk).await, &mut chunk).before, ids));
             }
             if !more? {
                 return Ok(());
@@ -134,7 +134,9 @@ impl Subscription {
     }
 
     async fn acknowledge(&self, id: Vec<u8>) -> Result<(), Trouble> {
-        let metadata = BTreeMap::from([(bridge::CONSUMER_KEY.into(), self.request.consumer_id.clone())]);
+        let SubscribeRequest { topic, consumer_id } = &self.request;
+        let metadata = [(bridge::CONSUMER_KEY, consumer_id), (bridge::TOPIC_KEY, topic)];
+        let metadata = BTreeMap::from(metadata.map(|(name, value)| (name.into(), value.clone())));
         let ack = Ack { id: id.into(), status: bridge::ACK, metadata, ..Ack::default() };
         let response = self.client.unary(bridge::ACKNOWLEDGE, &ack.encode_to_vec()).await?;
         let response = AckResponse::decode(response).map_err(|error| Trouble::lasting(error.to_string()))?;
