@@ -54,7 +54,24 @@ fn tls_may_be_given_as_one_json_object() {
     let server = serve(&folder, "grpcs://127.0.0.1:0", tls.as_str().into());
     publish(&folder, json!({"url": server.address, "tls": tls}), "a\n").succeeded();
     publish(&folder, json!({"url": server.address, "tls.ca_file": "cert"}), "b\n").failed(1, &["tls.cert_file"]);
+    let mixed =
+        json!({"url": server.address, "tls": r#"{"ca_file": "cert"}"#, "tls.cert_file": "cert", "tls.key_file": "key"});
+    publish(&folder, mixed, "c\n").succeeded();
+    assert_eq!(folder.text("served"), "a\nc\n");
+}
+
+#[test]
+fn a_record_that_fails_goes_back_to_its_publisher_and_the_server_carries_on() {
+    let folder = Folder::new();
+    let mut server = serve(&folder, "127.0.0.1:0", json!({}));
+    let output = json!({"grpc": {"url": server.address}});
+    let input = json!({"generate": {"mapping": r#"root = "two\nlines""#, "count": 1}});
+    folder.write("bad.yaml", json!({"input": input, "output": output}).to_string());
+    Ran::of(&mut folder.schemaduct(&["run", "bad.yaml"])).failed(1, &["a message was refused", "line"]);
+    publish(&folder, json!({"url": server.address}), "a\n").succeeded();
     assert_eq!(folder.text("served"), "a\n");
+    server.running.signal(Signal::TERM);
+    server.running.ended().succeeded();
 }
 
 #[test]
@@ -74,6 +91,8 @@ fn settings_that_cannot_work_are_refused_without_showing_a_secret() {
         (json!({"url": "127.0.0.1:1", "method_name": "M", "reflection": true}), "`service_name`: is needed"),
         (json!({"url": "127.0.0.1:1", "service_name": "S", "method_name": "M"}), "exactly one of"),
         (json!({"url": "127.0.0.1:0", "server_mode": true, "consumer_id": "c"}), "is for a client"),
+        (json!({"url": "127.0.0.1:0", "server_mode": true, "bearer_token": ""}), "`bearer_token`: is empty"),
+        (json!({"url": "127.0.0.1:0", "server_mode": true, "tls": {"ca_file": null}}), "`tls.ca_file`: is empty"),
     ];
     for (settings, said) in cases {
         let folder = Folder::new();

@@ -110,7 +110,7 @@ pub(super) struct Address {
     is_secure: bool,
 }
 
-/// A group of settings that may also be written as one JSON object, as in a URL's query.
+/// A group of settings that may also be written as one JSON object, as in a URL's query, with more keys beside it.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Literal<S>(pub(super) S);
 
@@ -208,10 +208,15 @@ impl fmt::Display for Address {
 
 impl<S: Settings> Setting for Literal<S> {
     fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
-        match literal(reader, key)? {
-            pairs if pairs.is_empty() => S::read(reader, key, default).map(Self),
-            pairs => S::from_pairs(pairs).map(Self).map_err(|faults| reader.fault(key, faults)).ok(),
+        let mut pairs = literal(reader, key)?;
+        if pairs.is_empty() {
+            return S::read(reader, key, default).map(Self);
         }
+        for name in reader.keys_below(key) {
+            let value = Secret::read(reader, &join(key, &name), "")?;
+            pairs.push((name, value.expose().into()));
+        }
+        S::from_pairs(pairs).map(Self).map_err(|faults| reader.fault(key, faults)).ok()
     }
 
     fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {

@@ -29,6 +29,11 @@ impl Check<'_, '_> {
     pub fn fault(&mut self, key: &str, message: impl Display) {
         self.reader.fault(&join(self.prefix, key), message);
     }
+
+    /// Whether `key` is written with no value, which otherwise counts as leaving it out.
+    pub fn is_blank(&self, key: &str) -> bool {
+        self.reader.given.get(&join(self.prefix, key)).is_some_and(|entry| entry.value.is_blank())
+    }
 }
 
 impl<'a> Reader<'a> {

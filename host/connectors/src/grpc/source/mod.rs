@@ -53,6 +53,12 @@ settings! {
         if self.connection.is_secure() && tls.0.cert_file.is_none() {
             check.fault("tls.cert_file", "is needed, with `tls.key_file`, for a server that uses TLS");
         }
+        // That is what an environment variable gives which was meant to hold it.
+        for key in ["bearer_token", "tls.ca_file"] {
+            if check.is_blank(key) {
+                check.fault(key, "is empty, so the server would not check its callers; give it a value, or leave it out");
+            }
+        }
         let for_clients = [
             ("consumer_id", self.consumer_id.is_some()),
             ("api_key", api_key.is_some()),
