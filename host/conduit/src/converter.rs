@@ -77,22 +77,20 @@ impl Converter {
     /// Appends what becomes of an encoded record.
     pub(crate) fn convert(&mut self, record: &[u8], dialect: &Dialect, out: &mut Vec<u8>) -> Result<(), RowError> {
         let start = out.len();
-        let doubtful = self.pass(record, dialect, false, out)?;
-        // A v1 host may have rounded an integer on its way here. That matters unless the result is the same for any
-        // number near it, as for a field of type double, which is what inference makes of it.
-        if let Some(number) = doubtful.filter(|_| !self.setup.is_inferring) {
+        // A v1 host may have rounded an integer in the field. That matters unless the result is the same for any
+        // number near it, as for a field of type double.
+        if let Some(number) = self.pass(record, dialect, false, out)? {
             let mut blurred = Vec::new();
-            if self.pass(record, dialect, true, &mut blurred).is_err() || blurred != out[start..] {
-                return Err(RowError::record(format_args!(
-                    "this Conduit carries numbers as doubles, so one as large as {number:.0} may have been rounded; pass \
-                     the data as JSON text, which a decoder gives with `output: json`"
-                )));
+            match self.pass(record, dialect, true, &mut blurred) {
+                Ok(_) if blurred == out[start..] => {}
+                Err(RowError::Call(error)) => return Err(error.into()),
+                _ => return Err(maybe_rounded(self.setup.part, number)),
             }
         }
         Ok(())
     }
 
-    /// Converts once, and returns a [doubtful](Reader::doubtful) number, if the record has any.
+    /// Converts once, and returns a [doubtful](Reader::doubtful) number, if the field has any.
     fn pass(
         &mut self,
         bytes: &[u8],
@@ -101,6 +99,10 @@ impl Converter {
         out: &mut Vec<u8>,
     ) -> Result<Option<f64>, RowError> {
         let loaded = self.load(bytes, dialect, blurs)?;
+        // Inference would take the number for a double, and register that.
+        if let Some(number) = loaded.doubtful.filter(|_| self.setup.is_inferring) {
+            return Err(maybe_rounded(self.setup.part, number));
+        }
         self.processor.run(&mut self.batch)?;
         let row = self.batch.rows().next().expect("these processors keep each row");
         if let Status::Failed(failure) = row.status() {
@@ -115,14 +117,14 @@ impl Converter {
         let Self { setup, keys, registry, attached, batch, stream, .. } = self;
         batch.clear();
         let mut loader = batch.load(stream);
-        let (mut subject, mut version, mut header_entry) = (None, None, None);
+        let (mut subject, mut version, mut header_entry, mut read_at) = (None, None, None, None);
         let record = Record::parse(bytes, |name, value| {
             if name == keys.subject {
                 subject = Some(value);
             } else if name == keys.version {
                 version = Some(value);
             } else if setup.is_encoder && name == READ_AT {
-                registry.advance_clock(str::from_utf8(value).ok().and_then(|text| text.parse().ok()).unwrap_or(0));
+                read_at = str::from_utf8(value).ok().and_then(|text| text.parse().ok());
             } else if name.strip_prefix(HEADER_PREFIX) == Some(keys.header.as_bytes()) {
                 header_entry = Some(name);
                 loader.header(keys.header.as_bytes(), Some(value));
@@ -133,10 +135,16 @@ impl Converter {
             }
         });
         let record = record.map_err(RowError::record)?;
+        refuse_rounded(&record, setup, dialect)?;
+        if !blurs {
+            registry.note_record(read_at);
+        }
 
         let applies = setup.reads_attached && !matches!(record.part(setup.part), Held::Absent);
         let schema = subject.zip(version).filter(|_| applies).map(|(subject, version)| SchemaName { subject, version });
-        let mut reader = Reader { dialect, limits: &setup.limits, blurs, doubtful: None };
+        // Equal keys must give equal bytes to reach one partition, and equal records one inferred schema.
+        let sorts = setup.part == Part::Key || setup.is_inferring;
+        let mut reader = Reader { dialect, limits: &setup.limits, sorts, blurs, doubtful: None };
         let mut load = |part: Part| -> Result<Stored, RowError> {
             let schema = schema.filter(|_| setup.shares_schema(part));
             let mut tree = match (record.part(part), schema) {
@@ -208,6 +216,30 @@ impl Converter {
         }
         Ok(())
     }
+}
+
+/// What lies outside the field is only copied, but a v1 host would take back a rounded integer for the one it had.
+fn refuse_rounded(record: &Record<'_>, setup: &Setup, dialect: &Dialect) -> Result<(), RowError> {
+    for part in [Part::Key, Part::Before, Part::After] {
+        let Held::Structured(entries) = record.part(part) else { continue };
+        let field = match &setup.path[..] {
+            _ if part != setup.part => &[],
+            [] => continue,
+            path => path,
+        };
+        if let Some(number) = dialect.find_doubtful(entries, field).map_err(RowError::record)? {
+            return Err(maybe_rounded(part, number));
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn maybe_rounded(part: Part, number: f64) -> RowError {
+    RowError::record(format_args!(
+        "{part}: this Conduit carries numbers as doubles, so one as large as {number:.0} may have been rounded; pass the \
+         data as JSON text, which `json.encode` gives, or a decoder with `output: json`"
+    ))
 }
 
 /// v1 carries nested bytes as base64. No frame can be taken for that, since none starts with a letter.

@@ -31,6 +31,7 @@ pub enum Function {
 /// The results that are no length.
 pub(crate) mod code {
     pub(super) const LOWEST: u32 = 0xffff_ff9b;
+    pub(crate) const UNSENDABLE_COMMAND: u32 = 0xffff_fffd;
     pub(crate) const INTERNAL: u32 = 0xffff_fffa;
     pub(crate) const SUBJECT_NOT_FOUND: u32 = 0xffff_fff9;
     pub(crate) const VERSION_NOT_FOUND: u32 = 0xffff_fff8;
@@ -43,12 +44,12 @@ pub(crate) mod code {
     pub(crate) const TRANSPORT: u32 = 0xffff_fff0;
 }
 
-/// Waits for a command; `None` when there are no more.
-pub(crate) fn next_command<'a>(host: &dyn Host, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+/// Waits for a command. An error is a [`code`], after which none will come.
+pub(crate) fn next_command<'a>(host: &dyn Host, buffer: &'a mut Vec<u8>) -> Result<&'a [u8], u32> {
     loop {
-        let len = length(host.call(Function::CommandRequest, buffer)).ok()?;
+        let len = length(host.call(Function::CommandRequest, buffer))?;
         if len <= buffer.len() {
-            return Some(&buffer[..len]);
+            return Ok(&buffer[..len]);
         }
         // With room to spare, since Conduit logs a warning for each buffer that is too small.
         *buffer = vec![0; len + len / 2];

@@ -7,7 +7,7 @@ use schemaduct_sdk::{Context, Needs, RowError};
 
 use crate::converter::Converter;
 use crate::egress::Egress;
-use crate::host::{Function, Host, next_command};
+use crate::host::{Function, Host, code, next_command};
 use crate::registry::Registry;
 use crate::settings::{OutputForm, Setup, configure, specification};
 use crate::structured::{V1, V2};
@@ -31,16 +31,28 @@ const SINGLE_RECORD_V2: u32 = 5;
 /// Small messages can decode to large ones. Conduit sends again the records that are left without a result.
 const FULL_ANSWER_BYTES: usize = 64 << 20;
 
+const UNSENDABLE: &str = "Conduit cannot pass this record to a module, and the module has stopped: its metadata, such as \
+    a Kafka header, must be UTF-8; remove such entries first, with `field.exclude`";
+
 /// Answers commands until there are no more.
 pub fn serve<M: Module>(host: &'static dyn Host) {
     let mut session = Session::<M> { host, configured: None, converter: None, has_failed: false };
     let (mut buffer, mut answer) = (vec![0; 1 << 20], Vec::new());
-    while let Some(command) = next_command(host, &mut buffer) {
-        answer.clear();
+    let end = loop {
+        let command = match next_command(host, &mut buffer) {
+            Ok(command) => command,
+            Err(code) => break code,
+        };
         if let Err(message) = session.answer(command, &mut answer) {
             answer.clear();
             write_error(&message, &mut answer);
         }
+        host.call(Function::CommandResponse, &mut answer);
+        answer.clear();
+    };
+    // Conduit would offer the same command for ever, so all that can be done is to say why the module stops.
+    if end == code::UNSENDABLE_COMMAND {
+        write_error(UNSENDABLE, &mut answer);
         host.call(Function::CommandResponse, &mut answer);
     }
 }

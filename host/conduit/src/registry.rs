@@ -13,13 +13,25 @@ use schemaduct_registry_client::{
 use crate::egress::Egress;
 use crate::host::{Host, outlast};
 
+/// After how many records `latest` is asked for again when their times cannot tell that it is due.
+const UNTIMED_RECORDS: u64 = 10_000;
+
 /// The processors keep their plans, so only what they ask for again and again is kept here.
 pub(crate) struct Registry {
     host: &'static dyn Host,
     source: RestSource<Egress>,
     /// Each subject's latest version, and when it was asked for.
-    latest: Mutex<Cache<String, (SubjectVersion, u64)>>,
-    now: AtomicU64,
+    latest: Mutex<Cache<String, (SubjectVersion, Moment)>>,
+    read_at: AtomicU64,
+    records: AtomicU64,
+}
+
+/// A module's only clock is its records.
+#[derive(Clone, Copy)]
+struct Moment {
+    /// When the current record was read, in Unix nanoseconds, or 0 if it does not say.
+    read_at: u64,
+    records: u64,
 }
 
 impl Registry {
@@ -28,13 +40,14 @@ impl Registry {
     pub(crate) fn connect(config: &Config, egress: Egress) -> Result<Self> {
         let host = egress.host;
         let source = RestSource::with_exchange(config, |_| Ok(egress))?;
-        source.probe().or_else(|error| if error.kind() == ErrorKind::Outage { Ok(()) } else { Err(error) })?;
-        Ok(Self { host, source, latest: Mutex::default(), now: AtomicU64::new(0) })
+        source.probe()?;
+        Ok(Self { host, source, latest: Mutex::default(), read_at: 0.into(), records: 0.into() })
     }
 
-    /// A module's only clock is the time at which each record was read, in Unix nanoseconds.
-    pub(crate) fn advance_clock(&self, now: u64) {
-        self.now.fetch_max(now, Relaxed);
+    /// Moves the [clock](Moment) to the next record.
+    pub(crate) fn note_record(&self, read_at: Option<u64>) {
+        self.read_at.store(read_at.unwrap_or(0), Relaxed);
+        self.records.fetch_add(1, Relaxed);
     }
 
     fn patiently<T>(&self, request: impl Fn(&RestSource<Egress>) -> Result<T>) -> Result<T> {
@@ -69,14 +82,14 @@ impl SchemaSource for Registry {
     }
 
     fn latest(&self, subject: &str, refresh: Duration) -> Result<SubjectVersion> {
-        let now = self.now.load(Relaxed);
+        let now = Moment { read_at: self.read_at.load(Relaxed), records: self.records.load(Relaxed) };
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let (known, asked) = latest.get(subject, || {
             let found = self.version(subject, Version::Latest)?;
             let size = found.schema.text.len();
             Ok::<_, Error>(((found, now), size))
         })?;
-        if Duration::from_nanos(now - *asked) >= refresh {
+        if now.is_past(*asked, refresh) {
             *asked = now;
             // The known version is still valid, so a failure holds up no record.
             if let Ok(found) = self.source.version(subject, Version::Latest) {
@@ -84,5 +97,14 @@ impl SchemaSource for Registry {
             }
         }
         Ok(known.clone())
+    }
+}
+
+impl Moment {
+    /// Not every source sets the time, and `unwrap.debezium` replaces it with one that may run backwards.
+    fn is_past(self, earlier: Self, period: Duration) -> bool {
+        let is_untimed = self.read_at == 0 || self.read_at < earlier.read_at;
+        Duration::from_nanos(self.read_at.saturating_sub(earlier.read_at)) >= period
+            || (is_untimed && self.records - earlier.records >= UNTIMED_RECORDS)
     }
 }

@@ -152,6 +152,8 @@ fn refusal(key: &str, value: &str) -> Option<&'static str> {
         _ if value.is_empty() => None,
         "url" if value.starts_with("embedded:") => Some("a module cannot read files; use `schemaduct registry serve`"),
         "url" if value.contains('@') => Some(NO_CREDENTIALS),
+        // Errors quote the name, and `sdk.egress.secretRefs` could never list this one.
+        "auth.secretRef" if value.contains(char::is_whitespace) => Some(NO_CREDENTIALS),
         "schema.strategy" if value == "file" => Some("a module cannot read files; use `preRegistered`"),
         _ => refused_key(key),
     }

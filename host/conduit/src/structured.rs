@@ -33,9 +33,11 @@ pub(crate) const V2: Dialect = Dialect { null: 1, bool: 2, double: 3, string: 4,
 pub(crate) struct Reader<'a> {
     pub(crate) dialect: &'a Dialect,
     pub(crate) limits: &'a Limits,
-    /// Whether to give each doubtful number a fraction, too small for its double to show.
+    /// Whether to order members by name. Conduit sends them in an order that differs from record to record.
+    pub(crate) sorts: bool,
+    /// Whether to read each doubtful number as an integer that Conduit would have rounded to it.
     pub(crate) blurs: bool,
-    /// The last double that was met which may be a rounded 64-bit integer.
+    /// The last [doubtful](is_doubtful) number that was met.
     pub(crate) doubtful: Option<f64>,
 }
 
@@ -48,6 +50,9 @@ impl Reader<'_> {
             let (key, value) = wire::entry(entry.content)?;
             let value = self.value(value, depth + 1).map_err(|error| error.in_field(key))?;
             members.push((Text::from_utf8(key.into())?, value));
+        }
+        if self.sorts {
+            members.sort_unstable_by(|(a, _), (b, _)| a.as_bytes().cmp(b.as_bytes()));
         }
         Ok(Value::Object(Object::from_iter(members)))
     }
@@ -91,12 +96,10 @@ impl Reader<'_> {
         if (whole as f64).to_bits() == double.to_bits() && whole.unsigned_abs() <= LARGEST_EXACT as u64 {
             return Value::Int(whole);
         }
-        if (LARGEST_EXACT as f64..=u64::MAX as f64).contains(&double.abs()) {
+        if is_doubtful(double) {
             self.doubtful = Some(double);
-            if self.blurs
-                && let Some(digits) = Digits::new(&format!("{double:.0}.1"))
-            {
-                return Value::Number(digits);
+            if self.blurs {
+                return rounded_to(double);
             }
         }
         Value::Double(double)
@@ -104,6 +107,35 @@ impl Reader<'_> {
 }
 
 impl Dialect {
+    /// Finds a [doubtful](is_doubtful) number in a struct, other than in the value at the path `except`.
+    pub(crate) fn find_doubtful(&self, entries: &[u8], except: &[String]) -> Result<Option<f64>> {
+        // No limit bounds the nesting of data that is only copied, so it must cost no stack.
+        let mut waiting = Vec::new();
+        let mut next = Some((self.object, entries, except)).filter(|_| !self.is_exact);
+        while let Some((kind, mut members, except)) = next {
+            while let Some(member) = wire::take(&mut members)? {
+                let (key, mut value) =
+                    if kind == self.object { wire::entry(member.content)? } else { (&[][..], member.content) };
+                let except = match except {
+                    [name] if name.as_bytes() == key => continue,
+                    [name, below @ ..] if name.as_bytes() == key => below,
+                    _ => &[],
+                };
+                let wire::Field { number, bits, content, .. } = wire::take(&mut value)?.unwrap_or_default();
+                match number {
+                    _ if number == self.double && is_doubtful(f64::from_bits(bits)) => {
+                        return Ok(Some(f64::from_bits(bits)));
+                    }
+                    _ if number == self.object => waiting.push((number, content, except)),
+                    _ if number == self.list => waiting.push((number, content, &[])),
+                    _ => {}
+                }
+            }
+            next = waiting.pop();
+        }
+        Ok(None)
+    }
+
     /// Appends the content of a struct.
     pub(crate) fn write_object(&self, object: &Object, out: &mut Vec<u8>) -> Result<()> {
         object.iter().try_for_each(|(key, value)| write_entry(key.as_bytes(), out, |out| self.write(value, out)))
@@ -191,6 +223,20 @@ fn write_entry(key: &[u8], out: &mut Vec<u8>, value: impl FnOnce(&mut Vec<u8>) -
 /// The double with the float's shortest digits, so that 0.1 is not printed as 0.10000000149011612.
 fn widen(float: f32) -> f64 {
     fast_float2::parse(zmij::Buffer::new().format_finite(float)).unwrap_or(float.into())
+}
+
+/// Whether a number of v1 may be a 64-bit integer that Conduit has rounded.
+#[inline]
+fn is_doubtful(double: f64) -> bool {
+    ((LARGEST_EXACT + 1) as f64..=u64::MAX as f64).contains(&double.abs())
+}
+
+/// An integer whose nearest double is `double`, and which differs from it if any does.
+#[cold]
+fn rounded_to(double: f64) -> Value {
+    let neighbour = double as i128 + double.signum() as i128;
+    let integer = if neighbour as f64 == double { neighbour } else { double as i128 };
+    Value::from_json(integer.to_string().as_bytes(), &Limits::default()).expect("an integer is JSON")
 }
 
 #[cold]

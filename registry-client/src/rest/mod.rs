@@ -34,7 +34,8 @@ impl<E: Exchange> RestSource<E> {
         Ok(Self { servers: Servers::new(config, connect)?, context })
     }
 
-    /// Checks that a registry answers, and takes the credentials.
+    /// Looks for a wrong setup at every URL, since that of a standby would otherwise show only in an outage. A URL that
+    /// has an outage now passes.
     pub fn probe(&self) -> Result<()> {
         self.servers.probe()
     }

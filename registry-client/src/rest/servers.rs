@@ -78,11 +78,14 @@ impl<E: Exchange> Servers<E> {
     }
 
     pub(super) fn probe(&self) -> Result<()> {
-        self.fail_over(|server| match self.request::<Vec<IgnoredAny>>(server, PROBE_PATH, None) {
-            // Credentials that may read schemas need not be permitted to list subjects.
-            Ok(_) | Err(Failure::Forbidden(_)) => Ok(()),
-            Err(Failure::Doubtful(error)) => Err(server.not_a_registry(&error.to_string())),
-            Err(Failure::Certain(error)) => Err(error),
+        self.servers.iter().try_for_each(|server| {
+            let error = match self.request::<Vec<IgnoredAny>>(server, PROBE_PATH, None) {
+                // Credentials that may read schemas need not be permitted to list subjects.
+                Ok(_) | Err(Failure::Forbidden(_)) => return Ok(()),
+                Err(Failure::Doubtful(error)) => server.not_a_registry(&error.to_string()),
+                Err(Failure::Certain(error)) => error,
+            };
+            if error.kind() == ErrorKind::Outage { Ok(()) } else { Err(error.context(&server.url)) }
         })
     }
 

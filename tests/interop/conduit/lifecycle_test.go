@@ -50,6 +50,15 @@ func TestCommandsOutOfOrder(t *testing.T) {
 	mentions(t, err, "not open")
 }
 
+func TestARecordThatConduitCannotSend(t *testing.T) {
+	input := after(frames["avro"])
+	input.Metadata = opencdc.Metadata{"kafka.header.trace": "\xff"}
+	p := must(must(host.Load(path("avro.decode"))).Start(host.Services{}))
+	_, err := p.Process(input)
+	mentions(t, err, "UTF-8", "field.exclude")
+	mentions(t, p.Stop(), "has stopped")
+}
+
 func TestRefusedSettings(t *testing.T) {
 	p := start(t, "avro.encode", host.Services{})
 	for _, refused := range [][3]string{
@@ -62,6 +71,7 @@ func TestRefusedSettings(t *testing.T) {
 		{"auth.basic.password", "hunter2", "CONDUIT_SECRET_"},
 		{"auth.bearer.token", "hunter2", "sdk.egress.secretRefs"},
 		{"auth.oauth.clientSecret", "hunter2", "auth.secretRef"},
+		{"auth.secretRef", "Bearer hunter2", "CONDUIT_SECRET_"},
 		{"schema.strategy", "file", "cannot read files"},
 		{"schema.file.path", "user.avsc", "cannot read files"},
 		{"schema.preRegistered.subject", "{{ .Key | lower }}", "WebAssembly"},

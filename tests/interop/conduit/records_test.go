@@ -46,7 +46,7 @@ func TestOnlyTheFieldChanges(t *testing.T) {
 func TestNestedField(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v2 bool) {
 		field := settings{"field": ".Payload.After.a.b"}
-		around := func(value any) tree { return tree{"large": 1e18, "a": object{"b": value, "c": "AAAA"}} }
+		around := func(value any) tree { return tree{"large": 1e300, "a": object{"b": value, "c": "AAAA"}} }
 		var frame any = []byte(frames["avro"])
 		if !v2 {
 			frame = base64.StdEncoding.EncodeToString(frames["avro"])
@@ -83,6 +83,48 @@ func TestNumbersThatV1WouldDamage(t *testing.T) {
 	converts(t, decode, frame(1<<53+1), tree{"id": int64(1<<53 + 1), "name": ""})
 	converts(t, encode, tree{"id": uint64(1<<53 + 1), "name": ""}, frame(1<<53+1))
 	converts(t, encode, tree{"id": json.Number("9007199254740993"), "name": ""}, frame(1<<53+1))
+}
+
+func TestRoundedNumbersOutsideTheField(t *testing.T) {
+	const id = int64(1<<53 + 1)
+	p, input := open(t, "avro.decode", users), after(frames["avro"])
+	for _, key := range []tree{{"id": id}, {"a": object{"b": []any{"x", object{"c": -id}}}}} {
+		input.Key, p.V2 = key, false
+		mentions(t, one(p, input).Err, ".Key", "9007199254740992 may have been rounded", "json.encode")
+		p.V2 = true
+		equal(t, one(p, input).Key, key)
+	}
+	input.Key, p.V2 = tree{"id": float64(1<<53 - 1)}, false
+	equal(t, one(p, input).Key, input.Key)
+
+	doubles := host.Registry{{ID: 1, Subject: "avro", Version: 1, Schema: record(`"double"`)}}
+	nested := open(t, "avro.encode", doubles, subject("avro"), settings{"field": ".Payload.After.a.b"})
+	field := object{"id": 1e18, "name": ""}
+	equal(t, one(nested, after(tree{"a": object{"b": field}})).Err, nil)
+	mentions(t, one(nested, after(tree{"a": object{"b": field, "id": id}})).Err, "may have been rounded")
+	mentions(t, one(nested, after(tree{"a": object{"b": field}, "b": id})).Err, "may have been rounded")
+}
+
+func TestRoundedNumbersInTheField(t *testing.T) {
+	for kind, isKept := range map[string]bool{`["null","double"]`: true, `"float"`: true, `["null","long"]`: false, `["long","double"]`: false, `["double","long"]`: false} {
+		p := open(t, "avro.encode", host.Registry{{ID: 1, Subject: "avro", Version: 1, Schema: record(kind)}}, subject("avro"))
+		for _, id := range []int64{1<<53 + 1, -(1<<53 + 1), 1<<62 + 1, -(1<<62 + 1)} {
+			if err := one(p, after(tree{"id": id, "name": ""})).Err; isKept {
+				equal(t, err, nil)
+			} else {
+				mentions(t, err, "may have been rounded")
+			}
+		}
+	}
+}
+
+func TestEqualKeysGiveEqualBytes(t *testing.T) {
+	registry := host.Registry{{ID: 1, Subject: "map", Version: 1, Schema: `{"type":"map","values":"null"}`}}
+	p := open(t, "avro.encode", registry, subject("map"), settings{"field": ".Key"})
+	for range 20 {
+		key := one(p, opencdc.Record{Key: tree{"a": nil, "b": nil, "c": nil}}).Key
+		equal(t, key, raw("\x00\x00\x00\x00\x01\x06\x02a\x02b\x02c\x00"))
+	}
 }
 
 func attached(side, name, version string) opencdc.Metadata {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -111,9 +112,16 @@ func TestAnOutageFailsNoRecord(t *testing.T) {
 }
 
 func TestFailover(t *testing.T) {
-	down, up := serve(t, &changing{statuses: []int{503}}), serve(t, users)
+	down, up := serve(t, &changing{statuses: []int{503, 503}}), serve(t, users)
 	p := openWith(t, "avro.decode", host.Services{HTTP: host.Egress{Allow: []string{down, up}}.Do}, settings{"url": down + "," + up})
 	converts(t, p, frames["avro"], tree(user(false)))
+}
+
+func TestAStandbyIsCheckedBeforeItIsNeeded(t *testing.T) {
+	first, standby := serve(t, users), serve(t, users)
+	p := start(t, "avro.decode", host.Services{HTTP: host.Egress{Allow: []string{first}}.Do})
+	equal(t, p.Configure(settings{"url": first + "," + standby}), nil)
+	mentions(t, p.Open(), "`sdk.egress.allow: "+standby+"`")
 }
 
 func TestSchemasAreCachedAndFailuresAreNot(t *testing.T) {
@@ -153,6 +161,20 @@ func TestLatestIsRefreshedByTheRecordsClock(t *testing.T) {
 	equal(t, []int{idAt(5), idAt(10)}, []int{1, 9})
 }
 
+func TestLatestIsRefreshedWithoutAClock(t *testing.T) {
+	// The first record has no time, or one that is far ahead of the others'.
+	for _, times := range [][2]string{{"", ""}, {"4000000000000000000", "1700000000000000000"}} {
+		registry := &changing{Registry: users[:1:1]}
+		p, input := open(t, "avro.encode", registry, subject("avro")), after(raw(userJSON))
+		input.Metadata = opencdc.Metadata{"opencdc.readAt": times[0]}
+		equal(t, one(p, input).Payload.After, frames["avro"])
+		registry.Registry = append(registry.Registry, host.Entry{ID: 9, Subject: "avro", Version: 2, Schema: users[0].Schema})
+		registry.requests, input.Metadata["opencdc.readAt"] = 0, times[1]
+		results := must(p.Process(slices.Repeat([]opencdc.Record{input}, 10_000)...))
+		equal(t, []int{int(results[9_999].Payload.After.(raw)[4]), registry.requests}, []int{9, 1})
+	}
+}
+
 func TestAutoRegisterWithOurRegistry(t *testing.T) {
 	server := exec.CommandContext(t.Context(), os.Getenv("SCHEMADUCT"), "registry", "serve", "--db", filepath.Join(t.TempDir(), "db"), "--listen", "127.0.0.1:0")
 	log := bufio.NewScanner(must(server.StderrPipe()))
@@ -168,4 +190,7 @@ func TestAutoRegisterWithOurRegistry(t *testing.T) {
 	decode := openWith(t, "avro.decode", services, settings{"url": url, "output": "json"})
 	converts(t, decode, one(encode, after(tree{"n": 1})).Payload.After, raw(`{"n":1}`))
 	converts(t, decode, one(encode, after(tree{"n": nil})).Payload.After, raw(`{"n":null}`))
+	mentions(t, one(encode, after(tree{"n": int64(1<<53 + 1)})).Err, "may have been rounded")
+	many := tree{"n": nil, "a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "f": 6, "g": 7, "h": 8}
+	converts(t, decode, one(encode, after(many)).Payload.After, raw(`{"n":null,"a":1,"b":2,"c":3,"d":4,"e":5,"f":6,"g":7,"h":8}`))
 }

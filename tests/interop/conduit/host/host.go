@@ -207,7 +207,9 @@ func (p *Processor) commandRequest(buffer []byte) uint32 {
 	}
 	size := proto.Size(p.waiting)
 	if size <= len(buffer) {
-		must(proto.MarshalOptions{}.MarshalAppend(buffer[:0], p.waiting))
+		if _, err := (proto.MarshalOptions{}).MarshalAppend(buffer[:0], p.waiting); err != nil {
+			return pprocutils.ErrorCodeUnknownCommandRequest
+		}
 		p.waiting = nil
 	}
 	if p.Timed {
