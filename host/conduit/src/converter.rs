@@ -46,6 +46,16 @@ const PAYLOAD_SCHEMA: SchemaKeys = SchemaKeys {
     header: VALUE_SCHEMA_HEADER,
 };
 
+impl SchemaKeys {
+    fn find<'a>(&self, record: &'a [u8]) -> Option<SchemaName<'a>> {
+        let entry = |wanted| {
+            let mut found = None;
+            Record::parse(record, |name, value| found = found.or((name == wanted).then_some(value))).ok().and(found)
+        };
+        Some(SchemaName { subject: entry(self.subject)?, version: entry(self.version)? })
+    }
+}
+
 /// What has been put into the batch.
 struct Loaded<'a> {
     record: Record<'a>,
@@ -145,8 +155,10 @@ impl Converter {
         // Equal keys must give equal bytes to reach one partition, and equal records one inferred schema.
         let sorts = setup.part == Part::Key || setup.is_inferring;
         let mut reader = Reader { dialect, limits: &setup.limits, sorts, blurs, doubtful: None };
+        let other_keys = if setup.part == Part::Key { &PAYLOAD_SCHEMA } else { &KEY_SCHEMA };
+        let other_schema = if setup.template_reads_attached { other_keys.find(bytes) } else { None };
         let mut load = |part: Part| -> Result<Stored, RowError> {
-            let schema = schema.filter(|_| setup.shares_schema(part));
+            let schema = if setup.shares_schema(part) { schema } else { other_schema };
             let mut tree = match (record.part(part), schema) {
                 (Held::Absent, _) => return Ok(Stored::Absent),
                 (Held::Raw(datum), Some(schema)) if setup.form(part) == Form::Json => {

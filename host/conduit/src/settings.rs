@@ -66,6 +66,8 @@ pub(crate) struct Setup {
     pub(crate) reads_attached: bool,
     pub(crate) template_reads_metadata: bool,
     pub(crate) template_reads_data: bool,
+    /// Whether the template reads the key, or the payload, that the field is not in, and that may be bare Avro.
+    pub(crate) template_reads_attached: bool,
 }
 
 impl Setup {
@@ -117,7 +119,10 @@ pub(crate) fn configure<M: Module>(given: &BTreeMap<String, String>) -> Result<(
         .iter()
         .find(|&(key, value)| key.ends_with(".subject") && value.contains("{{"))
         .map(|(_, template)| template);
-    let decodes_attached = if part == Part::Key { module.decode_key } else { module.decode_payload };
+    let (decodes_attached, decodes_other, other) = match part {
+        Part::Key => (module.decode_key, module.decode_payload, ".Payload"),
+        _ => (module.decode_payload, module.decode_key, ".Key"),
+    };
     let setup = Setup {
         limits: common.registry.limits.into(),
         output: module.output,
@@ -127,6 +132,7 @@ pub(crate) fn configure<M: Module>(given: &BTreeMap<String, String>) -> Result<(
         reads_attached: decodes_attached && (M::IS_ENCODER || !path.is_empty()),
         template_reads_metadata: template.is_some(),
         template_reads_data: template.is_some_and(|text| text.contains(".Key") || text.contains(".Payload")),
+        template_reads_attached: decodes_other && template.is_some_and(|text| text.contains(other)),
         part,
         path,
     };

@@ -205,6 +205,22 @@ func TestSubjectTemplates(t *testing.T) {
 	}
 }
 
+func TestSubjectTemplatesReadRows(t *testing.T) {
+	named := raw("\x02\x08avro")
+	input := after(raw(userJSON))
+	input.Metadata, input.Key = attached("key", "avro", "1"), named
+	want := input
+	want.Payload.After = frames["avro"]
+	equal(t, one(open(t, "avro.encode", users, subject("{{ .Key.name }}")), input), host.Result{Record: want})
+
+	input = after(named)
+	input.Metadata, input.Key = attached("payload", "avro", "1"), raw(userJSON)
+	want = input
+	want.Key = frames["avro"]
+	keys := open(t, "avro.encode", users, subject("{{ .Payload.After.name }}"), settings{"field": ".Key"})
+	equal(t, one(keys, input), host.Result{Record: want})
+}
+
 func TestDamagedInputFailsOnlyItsRecord(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, name := range names {
