@@ -209,6 +209,8 @@ fn bad_usage_is_explained_without_any_password() {
         ("in postgres:/me:hunter2@127.0.0.1", "expected `//` after `postgres:`"),
         ("in kafka://127.0.0.1:1", "add `?topic=TOPIC`"),
         ("in grpc://me:hunter2@127.0.0.1:1", "no user"),
+        ("grpcs://_?url=127.0.0.1:0&server_mode=true out", "would replace grpcs:// with plain text"),
+        ("in grpcs://_?url=http://127.0.0.1:1", "would replace grpcs:// with plain text"),
         ("postgres://me:hunter2@127.0.0.1 out", "no `postgres` source"),
         ("in?framin=json out", "--from: unknown setting `framin`; did you mean `framing`?"),
         ("in out?framing", "has no `=`"),

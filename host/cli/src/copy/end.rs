@@ -125,8 +125,12 @@ impl End {
                 if server.user.is_some() || !server.path.is_empty() {
                     return Err("expected `grpc://HOST:PORT?topic=TOPIC`, with no user and no path".into());
                 }
-                let scheme = if address.scheme.as_deref() == Some("grpcs") { "https" } else { "http" };
-                end.default("url", &format!("{scheme}://{}", server.hosts));
+                let is_secure = address.scheme.as_deref() == Some("grpcs");
+                end.default("url", &format!("{}://{}", if is_secure { "https" } else { "http" }, server.hosts));
+                let url = end.get("url").unwrap_or_default().to_ascii_lowercase();
+                if is_secure && !url.starts_with("https://") && !url.starts_with("grpcs://") {
+                    return Err("`url` would replace grpcs:// with plain text; begin it with grpcs:// too".into());
+                }
             }
             (Kind::Postgres, _) => end.default("url", &format!("postgres://{}", address.place)),
             _ => {
