@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 
 import pytest
-from bridges import ACK, TOPIC, Ack, Message, Response, Stub, handler, message, orders, serve
+from bridges import ACK, NACK, TOPIC, Ack, Message, Response, Stub, handler, message, orders, serve
 
 import grpc
 from kafka.clients import eventually
@@ -72,6 +72,23 @@ def test_a_postgres_restart_in_mid_run_loses_nothing(database, start, mode):
     assert PASSWORD not in copy.stop()
     # A commit whose answer was lost is repeated.
     assert list(dict.fromkeys(database.payloads(mode))) == orders(range(count))
+
+
+@pytest.mark.parametrize("flags", [[], ["--limit", "9999"]])
+def test_a_row_that_postgres_refuses_costs_only_its_own_message(database, start, flags):
+    table = f"picky{len(flags)}"
+    columns = "id serial, payload jsonb CONSTRAINT no_lists CHECK (jsonb_typeof(payload) <> 'array')"
+    database.sql(f"CREATE TABLE {table} ({columns}, UNIQUE (payload) DEFERRABLE INITIALLY DEFERRED)")
+    copy, stub = ingesting(start, database, table, *flags)
+    bad = {0: (b"[]", "no_lists"), 7: (b"{", "needs JSON"), 8: (b"1e999999", "overflows"), 499: (b"1", "duplicate")}
+    sent = [message(n, payload=bad[n % 500][0] if n % 500 in bad else b"%d" % n + b" " * 999) for n in range(3000)]
+    acks = [answer.ack for answer in stub.publish_batch(iter(sent))]
+    assert [ack.status for ack in acks] == [NACK if n % 500 in bad else ACK for n in range(3000)]
+    assert all(bad[n % 500][1] in ack.reason for n, ack in enumerate(acks) if n % 500 in bad)
+    assert [stub.publish(message(0, payload=each)).ack.status for each in (b"[]", b"-1")] == [NACK, ACK]
+    copy.stop()
+    stored = [str(n) for n in range(3000) if n % 500 not in bad]
+    assert database.sql(f"SELECT payload FROM {table} ORDER BY id") == [*stored, "-1"]
 
 
 def test_a_pipe_outlasts_a_postgres_restart(database, start):

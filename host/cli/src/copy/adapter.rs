@@ -83,6 +83,14 @@ impl<A: Adapter> Source for Adapted<A> {
         self.source.is_awaited()
     }
 
+    fn can_refuse(&self) -> bool {
+        self.source.can_refuse()
+    }
+
+    fn refuse(&mut self, record: u64, reason: &str) {
+        self.source.refuse(record, reason);
+    }
+
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
         self.adapter.acknowledged(records);
         self.source.acknowledge(records)

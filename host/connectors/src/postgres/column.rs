@@ -98,3 +98,11 @@ impl Formatter for RowWriter {
         batch.render(rendered, |row, out| self.write(row, out))
     }
 }
+
+/// Parts what a [`RowWriter`] has put together.
+pub(super) fn split(mut rows: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let [_, _, len @ ..] = *rows.first_chunk::<{ NULL_ROW.len() }>()?;
+        rows.split_off(..NULL_ROW.len() + usize::try_from(i32::from_be_bytes(len)).unwrap_or(0))
+    })
+}

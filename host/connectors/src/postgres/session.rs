@@ -28,6 +28,14 @@ pub(super) struct Session {
     copy: Statement,
 }
 
+/// What has become of a transaction that got an answer.
+pub(super) enum Verdict {
+    /// With the number of its rows.
+    Committed(u64),
+    /// It is rolled back for what one of its rows holds.
+    Refused(Error),
+}
+
 impl Session {
     pub(super) async fn open(settings: &PostgresDestination) -> Result<Self, Error> {
         let PostgresDestination { url, table, column: name, .. } = settings;
@@ -52,8 +60,8 @@ impl Session {
         Ok(Self { column, copy: copy.map_err(failure)?, client, connection })
     }
 
-    /// Writes the rows in `parts` in one transaction, and says how many they were.
-    pub(super) async fn commit(&mut self, parts: &[Bytes]) -> Result<u64, Error> {
+    /// Writes the rows in `parts` in one transaction.
+    pub(super) async fn commit(&mut self, parts: &[Bytes]) -> Result<Verdict, Error> {
         let commit = async {
             // Without a transaction of its own, the answer to `COPY` would not cover the commit.
             let transaction = self.client.transaction().await?;
@@ -64,7 +72,11 @@ impl Session {
             let rows = sink.finish().await?;
             transaction.commit().await.map(|()| rows)
         };
-        commit.await.map_err(failure)
+        match commit.await {
+            Ok(rows) => Ok(Verdict::Committed(rows)),
+            Err(error) if error.code().is_some_and(blames_a_row) => Ok(Verdict::Refused(failure(error))),
+            Err(error) => Err(failure(error)),
+        }
     }
 
     pub(super) async fn close(self) {
@@ -129,6 +141,11 @@ fn failure(error: tokio_postgres::Error) -> Error {
     let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
     let is_outage = error.is_closed() || causes(&error).any(|cause| cause.is::<io::Error>());
     if is_outage { Error::transient(cause) } else { Error::failed(cause) }
+}
+
+/// The classes of bad data, of constraints, of limits such as an index entry's size, and of what a trigger raises.
+fn blames_a_row(code: &SqlState) -> bool {
+    ["22", "23", "54", "P0"].iter().any(|class| code.code().starts_with(class))
 }
 
 /// See <https://www.postgresql.org/docs/current/errcodes-appendix.html>.

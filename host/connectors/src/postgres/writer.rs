@@ -10,8 +10,8 @@ use schemaduct_sdk::{Batch, Error, ErrorKind, Rendered};
 use tokio::runtime::{self, Runtime};
 
 use super::PostgresDestination;
-use super::column::RowWriter;
-use super::session::Session;
+use super::column::{RowWriter, split};
+use super::session::{Session, Verdict};
 
 /// The size of the next transaction at which a write waits.
 const QUEUE_BYTES: usize = 4 << 20;
@@ -40,6 +40,8 @@ struct Queue {
     waiting: Vec<Bytes>,
     bytes: usize,
     committed_writes: u64,
+    /// If they are allowed, the rows that the server has refused, by their numbers.
+    refusals: Option<Vec<(u64, String)>>,
     failure: Option<Error>,
     is_closed: bool,
 }
@@ -89,6 +91,15 @@ impl Destination for Writer {
         self.wait_until(|queue| !all || queue.committed_writes == self.writes).map(|queue| queue.committed_writes)
     }
 
+    fn allow_refusals(&mut self) -> bool {
+        self.shared.change(|queue| queue.refusals = Some(Vec::new()));
+        true
+    }
+
+    fn take_refusals(&mut self) -> Vec<(u64, String)> {
+        self.shared.wait_until(|_| true).refusals.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     fn close(&mut self) -> Result<(), Error> {
         self.durable_writes(true)?;
         self.shared.change(|queue| queue.is_closed = true);
@@ -118,26 +129,50 @@ impl Shared {
 
 impl Committer {
     fn run(mut self) {
+        let mut first_row = 0;
         while !self.shared.wait_until(|queue| queue.is_closed || !queue.waiting.is_empty()).is_closed {
             let writes = self.shared.change(|queue| {
                 queue.bytes = 0;
                 std::mem::take(&mut queue.waiting)
             });
-            if let Err(error) = self.commit(&writes) {
+            if let Err(error) = self.store(&writes, first_row) {
                 let (table, rows) = (&self.settings.table, self.committed_rows);
                 let error = error.at(format_args!("cannot write {table} after {rows} committed rows"));
                 self.shared.change(|queue| queue.failure = Some(error));
                 break;
             }
+            first_row += writes.iter().flat_map(|write| split(write)).count() as u64;
             self.shared.change(|queue| queue.committed_writes += writes.len() as u64);
         }
         self.runtime.block_on(self.session.close());
     }
 
-    /// Waits out an outage here, since a pipeline whose source cannot read again is not restarted.
-    fn commit(&mut self, writes: &[Bytes]) -> Result<(), Error> {
-        if writes.iter().all(Bytes::is_empty) {
+    /// Commits the rows in `parts`. Where single rows may be refused, it finds them by halving the transaction.
+    fn store(&mut self, parts: &[Bytes], first_row: u64) -> Result<(), Error> {
+        let refusal = match self.commit(parts)? {
+            Verdict::Committed(rows) => {
+                self.committed_rows += rows;
+                return Ok(());
+            }
+            Verdict::Refused(refusal) => refusal,
+        };
+        let rows: Vec<_> = parts.iter().flat_map(|part| split(part).map(|row| part.slice_ref(row))).collect();
+        let mut queue = self.shared.wait_until(|_| true);
+        let Some(refusals) = &mut queue.refusals else { return Err(refusal) };
+        if rows.len() == 1 {
+            refusals.push((first_row, refusal.to_string()));
             return Ok(());
+        }
+        drop(queue);
+        let (earlier, later) = rows.split_at(rows.len() / 2);
+        self.store(earlier, first_row)?;
+        self.store(later, first_row + earlier.len() as u64)
+    }
+
+    /// Waits out an outage here, since a pipeline whose source cannot read again is not restarted.
+    fn commit(&mut self, writes: &[Bytes]) -> Result<Verdict, Error> {
+        if writes.iter().all(Bytes::is_empty) {
+            return Ok(Verdict::Committed(0));
         }
         let mut outcome = self.runtime.block_on(self.session.commit(writes));
         let (since, mut logged_at, mut pause) = (Instant::now(), None::<Instant>, MIN_PAUSE);
@@ -156,11 +191,11 @@ impl Committer {
             pause = MAX_PAUSE.min(pause * 2);
             outcome = self.reconnect().and_then(|()| self.runtime.block_on(self.session.commit(writes)));
         }
-        self.committed_rows += outcome?;
+        let verdict = outcome?;
         if logged_at.is_some() {
             tracing::info!("{}: writing to {} again", self.id, self.settings.url);
         }
-        Ok(())
+        Ok(verdict)
     }
 
     fn reconnect(&mut self) -> Result<(), Error> {
