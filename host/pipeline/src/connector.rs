@@ -98,6 +98,11 @@ pub trait Destination: Send {
         Vec::new()
     }
 
+    /// Does what has become due with time. It is called in place of [`Self::durable_writes`] while no source waits.
+    fn tick(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Finishes whatever is still unwritten.
     fn close(&mut self) -> Result<(), Error> {
         Ok(())

@@ -71,6 +71,37 @@ fn a_kill_loses_nothing_since_only_finished_files_are_acknowledged() {
 }
 
 #[test]
+fn files_roll_by_age_while_a_source_that_wants_no_acknowledgement_is_idle() {
+    let folder = folder();
+    let mut running = start(&folder, file("-"), table("out", json!({"roll.age": "50ms"})), &[]);
+    running.send(str::from_utf8(&events(1..4)).unwrap());
+    eventually(|| counts(&folder) == (0, 1));
+    assert_eq!(read_back(&folder, "out"), events(1..4));
+}
+
+#[test]
+fn a_run_leaves_the_unfinished_file_of_another_alone() {
+    let folder = folder();
+    let mut first = start(&folder, file("-"), table("out", json!({})), &[]);
+    first.send(str::from_utf8(&events(3..5)).unwrap());
+    eventually(|| counts(&folder) == (1, 0));
+    folder.write("in", events(1..3));
+    start(&folder, file("in"), table("out", json!({})), &["--drain"]).ended().succeeded();
+    first.child().stdin.take();
+    first.ended().succeeded();
+    assert_eq!(read_back(&folder, "out"), events(1..5));
+}
+
+#[test]
+fn a_path_that_ends_in_a_slash_is_a_directory() {
+    let folder = folder();
+    folder.write("in", events(1..4));
+    start(&folder, file("in"), table("t.parquet/", json!({})), &["--drain"]).ended().succeeded();
+    assert!(folder.path("t.parquet").is_dir());
+    assert_eq!(read_back(&folder, "t.parquet"), events(1..4));
+}
+
+#[test]
 fn a_file_is_never_overwritten() {
     let folder = folder();
     let run = |arguments| start(&folder, file("in"), table("out/t.parquet", json!({})), arguments);

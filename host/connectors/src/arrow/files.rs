@@ -48,7 +48,8 @@ impl Target {
     /// Makes the folder, and removes what killed runs have left in it.
     pub(super) fn open(settings: &ArrowDestination) -> Result<Self, Error> {
         let path = &settings.path;
-        let file = FileFormat::of(path).filter(|_| !path.is_dir()).map(|_| path.clone());
+        let is_directory = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let file = FileFormat::of(path).filter(|_| !is_directory).map(|_| path.clone());
         if file.is_some() && path.symlink_metadata().is_ok() {
             let why = "exists, and is never overwritten; remove it, or name a directory";
             return Err(Error::config(format_args!("{} {why}", path.display())));
@@ -81,9 +82,15 @@ impl Target {
         let begin = || -> Result<_, Box<dyn std::error::Error>> {
             let mut name = tempfile::Builder::new();
             name.prefix(HIDDEN_PREFIX).suffix(HIDDEN_SUFFIX).permissions(Permissions::from_mode(0o666));
-            let hidden = name.tempfile_in(&self.folder)?;
-            // On a file system without locks nothing is taken for abandoned either.
-            _ = hidden.as_file().lock();
+            let hidden = loop {
+                let hidden = name.tempfile_in(&self.folder)?;
+                // On a file system without locks nothing is taken for abandoned either.
+                _ = hidden.as_file().lock();
+                // Another run may have started, and removed it, just before the lock.
+                if hidden.path().try_exists()? {
+                    break hidden;
+                }
+            };
             let file = hidden.as_file().try_clone()?;
             let writer = match self.format {
                 FileFormat::Parquet => {
@@ -172,7 +179,10 @@ fn remove_abandoned(folder: &Path) -> io::Result<()> {
         let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
         let is_ours =
             name.to_str().is_some_and(|name| name.starts_with(HIDDEN_PREFIX) && name.ends_with(HIDDEN_SUFFIX));
-        if is_ours && File::open(&path).is_ok_and(|file| file.try_lock().is_ok()) {
+        if is_ours
+            && let Ok(file) = File::open(&path)
+            && file.try_lock().is_ok()
+        {
             _ = fs::remove_file(path);
         }
     }

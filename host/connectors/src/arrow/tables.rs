@@ -187,6 +187,10 @@ impl Destination for Tables {
         self.guarded(|tables| tables.roll(all)).map(|()| self.durable_writes)
     }
 
+    fn tick(&mut self) -> Result<(), Error> {
+        self.guarded(|tables| tables.roll(false))
+    }
+
     fn close(&mut self) -> Result<(), Error> {
         self.guarded(|tables| tables.roll(true))?;
         let path = self.settings.path.display();

@@ -110,6 +110,8 @@ impl Sink {
                     *first = checkpoint.rows;
                 }
             }
+        } else {
+            self.destination.tick().map_err(|error| error.at(&self.label))?;
         }
         Ok(())
     }
