@@ -256,6 +256,63 @@ def test_parquet_from_duckdb_gives_the_right_frames(tables, registry):
     assert tables.read("t.parquet", subject="rows") == [write(at=AT, price=Decimal("1.50"), n=7, note="x")]
 
 
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_int96_timestamps_keep_their_year_and_their_nanoseconds(tables, registry, store_schema):
+    micros, nanos = logical("long", "timestamp-micros"), logical("long", "timestamp-nanos")
+    write = avro_writer(registry, "times", record(fine=nanos, far={"type": "array", "items": micros}, near=nanos))
+    far = [datetime(9999, 12, 31, 23, 59, 59, 999_999, UTC), datetime(1, 1, 1, tzinfo=UTC), AT]
+    fine = pa.array([-1, 1], pa.timestamp("ns"))
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    pq.write_table(pa.table({"fine": fine, "far": [[], far], "near": fine}), tables.folder / "t.parquet", 1, **options)
+    assert tables.read("t.parquet", subject="times") == [
+        write(fine=-1, far=[], near=-1),
+        write(fine=1, far=far, near=1),
+    ]
+
+
+def test_int96_timestamps_that_no_unit_holds_are_refused(tables, registry):
+    avro_writer(registry, "never", record(at=logical("long", "timestamp-micros")))
+    path, never = tables.folder / "t.parquet", datetime(9999, 12, 31, 0, 0, 0, 1, UTC)
+    options = {"use_deprecated_int96_timestamps": True, "compression": "none", "write_statistics": False}
+    pq.write_table(pa.table({"at": [never]}), path, **options)
+    path.write_bytes(path.read_bytes().replace((1000).to_bytes(8, "little"), (1001).to_bytes(8, "little")))
+    tables.read("t.parquet", 1, subject="never")
+    assert "the column at has a time outside 1677 to 2262" in tables.log
+
+
+def test_whole_floats_become_the_same_integers(tables, registry):
+    write = avro_writer(registry, "whole", record(wide="long", narrow="long", price=AVRO["price"][0]))
+    table = pa.table({"wide": [2.0**60], "narrow": pa.array([-(2.0**40)], pa.float32()), "price": [0.1]})
+    pq.write_table(table, tables.folder / "t.parquet")
+    assert tables.read("t.parquet", subject="whole") == [write(wide=2**60, narrow=-(2**40), price=Decimal("0.1"))]
+
+
+def test_a_page_that_fails_its_checksum_is_refused(tables, registry):
+    avro_writer(registry, "notes", record(note="string"))
+    path = tables.folder / "t.parquet"
+    pq.write_table(pa.table({"note": ["paid"]}), path, compression="none", write_page_checksum=True)
+    path.write_bytes(path.read_bytes().replace(b"paid", b"void"))
+    assert tables.read("t.parquet", 1, subject="notes") == []
+    assert "checksum" in tables.log
+
+
+def test_a_blank_batch_is_not_the_end_of_an_ipc_file(tables, registry):
+    write = avro_writer(registry, "numbers", record(n="int"))
+    path, batch = tables.folder / "t.arrow", pa.record_batch({"n": [1]})
+    with pa.ipc.new_file(path, batch.schema) as writer:
+        for _ in range(3):
+            writer.write(batch)
+    content, message = bytearray(path.read_bytes()), batch.serialize().to_pybytes()
+    flat = content.index(message) + len(message) + 8
+    root = flat + int.from_bytes(content[flat : flat + 4], "little")
+    fields = root - int.from_bytes(content[root : root + 4], "little", signed=True) + 4
+    # After its version, the second message's vtable places the type of its header, and the header.
+    content[fields + 2 : fields + 6] = bytes(4)
+    path.write_bytes(content)
+    assert tables.read("t.arrow", 1, subject="numbers") == [write(n=1)]
+    assert "cannot read t.arrow" in tables.log
+
+
 def test_a_bad_row_is_named_after_those_before_it_are_delivered(tables, registry):
     write = avro_writer(registry, "numbers", record(n="int"))
     pq.write_table(pa.table({"n": [*range(5000), 2**31, 1]}), tables.folder / "t.parquet")

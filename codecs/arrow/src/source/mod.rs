@@ -15,6 +15,8 @@ use crate::{Encoded, RowError};
 use view::{Shape, View};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
+/// No integer and no decimal column has more digits.
+const WHOLE_BELOW: f64 = 1e76;
 
 /// A batch whose columns have been matched with a schema's.
 pub(crate) struct ColumnSource {
@@ -105,6 +107,12 @@ impl<'a> Cell<'a> {
         f32::from_bits(self.narrow() as u32)
     }
 
+    /// The value of a float of either width.
+    #[inline(always)]
+    fn double(self) -> f64 {
+        if self.shape == Shape::Double { f64::from_bits(self.bits() as u64) } else { self.float().into() }
+    }
+
     #[inline(always)]
     fn bool(self) -> bool {
         self.view.values[self.row / 8] >> (self.row % 8) & 1 == 1
@@ -171,8 +179,12 @@ impl<'a> Cells<'a> {
             Shape::Decimal => out.write_all(cell.span().bytes()),
             Shape::Bool => write!(out, "{}", cell.bool()),
             Shape::Unsigned => write!(out, "{}", cell.bits() as u64),
+            // The shortest digits of a large whole number are those of another integer.
+            Shape::Float | Shape::Double if cell.double().fract() == 0.0 && cell.double().abs() < WHOLE_BELOW => {
+                write!(out, "{:.0}", cell.double())
+            }
             Shape::Float => write!(out, "{:?}", cell.float()),
-            Shape::Double => write!(out, "{:?}", f64::from_bits(cell.bits() as u64)),
+            Shape::Double => write!(out, "{:?}", cell.double()),
             Shape::Int32 => write!(out, "{}", cell.narrow()),
             _ => write!(out, "{}", cell.bits()),
         };
@@ -245,10 +257,7 @@ impl<'a> Source for Cells<'a> {
 
     #[inline(always)]
     fn double(&mut self) -> Option<f64> {
-        if self.at.shape == Shape::Double {
-            return Some(f64::from_bits(self.at.bits() as u64));
-        }
-        (self.at.shape == Shape::Float).then(|| self.at.float().into())
+        (self.at.shape == Shape::Double || self.at.shape == Shape::Float).then(|| self.at.double())
     }
 
     #[inline(always)]

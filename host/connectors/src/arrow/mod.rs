@@ -2,6 +2,7 @@
 
 mod destination;
 mod files;
+mod int96;
 mod reader;
 mod routes;
 mod schemas;

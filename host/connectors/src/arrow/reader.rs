@@ -6,17 +6,20 @@ use std::io::{Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use arrow_schema::ArrowError;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::ParquetStatisticsPolicy;
 use schemaduct_arrow::{RecordBatch, SchemaRef};
 
+use super::int96;
 use super::tables::CHUNK_ROWS;
 
 /// About how much of a Parquet file is decoded at once.
 const CHUNK_BYTES: i64 = 1 << 20;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+pub(super) type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub(super) struct Reader {
     pub(super) schema: SchemaRef,
@@ -32,19 +35,40 @@ impl Reader {
         (&file).take(6).read_to_end(&mut magic)?;
         file.rewind()?;
         guarded(|| match magic[..] {
-            [b'P', b'A', b'R', b'1', ..] => {
-                let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
-                let groups = builder.metadata().row_groups().iter();
-                let row_bytes = groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
-                let rows = (CHUNK_BYTES / row_bytes.unwrap_or(1).max(1)) as usize;
-                // Only the builder's schema has the file's metadata.
-                let schema = builder.schema().clone();
-                Ok(Self { schema, ..Self::new(builder.with_batch_size(rows.clamp(1, CHUNK_ROWS)).build()?) })
-            }
-            [b'A', b'R', b'R', b'O', b'W', b'1'] => Ok(Self::new(FileReader::try_new_buffered(file, None)?)),
+            [b'P', b'A', b'R', b'1', ..] => Self::parquet(file),
+            [b'A', b'R', b'R', b'O', b'W', b'1'] => Self::ipc_file(file),
             [0xff, 0xff, 0xff, 0xff, ..] => Ok(Self::new(StreamReader::try_new_buffered(file, None)?)),
             _ => Err("it is neither a Parquet nor an Arrow file".into()),
         })
+    }
+
+    fn parquet(file: File) -> Result<Self> {
+        // The footer stays in memory, with an entry for each column of each row group.
+        let options = ArrowReaderOptions::new()
+            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let mut metadata = ArrowReaderMetadata::load(&file, options.clone())?;
+        if let Some(schema) = int96::exact_schema(&file, &metadata)? {
+            metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options.with_schema(schema))?;
+        }
+        let row_bytes = metadata.metadata().row_groups().iter().map(|group| {
+            // A long value that repeats is small only until it leaves its dictionary.
+            let unencoded = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes());
+            unencoded.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
+        });
+        let rows = (CHUNK_BYTES / row_bytes.fold(1, i64::max)) as usize;
+        // The library's reader drops the schema's metadata.
+        let schema = metadata.schema().clone();
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+        Ok(Self { schema, ..Self::new(builder.with_batch_size(rows.clamp(1, CHUNK_ROWS)).build()?) })
+    }
+
+    /// The library takes a batch whose header is blank for the end of the file.
+    fn ipc_file(file: File) -> Result<Self> {
+        let mut reader = FileReader::try_new_buffered(file, None)?;
+        let (schema, lost) = (reader.schema(), || Err(ArrowError::IpcError("a batch is damaged".into())));
+        let batches = (0..reader.num_batches()).map(move |_| reader.next().unwrap_or_else(lost));
+        Ok(Self::new(RecordBatchIterator::new(batches, schema)))
     }
 
     fn new(batches: impl RecordBatchReader + Send + 'static) -> Self {
