@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
+use axum::http::StatusCode;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
-use schemaduct_registry_client::{Format, MemorySource, Schema, SchemaId, SchemaSource, Uuid, Version};
+use schemaduct_registry_client::{
+    Cancel, Format, HttpSource, MemorySource, Schema, SchemaId, SchemaSource, Uuid, Version,
+};
 use schemaduct_sdk::{
     Batch, Context, Error, ErrorKind, Message, OwnedData, Processor, Record, Settings, Status, Stored, Stream,
 };
 use schemaduct_value::{Limits, Object, Value};
 
+use crate::mock::Mock;
 use crate::support::Folder;
 
 const COUNT: &str = r#"{"type":"record","name":"C","fields":[{"name":"n","type":"int"}]}"#;
@@ -220,4 +224,19 @@ fn each_strategy_takes_its_own_keys_and_no_others() {
             && faults.contains("`schema.preRegistered.subject`: is not used")
     );
     assert!(refusal(&[TO_COUNTS[0], TO_COUNTS[1], ("schema.preRegistered.version", "0")]).contains("latest"));
+}
+
+#[test]
+fn a_wider_schema_that_was_refused_is_offered_again() {
+    let mock = Mock::start();
+    mock.inject(|request| {
+        (request.method() == "POST").then_some((StatusCode::CONFLICT, r#"{"error_code":409,"message":"not today"}"#))
+    });
+    let settings = [("url", &*mock.url), ("schema.strategy", "autoRegister"), ("schema.autoRegister.subject", "s")];
+    let context = Context::new(|config| Ok(Arc::new(HttpSource::new(config, &Cancel::new()).unwrap())));
+    let mut encode = AvroEncode::open(&Settings::from_pairs(settings).unwrap(), &context).unwrap();
+    let record = || holding(tree(r#"{"n":1}"#));
+    assert!(encode.process_record(record()).unwrap_err().to_string().contains("not today"));
+    mock.inject(|_| None::<()>);
+    assert_eq!(encode.process_record(record()).unwrap()[0].after, OwnedData::Raw(vec![0, 0, 0, 0, 1, 2]));
 }

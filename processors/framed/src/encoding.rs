@@ -69,7 +69,7 @@ struct Subject<Plan> {
     /// The last batch in which the registry was asked, and the fault that it then gave, if any. The rest of that batch
     /// does not ask again.
     asked: (u64, Option<Box<str>>),
-    /// Why the registry refused each of these schemas, so that like records do not ask again.
+    /// Why the registry refused each of these schemas in that batch.
     refusals: HashMap<String, String>,
 }
 
@@ -172,6 +172,7 @@ impl<E: Encode> Finder<E> {
     #[inline(never)]
     fn refresh(&mut self, subject: &mut Subject<E::Plan>, batch_number: u64) -> Result<(), RowError> {
         if subject.asked.0 != batch_number {
+            subject.refusals.clear();
             let fault = match self.look_up(subject) {
                 Ok(()) => None,
                 // A subject that every record uses is part of the setup: no record is to blame for it.
