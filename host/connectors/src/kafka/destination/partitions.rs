@@ -5,19 +5,23 @@
 //! must be known before the producer has it.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
 use rdkafka::client::Client;
+use rdkafka::metadata::Metadata;
 
 /// How long a topic's partitions are taken as known. It is also far below the day for which a broker remembers an
 /// idle producer.
 const LIFETIME: Duration = Duration::from_secs(300);
-const METADATA_TIMEOUT: Duration = Duration::from_secs(1);
+/// The wait for a topic's partitions starts short, since it holds up the report of a fault, and grows for a slow cluster.
+const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);
 
 pub(super) struct Topics {
     known: HashMap<String, Partitions, foldhash::fast::RandomState>,
     since: Instant,
+    patience: Duration,
 }
 
 pub(super) struct Partitions {
@@ -29,7 +33,7 @@ pub(super) struct Partitions {
 
 impl Topics {
     pub(super) fn new() -> Self {
-        Self { known: HashMap::default(), since: Instant::now() }
+        Self { known: HashMap::default(), since: Instant::now(), patience: *PATIENCE.start() }
     }
 
     pub(super) fn is_stale(&self) -> bool {
@@ -39,7 +43,11 @@ impl Topics {
     /// The partitions of `topic`, unless the cluster cannot say now.
     pub(super) fn get(&mut self, topic: &str, client: &Client<impl ClientContext>) -> Option<&mut Partitions> {
         if !self.known.contains_key(topic) {
-            self.known.insert(topic.into(), Partitions::fetch(topic, client)?);
+            let Ok(metadata) = client.fetch_metadata(Some(topic), self.patience) else {
+                self.patience = (2 * self.patience).min(*PATIENCE.end());
+                return None;
+            };
+            self.known.insert(topic.into(), Partitions::of(&metadata)?);
         }
         self.known.get_mut(topic)
     }
@@ -50,8 +58,7 @@ impl Topics {
 }
 
 impl Partitions {
-    fn fetch(topic: &str, client: &Client<impl ClientContext>) -> Option<Self> {
-        let metadata = client.fetch_metadata(Some(topic), METADATA_TIMEOUT).ok()?;
+    fn of(metadata: &Metadata) -> Option<Self> {
         let all = metadata.topics().first().filter(|topic| topic.error().is_none())?.partitions();
         let mut available: Vec<_> = all.iter().filter(|one| one.leader() >= 0).map(|one| one.id()).collect();
         // Or else every short run would write to the same one.
