@@ -114,7 +114,12 @@ fn a_line_is_shown_without_its_secrets() {
         "ulr: https://me:p@ss hunter2@localhost, https://you:hunter2@localhost",
         "ulr: me:hunter2@localhost",
         "ulr: postgres://localhost/db?password=hunter2",
+        "ulr: https://localhost/?sig=hunter2",
+        "ulr: https://me:hunter2",
+        "auth.basic.password hunter2: x",
+        "auth.basic: {password: ab,hunter2}",
         "hunter2",
+        "hunter2==",
     ] {
         let ran = validate(&format!("{PIPELINE}          {line}\n"));
         assert!(!ran.failed(2, &["p.yaml:1"]).stderr.contains("hunter2"), "{}", ran.stderr);

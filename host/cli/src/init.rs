@@ -29,7 +29,7 @@ impl Init {
         let pipeline = PIPELINE.replace("examples/", "");
         let folder = self.dir.as_deref().unwrap_or(Path::new(""));
         let files =
-            [("quickstart.yaml", &*pipeline)].into_iter().chain(DATA).map(|(name, text)| (folder.join(name), text));
+            DATA.into_iter().chain([("quickstart.yaml", &*pipeline)]).map(|(name, text)| (folder.join(name), text));
         let missing: Vec<_> =
             files.filter(|(path, text)| !fs::read(path).is_ok_and(|old| old == text.as_bytes())).collect();
         if let Some((path, _)) = missing.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::io::{self, Write};
+use std::str::FromStr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -27,15 +28,17 @@ static OPTIONS: OnceLock<LogOptions> = OnceLock::new();
 #[derive(Clone, Copy, Default, clap::Args)]
 pub(crate) struct LogOptions {
     /// The form of log lines
-    #[arg(long, value_name = "F", default_value = "text", env = "SCHEMADUCT_LOG_FORMAT")]
+    #[arg(long, value_name = "F", default_value = "text", env = "SCHEMADUCT_LOG_FORMAT", ignore_case = true)]
     log_format: Format,
     /// The least level that is logged: error, warn, info, debug or trace [default: info]
-    #[arg(long, value_name = "LEVEL", env = "SCHEMADUCT_LOG_LEVEL")]
+    #[arg(long, value_name = "LEVEL", env = "SCHEMADUCT_LOG_LEVEL", value_parser = level)]
     log_level: Option<Level>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
+    // A variable that is set and empty.
+    #[value(alias = "")]
     #[default]
     Text,
     Json,
@@ -66,6 +69,14 @@ pub(crate) fn to_stderr(options: LogOptions) {
 /// Whether the log is text that has more than warnings in it.
 pub(crate) fn is_for_people() -> bool {
     matches!(OPTIONS.get(), Some(LogOptions { log_format: Format::Text, .. })) && tracing::enabled!(Level::INFO)
+}
+
+fn level(text: &str) -> Result<Level, <Level as FromStr>::Err> {
+    match &*text.to_lowercase() {
+        "" => Ok(Level::INFO),
+        "warning" => Ok(Level::WARN),
+        other => other.parse(),
+    }
 }
 
 impl Write for Screen {

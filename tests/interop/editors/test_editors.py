@@ -36,6 +36,7 @@ def test_every_example_passes(path):
         ("sdk.record.format: payload", "sdk: {record: {format: payload}}"),
         ("schema.strategy: file", "schema: {strategy: file}"),
         ("builtin:file", "file@latest"),
+        ("    processors:", "    dead-letter-queue:\n    processors:"),
     ],
 )
 def test_other_spellings_pass_as_they_load(tmp_path, old, new):

@@ -71,30 +71,36 @@ fn excerpt(line: &[char], at: usize) -> (String, usize) {
 
 /// The characters of `line`, each in its column. A line with no key may be part of any value, so it is not shown.
 fn without_secrets(line: &str) -> Option<Vec<char>> {
-    let keys = line.match_indices([':', '=']).map(|(end, _)| {
-        let key = line[..end].trim_end_matches([' ', '"', '\'']);
-        (key.rsplit(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().unwrap_or_default(), end)
-    });
-    let mut keys = keys.peekable();
-    keys.peek()?;
-    let is_secret = |key: &str| {
-        let key = key.to_lowercase();
-        SECRET_KEYS.iter().any(|part| key.contains(part))
-    };
-    let end = keys.find(|(key, _)| is_secret(key)).map(|(_, end)| end + 1);
-    let user = user_information(line).unwrap_or_default();
+    if !(line.contains(": ") || line.contains("\":") || line.ends_with(':')) {
+        return None;
+    }
+    let end = secret_start(line).filter(|&end| !line[end..].trim().is_empty());
+    let addresses = addresses(line).unwrap_or_default();
     let shown = line[..end.unwrap_or(line.len())].char_indices().map(|(at, c)| match c {
-        _ if user.contains(&at) => HIDDEN,
+        _ if addresses.contains(&at) => HIDDEN,
         _ if c.is_control() => ' ',
         _ => c,
     });
-    let rest = end.filter(|&end| !line[end..].trim().is_empty()).map(|_| [' ', HIDDEN, HIDDEN, HIDDEN]);
-    Some(shown.chain(rest.into_iter().flatten()).collect())
+    Some(shown.chain(end.iter().flat_map(|_| [' ', HIDDEN, HIDDEN, HIDDEN])).collect())
 }
 
-/// All that may be a user and password in front of a host, in a URL or without its scheme.
-fn user_information(line: &str) -> Option<Range<usize>> {
-    let (first, last) = (line.find('@')?, line.rfind('@')?);
-    let word = || line[..first].rfind(' ').map_or(0, |blank| blank + 1);
-    Some(line[..first].find("://").map_or_else(word, |scheme| scheme + 3)..last)
+/// The place after the first key that may name a secret. The first word of a line is a key even with no colon.
+fn secret_start(line: &str) -> Option<usize> {
+    let words = line.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+    words.filter(|word| word.contains(char::is_alphanumeric)).enumerate().find_map(|(number, word)| {
+        let end = word.as_ptr().addr() - line.as_ptr().addr() + word.len();
+        let after_colon = line[end..].trim_start_matches([' ', '"', '\'']).strip_prefix([':', '=']);
+        let start = after_colon.map(|rest| line.len() - rest.len()).or((number == 0).then_some(end))?;
+        let word = word.to_lowercase();
+        SECRET_KEYS.iter().any(|part| word.contains(part)).then_some(start)
+    })
+}
+
+/// From the first URL to the last, since any part but the scheme can hold a secret, and so can `user:password@host`.
+fn addresses(line: &str) -> Option<Range<usize>> {
+    let after_scheme = line.find("://").map(|at| at + 3);
+    let user = line.find('@').filter(|&at| after_scheme.is_none_or(|start| at < start));
+    let start = user.map(|at| line[..at].rfind(' ').map_or(0, |blank| blank + 1)).or(after_scheme)?;
+    let last = line.rfind("://").max(line.rfind('@'))?;
+    Some(start..line[last..].find(' ').map_or(line.len(), |blank| last + blank))
 }

@@ -1,6 +1,7 @@
 //! A JSON Schema of Conduit's pipeline files, with which an editor completes and checks them.
 //!
-//! It passes every file that loads. It cannot see all that is wrong, such as the value of a variable.
+//! It is stricter than loading only about spaces around keys and values. It cannot see all that is wrong, such as the
+//! value of a variable.
 
 use schemaduct_sdk::Spec;
 use schemaduct_sdk::settings::{Parameter, Scalar, Type, Validation};
@@ -56,7 +57,7 @@ fn property(key: &str) -> Value {
         "pipelines" => list("pipeline"),
         "connectors" => list("connector"),
         "processors" => list("processor"),
-        "dead-letter-queue" => link(key),
+        "dead-letter-queue" => json!({"anyOf": [link(key), {"type": "null"}]}),
         "status" => value(Type::String, Status::RULE.as_slice()),
         "version" => json!({"examples": ["2.2"]}),
         "workers" | "window-size" | "window-nack-threshold" => value(Type::Int, u64::RULE.as_slice()),
@@ -116,13 +117,14 @@ fn value(kind: Type, validations: &[Validation]) -> Value {
             let typed = choices.iter().filter_map(|choice| serde_json::from_str(choice).ok());
             json!({"enum": Vec::from_iter(choices.iter().map(|&choice| Value::from(choice)).chain(typed))})
         }
-        (_, Type::Bool) => json!({"enum": [true, false, "true", "false"]}),
+        (_, Type::Bool) => {
+            let text = json!({"type": "string", "pattern": "^([01tTfF]|true|True|TRUE|false|False|FALSE)$"});
+            json!({"anyOf": [{"enum": [true, false, 0, 1]}, text]})
+        }
         (_, Type::Int) => json!({"type": ["integer", "string"], "pattern": r"^\s*[-+]?\d+\s*$"}),
         _ => return json!({}),
     };
-    let other_spellings = (kind == Type::Bool)
-        .then(|| json!({"type": ["string", "integer"], "pattern": "^([01tTfF]|T(rue|RUE)|F(alse|ALSE))$"}));
-    json!({"anyOf": Vec::from_iter([plain, link("variable")].into_iter().chain(other_spellings))})
+    json!({"anyOf": [plain, link("variable")]})
 }
 
 fn link(definition: &str) -> Value {

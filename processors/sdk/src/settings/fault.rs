@@ -31,6 +31,8 @@ pub fn unknown_name<'a>(what: &str, name: &str, known: impl IntoIterator<Item = 
     const LONGEST: usize = 200;
 
     let known: Vec<_> = known.into_iter().collect();
+    // What follows a space may be a secret whose colon was left out.
+    let (name, rest) = name.split_once(' ').map_or((name, ""), |(word, _)| (word, " ..."));
     let name = &name[..name.floor_char_boundary(LONGEST)];
     let similarity = |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let nearest = known.iter().rev().map(|other| (similarity(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
@@ -39,5 +41,5 @@ pub fn unknown_name<'a>(what: &str, name: &str, known: impl IntoIterator<Item = 
         Some(_) => format!("expected one of `{}`", known.join("`, `")),
         None => "there are none".into(),
     };
-    format!("unknown {what} `{}`; {advice}", name.escape_debug())
+    format!("unknown {what} `{}{rest}`; {advice}", name.escape_debug())
 }

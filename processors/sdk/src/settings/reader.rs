@@ -108,10 +108,18 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn finish<S>(mut self, settings: Option<S>) -> Result<S, Faults> {
+        let mut spans: Vec<_> = self.given.values().map(|entry| entry.span).collect();
+        spans.sort();
         for (key, entry) in &self.given {
             let is_empty_group = || entry.value.is_blank() && self.known.iter().any(|known| is_below(known, key));
             if !self.known.contains(key) && !is_empty_group() {
-                let message = unknown_name("setting", key, self.known.iter().map(String::as_str));
+                let previous = spans[..spans.partition_point(|span| *span < entry.span)].last();
+                let message = if entry.value.is_blank() && previous.is_some_and(|span| span.line == entry.span.line) {
+                    // It is not named, since it may be the end of a password.
+                    "a key has no value; put a value that holds a comma in quotes".into()
+                } else {
+                    unknown_name("setting", key, self.known.iter().map(String::as_str))
+                };
                 self.faults.push(Fault { span: entry.span, message });
             }
         }
