@@ -252,14 +252,4 @@ impl<T: ?Sized> ConfiguredConnector<T> {
             open: Box::new(move |context| settings.open(context)),
         }
     }
-
-    /// The same connector, put through `wrap` each time that it is opened.
-    #[must_use]
-    pub fn wrapped(self, wrap: impl Fn(Box<T>) -> Box<T> + Send + Sync + 'static) -> Self
-    where
-        T: 'static,
-    {
-        let open = self.open;
-        Self { open: Box::new(move |context| open(context).map(&wrap)), ..self }
-    }
 }

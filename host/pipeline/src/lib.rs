@@ -20,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod adapter;
 mod catalogue;
 mod config;
 mod connector;
@@ -30,6 +31,7 @@ mod replay;
 mod runtime;
 mod state;
 
+pub use adapter::Adapter;
 pub use catalogue::Catalogue;
 pub use config::{Diagnostic, json_schema, load};
 pub use connector::{

@@ -72,12 +72,10 @@ impl Role for dyn Source {
         if settings.format == Format::Raw {
             return connector;
         }
-        let open = connector.open;
         ConfiguredConnector {
-            open: Box::new(move |context| Ok(Box::new(Replay::new(open(context)?, context.plugin.clone())))),
             // The records name the topics that they first came from, not the one that is being read.
             servers: Vec::new(),
-            ..connector
+            ..connector.adapted(|context| Replay::new(context.plugin.clone()))
         }
     }
 }

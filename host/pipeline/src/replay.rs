@@ -4,70 +4,36 @@ use schemaduct_sdk::{Batch, Context, Data, Error, Part, Row, compact_json};
 use schemaduct_value::Limits;
 
 use crate::runtime::NACK_ERROR;
-use crate::{Progress, Source};
+use crate::{Adapter, Progress, Source};
 
 /// How many levels a dead letter puts around the data of its record.
 const WRAPPING: usize = 4;
 
 /// Loads one record for each message, so that acknowledgements count the same on both sides.
 pub(crate) struct Replay {
-    source: Box<dyn Source>,
     context: Context,
     letters: Batch,
     json: Vec<u8>,
 }
 
 impl Replay {
-    pub(crate) fn new(source: Box<dyn Source>, context: Context) -> Self {
-        Self { source, context, letters: Batch::default(), json: Vec::new() }
+    pub(crate) fn new(context: Context) -> Self {
+        Self { context, letters: Batch::default(), json: Vec::new() }
     }
 }
 
-impl Source for Replay {
-    fn read(&mut self, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
+impl Adapter for Replay {
+    fn read(&mut self, source: &mut dyn Source, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
         self.letters.clear();
-        let progress = self.source.read(&mut self.letters, room);
+        let progress = source.read(&mut self.letters, room);
         for letter in self.letters.rows() {
             restore(letter, batch, &self.context, &mut self.json).map_err(|reason| {
                 let position = String::from_utf8_lossy(&letter.position()).into_owned();
-                let name =
-                    letter.number().map_or_else(|| "the record".into(), |n| format!("{} {n}", self.source.unit()));
+                let name = letter.number().map_or_else(|| "the record".into(), |n| format!("{} {n}", source.unit()));
                 Error::failed(format_args!("{name}, position {position}, is no dead letter: {reason}"))
             })?;
         }
         progress
-    }
-
-    fn holds_records(&self) -> bool {
-        self.source.holds_records()
-    }
-
-    fn unit(&self) -> &'static str {
-        self.source.unit()
-    }
-
-    fn wants_acknowledgement(&self) -> bool {
-        self.source.wants_acknowledgement()
-    }
-
-    fn is_awaited(&self) -> bool {
-        self.source.is_awaited()
-    }
-
-    fn can_refuse(&self) -> bool {
-        self.source.can_refuse()
-    }
-
-    fn refuse(&mut self, record: u64, reason: &str) {
-        self.source.refuse(record, reason);
-    }
-
-    fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
-        self.source.acknowledge(records)
-    }
-
-    fn close(&mut self) -> Result<(), Error> {
-        self.source.close()
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::collections::{BinaryHeap, HashMap};
 
-use schemaduct_pipeline::{Progress, Source};
+use schemaduct_pipeline::{Adapter, Progress, Source};
 use schemaduct_sdk::{Batch, Error};
-
-use super::adapter::Adapter;
 
 const MAX_HELD: usize = 1 << 30;
 

@@ -1,10 +1,10 @@
 //! `schemaduct copy`, which is a pipeline from one URL to another.
 
-mod adapter;
 mod address;
 mod end;
 mod envelope;
 mod last;
+mod limit;
 mod steps;
 
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -15,9 +15,9 @@ use schemaduct_registry_client::{Cancel, Version};
 use schemaduct_sdk::settings::Scalar;
 use schemaduct_sdk::{Context, Error, Part};
 
-use self::adapter::{Limit, adapt};
 use self::end::{End, Kind, Side};
 use self::last::Last;
+use self::limit::Limit;
 use self::steps::{DropKeys, KeepUndecoded, TextOnly, fixed_step, step};
 use crate::connection::Connection;
 use crate::convert::{Encoder, decoders};
@@ -167,11 +167,11 @@ impl Copy {
     fn source(&self, from: &End, catalogue: &Catalogue) -> Result<Endpoint<dyn Source>, Error> {
         let mut source = from.configure(catalogue.sources(), &self.connection)?;
         if let Some(count) = self.last {
-            source.configured = adapt(source.configured, move || Last::new(count.get()));
+            source.configured = source.configured.adapted(move |_| Last::new(count.get()));
         }
         if let Some(count) = self.limit {
             let limit = Limit::new(count.get());
-            source.configured = adapt(source.configured, move || limit.resumed());
+            source.configured = source.configured.adapted(move |_| limit.resumed());
         }
         Ok(source.into())
     }

@@ -1,0 +1,43 @@
+//! `--limit`
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use schemaduct_pipeline::{Adapter, Progress, Source};
+use schemaduct_sdk::{Batch, Error};
+
+/// Ends a source after so many records. Those that it has read beyond them are never acknowledged.
+pub(super) struct Limit {
+    /// How many have yet to be delivered, which outlasts a restart of the pipeline.
+    undelivered: Arc<AtomicU64>,
+    allowed: u64,
+    loaded: u64,
+}
+
+impl Limit {
+    pub(super) fn new(records: u64) -> Self {
+        Self { undelivered: Arc::new(records.into()), allowed: records, loaded: 0 }
+    }
+
+    pub(super) fn resumed(&self) -> Self {
+        Self {
+            undelivered: Arc::clone(&self.undelivered),
+            allowed: self.undelivered.load(Ordering::Relaxed),
+            loaded: 0,
+        }
+    }
+}
+
+impl Adapter for Limit {
+    fn read(&mut self, source: &mut dyn Source, batch: &mut Batch, room: usize) -> Result<Progress, Error> {
+        let progress = source.read(batch, room);
+        batch.truncate((self.allowed - self.loaded).try_into().unwrap_or(usize::MAX));
+        self.loaded += batch.rows().len() as u64;
+        // A fault lies behind the records that were loaded, and so is beyond the limit too.
+        if self.loaded == self.allowed { Ok(Progress::Ended) } else { progress }
+    }
+
+    fn acknowledged(&mut self, records: u64) {
+        self.undelivered.store(self.allowed - records, Ordering::Relaxed);
+    }
+}
