@@ -92,6 +92,7 @@ fn settings_that_cannot_work_are_refused_without_showing_a_secret() {
         (json!({"url": "127.0.0.1:1", "service_name": "S", "method_name": "M"}), "exactly one of"),
         (json!({"url": "127.0.0.1:0", "server_mode": true, "consumer_id": "c"}), "is for a client"),
         (json!({"url": "127.0.0.1:0", "server_mode": true, "bearer_token": ""}), "`bearer_token`: is empty"),
+        (json!({"url": "grpcs://127.0.0.1:0", "server_mode": true, "tls": r#"{"ca_file":""}"#}), "`ca_file` is empty"),
         (json!({"url": "127.0.0.1:0", "server_mode": true, "tls": {"ca_file": null}}), "`tls.ca_file`: is empty"),
     ];
     for (settings, said) in cases {

@@ -217,6 +217,17 @@ def test_a_consumer_that_was_away_too_long_is_told_how_much_it_lost(start):
     assert [next(stream).payload for _ in range(lost, 500)] == orders(range(lost, 500))
 
 
+def test_a_consumer_that_was_forgotten_is_told_so(start):
+    stub = Stub(start(server()).address())
+    stub.subscribe("first").cancel()
+    for number in range(1100):
+        stub.subscribe(f"later{number}").cancel()
+    code, text = resubscribed(stub, "first")
+    assert code == "DATA_LOSS" and "no messages were kept" in text
+    stream = stub.subscribe("first")
+    assert accepts(stub, 1) and next(stream) == message(1)
+
+
 def test_a_slow_subscriber_holds_publishers_up_and_loses_nothing(start):
     stub = Stub(start(server(retention_size="2KiB", timeout_ms=1000)).address())
     stream = stub.subscribe("c")

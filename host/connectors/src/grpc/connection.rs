@@ -212,6 +212,11 @@ impl<S: Settings> Setting for Literal<S> {
         if pairs.is_empty() {
             return S::read(reader, key, default).map(Self);
         }
+        // An empty `ca_file`, left by a variable that is not set, would otherwise turn a server's checks off.
+        if let Some((name, _)) = pairs.iter().find(|(_, value)| value.trim().is_empty()) {
+            reader.fault(key, format_args!("`{name}` is empty; give it a value, or leave it out"));
+            return None;
+        }
         for name in reader.keys_below(key) {
             let value = Secret::read(reader, &join(key, &name), "")?;
             pairs.push((name, value.expose().into()));
@@ -254,9 +259,9 @@ fn literal(reader: &mut Reader<'_>, key: &str) -> Option<Vec<(String, String)>> 
         reader.fault(key, "must be keys with values, or a JSON object");
     }
     let text = |value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => text,
-        other => other.to_string(),
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
     };
-    Some(members?.into_iter().map(|(name, value)| (name, text(value))).collect())
+    Some(members?.into_iter().filter_map(|(name, value)| Some((name, text(value)?))).collect())
 }

@@ -1,6 +1,7 @@
 //! The subscribers of a topic. They share one log of messages, in which each has its place.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -15,6 +16,8 @@ use crate::grpc::lock;
 
 /// How many consumers that are away a topic remembers.
 const MOST_AWAY: usize = 1024;
+/// How many more it knows by a hash of their names, to tell them that it has kept nothing for them.
+const MOST_FORGOTTEN: usize = 1 << 20;
 const LONGEST_NAME: usize = 1024;
 
 #[derive(Default)]
@@ -35,6 +38,7 @@ struct State {
     present: HashMap<String, Consumer>,
     /// Each with the time at which it left.
     away: HashMap<String, (Instant, Consumer)>,
+    forgotten: VecDeque<u64>,
 }
 
 /// Messages, known by their numbers.
@@ -82,9 +86,17 @@ impl Consumers {
         if name.len() > LONGEST_NAME {
             return Err(Status::invalid_argument(format!("`consumer_id` is longer than {LONGEST_NAME} bytes")));
         }
-        let State { log, present, away } = &mut *lock(&self.state);
+        let State { log, present, away, forgotten } = &mut *lock(&self.state);
         if present.contains_key(name) {
             return Err(Status::already_exists(format!("the consumer {:?} is subscribed already", printable(name))));
+        }
+        let hash = away.hasher().hash_one(name);
+        if let Some(at) = forgotten.iter().position(|&other| other == hash) {
+            forgotten.remove(at);
+            return Err(Status::data_loss(format!(
+                "no messages were kept for the consumer {:?}, as over {MOST_AWAY} were away; subscribe again for new ones",
+                printable(name)
+            )));
         }
         away.values_mut().for_each(|(_, consumer)| consumer.count_losses(log.first));
         if let Some((_, consumer)) = away.get_mut(name).filter(|(_, consumer)| consumer.lost > 0) {
@@ -138,7 +150,7 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let State { present, away, .. } = &mut *lock(&self.consumers.state);
+        let State { present, away, forgotten, .. } = &mut *lock(&self.consumers.state);
         if let Some(consumer) = present.remove(&self.name).filter(|consumer| consumer.is_named) {
             away.insert(self.name.clone(), (Instant::now(), consumer));
         }
@@ -146,6 +158,10 @@ impl Drop for Seat {
             && let Some(name) = away.iter().min_by_key(|(_, (since, _))| since).map(|(name, _)| name.clone())
         {
             away.remove(&name);
+            if forgotten.len() == MOST_FORGOTTEN {
+                forgotten.pop_front();
+            }
+            forgotten.push_back(away.hasher().hash_one(&name));
             tracing::warn!("over {MOST_AWAY} gRPC consumers are away, so {:?} is forgotten", printable(&name));
         }
         self.consumers.changed.notify_waiters();
@@ -155,7 +171,7 @@ impl Drop for Seat {
 impl State {
     /// Drops what no consumer needs, and beyond `retention` what only those need that are away.
     fn trim(&mut self, retention: usize) {
-        let Self { log, present, away } = self;
+        let Self { log, present, away, .. } = self;
         let needed = present.values().map(Consumer::oldest).min().unwrap_or(u64::MAX);
         while log.first < needed
             && (away.is_empty() || log.memory > retention)
