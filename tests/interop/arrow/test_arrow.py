@@ -375,6 +375,32 @@ def test_an_older_version_with_a_field_that_is_gone_keeps_it(tables, registry):
     assert rows(load(tables.folder / "t.2.parquet")) == [{"n": 0, "gone": "x"}]
 
 
+def test_an_older_value_that_the_newer_column_cannot_hold_gets_its_own_file(tables, registry):
+    old, new = (avro_writer(registry, "retyped", record(v=of)) for of in ("bytes", "string"))
+    tables.write([new(v="a"), old(v=b"\xff"), old(v=b"b"), old(v=b"\xfe"), new(v="c")], "t.parquet")
+    assert rows(load(tables.folder / "t.parquet")) == [{"v": "a"}, {"v": "b"}, {"v": "c"}]
+    assert rows(load(tables.folder / "t.2.parquet")) == [{"v": b"\xff"}, {"v": b"\xfe"}]
+
+
+def test_a_value_that_would_make_the_file_unreadable_fails_alone(tables, registry):
+    clocks, counts = {"type": "array", "items": logical("long", "time-micros")}, {"type": "map", "values": "int"}
+    write = avro_writer(registry, "vetted", record(clock=AVRO["clock"][0], clocks=["null", clocks], counts=counts))
+    tables.more = {"dead-letter-queue": {"plugin": "builtin:file", "settings": {"path": "dead"}, "window-size": 0}}
+    good = {"clock": time(23, 59, 59, 999_000), "clocks": [time(0)], "counts": {"y": 1, "x": 2}}
+    bad = [
+        write(**good) + b"?",
+        write(**good | {"clock": -1}),
+        write(**good | {"clocks": [86_400_000_000, 0]}),
+        write(**good).replace(b"\2y", b"\2x"),
+    ]
+    empty = good | {"clocks": [], "counts": {}}
+    messages = [message for one in bad for message in (write(**empty), one, write(**good))]
+    assert query(tables.write(messages, "t.parquet"))[1] == [empty, good] * len(bad)
+    wanted = ["trailing byte", "clock: -1 is not a time", "clocks: 86400000000 is not a time", "is given twice"]
+    for line, reason in zip((tables.folder / "dead").read_text().splitlines(), wanted, strict=True):
+        assert reason in json.loads(line)["metadata"]["conduit.dlq.nack.error"]
+
+
 def test_tombstones_alone_make_a_table(tables):
     assert load(tables.write([None, None], "t.parquet"))["__tombstone"].to_pylist() == [True, True]
     assert tables.read("t.parquet") == [None, None]

@@ -12,6 +12,7 @@ use super::files::Target;
 use super::routes::{Routes, record};
 use super::schemas::Codecs;
 use super::tables::{CHUNK_ROWS, Tables};
+use super::vetting::unreadable_rows;
 use super::{FileFormat, MessageSettings, call_error};
 
 /// How many schemas a worker keeps compiled.
@@ -147,8 +148,13 @@ impl Checker {
         }
         for (codec, (positions, records)) in self.codecs.iter_mut().zip(&groups) {
             for (positions, records) in positions.chunks(CHUNK_ROWS).zip(records.chunks(CHUNK_ROWS)) {
-                for failure in codec.decode(records).map_err(call_error)?.failures {
+                let decoded = codec.decode(records).map_err(call_error)?;
+                for failure in decoded.failures {
                     faults[positions[failure.row]] = Some(RowError::record(failure.cause));
+                }
+                let in_batch: Vec<_> = positions.iter().filter(|&&position| faults[position].is_none()).collect();
+                for (row, cause) in unreadable_rows(&decoded.batch) {
+                    faults[*in_batch[row]] = Some(RowError::record(cause));
                 }
             }
         }

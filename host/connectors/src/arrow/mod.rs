@@ -8,6 +8,7 @@ mod routes;
 mod schemas;
 mod source;
 mod tables;
+mod vetting;
 
 use std::path::Path;
 

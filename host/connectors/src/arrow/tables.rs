@@ -3,6 +3,7 @@
 //! Each set of columns has a table, with a file of its own. All files are finished together, so that whatever was
 //! written before is then durable.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use schemaduct_arrow::{Record, RowCodec};
@@ -27,6 +28,8 @@ pub(super) struct Tables {
     settings: ArrowDestination,
     target: Target,
     routes: Routes,
+    /// To the table of a record's very own schema.
+    own_routes: Routes,
     /// The oldest first.
     tables: Vec<Table>,
     /// The table of the last message. A tombstone names no schema, so it goes there too.
@@ -53,7 +56,8 @@ impl Tables {
         Self {
             settings,
             target,
-            routes: Routes::new(codecs),
+            routes: Routes::new(codecs.clone()),
+            own_routes: Routes::new(codecs),
             tables: Vec::new(),
             latest: None,
             waiting: Batch::default(),
@@ -77,6 +81,7 @@ impl Tables {
             self.finish_files()?;
             (self.tables, self.latest) = (Vec::new(), None);
             self.routes.forget();
+            self.own_routes.forget();
         }
         let (keys, mut groups) = (printed_keys(batch), Vec::<Vec<_>>::new());
         for (row, key) in batch.rows().zip(&keys).filter(|(row, _)| row.status() == Status::Live) {
@@ -119,20 +124,41 @@ impl Tables {
         route.map_err(as_call)
     }
 
+    /// A schema can fit a table though one of its values does not, such as bytes that are not text.
+    fn own_table(&mut self, record: &Record<'_>) -> Result<Option<usize>, Error> {
+        let tables = &mut self.tables;
+        let route = self.own_routes.route(record, |kind, codec| {
+            Ok(tables.iter().position(|table| table.kind == kind).unwrap_or_else(|| {
+                tables.push(Table { kind, codec, file: None });
+                tables.len() - 1
+            }))
+        });
+        route.map_err(as_call)
+    }
+
     fn append(&mut self, table: usize, records: &[Record<'_>]) -> Result<(), Error> {
         let open = self.tables.iter().filter(|table| table.file.is_some()).count();
         for records in records.chunks(CHUNK_ROWS) {
             let Table { kind, codec, file } = &mut self.tables[table];
             let decoded = codec.decode(records).map_err(call_error)?;
-            if let Some(failure) = decoded.failures.first() {
-                return Err(Error::failed(format_args!("a record does not fit its file's columns: {}", failure.cause)));
-            }
             self.cut_timestamps += decoded.cut_timestamps;
-            let file = match file {
-                Some(file) => file,
-                none => none.insert(self.target.begin(kind, &codec.arrow_schema())?),
-            };
-            file.write(&decoded.batch, self.settings.row_group_size.0 / open.max(1))?;
+            if decoded.batch.num_rows() > 0 {
+                let file = match file {
+                    Some(file) => file,
+                    none => none.insert(self.target.begin(kind, &codec.arrow_schema())?),
+                };
+                file.write(&decoded.batch, self.settings.row_group_size.0 / open.max(1))?;
+            }
+            let mut misfits = BTreeMap::<_, Vec<_>>::new();
+            for failure in decoded.failures {
+                let record = &records[failure.row];
+                let Some(own) = self.own_table(record)?.filter(|&own| own != table) else {
+                    let why = failure.cause;
+                    return Err(Error::failed(format_args!("a record does not fit its file's columns: {why}")));
+                };
+                misfits.entry(own).or_default().push(record.clone());
+            }
+            misfits.into_iter().try_for_each(|(own, records)| self.append(own, &records))?;
         }
         if open > MOST_TABLES { self.finish_files() } else { Ok(()) }
     }
