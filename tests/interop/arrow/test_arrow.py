@@ -413,6 +413,15 @@ def test_files_roll_by_size_and_row_groups_by_memory(tables, order, bare):
     assert tables.read("out", **bare) == messages
 
 
+def test_short_messages_with_many_columns_are_converted_a_few_at_a_time(tables):
+    fields = " ".join(f"optional int64 f{n} = {n};" for n in range(1, 101))
+    text = f'syntax = "proto3"; message Item {{ {fields} }} message List {{ repeated Item items = 1; }}'
+    (tables.folder / "list.proto").write_text(text)
+    messages, bare = [b"\x0a\x02\x08\x01" * 50] * 600, {"message": "List", "importPaths": "."}
+    assert max(batch.nbytes for batch in load(tables.write(messages, "t.arrow", **bare)).to_batches()) < 5 << 20
+    assert tables.read("t.arrow", **bare) == messages
+
+
 def test_a_run_reports_the_timestamps_that_it_cuts(tables, order, bare):
     messages = [order({"at": f"1970-01-01T00:00:00.{digits}Z"}) for digits in ("000001999", "000002", "000000001")]
     epoch, micros = datetime.fromtimestamp(0, UTC), load(tables.write(messages, "us.parquet", **bare))

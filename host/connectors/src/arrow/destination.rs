@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use schemaduct_arrow::{Options, Record, RowCodec, TimestampUnit};
+use schemaduct_arrow::{Options, Record, TimestampUnit};
 use schemaduct_pipeline::{Connector, ConnectorContext, Destination, Formatter};
 use schemaduct_sdk::settings::{ByteSize, Check};
 use schemaduct_sdk::{Batch, Error, Rendered, RowError, Status, Usage, choice, settings};
 
+use super::chunks::Chunker;
 use super::files::Target;
 use super::routes::{Routes, record};
 use super::schemas::Codecs;
-use super::tables::{CHUNK_ROWS, Tables};
+use super::tables::Tables;
 use super::vetting::unreadable_rows;
-use super::{FileFormat, MessageSettings, call_error};
+use super::{FileFormat, MessageSettings};
 
 /// How many schemas a worker keeps compiled.
 const MOST_CODECS: usize = 256;
@@ -81,7 +82,7 @@ choice! {
 /// records before it, so the rows themselves are made in order, by [`Tables`].
 pub(super) struct Checker {
     routes: Routes,
-    codecs: Vec<RowCodec>,
+    codecs: Vec<Chunker>,
 }
 
 impl Connector for ArrowDestination {
@@ -131,7 +132,7 @@ impl Checker {
         for row in batch.rows().filter(|row| row.status() == Status::Live) {
             let routed = record(row, &[]).and_then(|record| {
                 let route = self.routes.route(&record, |_, codec| {
-                    self.codecs.push(codec);
+                    self.codecs.push(Chunker::new(codec));
                     Ok(self.codecs.len() - 1)
                 });
                 if let Some(number) = route? {
@@ -147,12 +148,15 @@ impl Checker {
             }
         }
         for (codec, (positions, records)) in self.codecs.iter_mut().zip(&groups) {
-            for (positions, records) in positions.chunks(CHUNK_ROWS).zip(records.chunks(CHUNK_ROWS)) {
-                let decoded = codec.decode(records).map_err(call_error)?;
+            let mut rest = &records[..];
+            while !rest.is_empty() {
+                let positions = &positions[records.len() - rest.len()..];
+                let (chunk, decoded) = codec.decode(&mut rest)?;
                 for failure in decoded.failures {
                     faults[positions[failure.row]] = Some(RowError::record(failure.cause));
                 }
-                let in_batch: Vec<_> = positions.iter().filter(|&&position| faults[position].is_none()).collect();
+                let in_batch: Vec<_> =
+                    positions[..chunk.len()].iter().filter(|&&position| faults[position].is_none()).collect();
                 for (row, cause) in unreadable_rows(&decoded.batch) {
                     faults[*in_batch[row]] = Some(RowError::record(cause));
                 }

@@ -14,8 +14,8 @@ use parquet::data_type::Int96Type;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::chunks::CHUNK_ROWS;
 use super::reader::Result;
-use super::tables::CHUNK_ROWS;
 
 /// The schema to read the file with, if its own would change a timestamp.
 pub(super) fn exact_schema(file: &File, metadata: &ArrowReaderMetadata) -> Result<Option<SchemaRef>> {

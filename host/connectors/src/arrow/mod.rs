@@ -1,5 +1,6 @@
 //! `builtin:arrow`, which writes messages as the rows of Parquet or Arrow IPC files, and reads them back.
 
+mod chunks;
 mod destination;
 mod files;
 mod int96;

@@ -13,8 +13,8 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::file::metadata::ParquetStatisticsPolicy;
 use schemaduct_arrow::{RecordBatch, SchemaRef};
 
+use super::chunks::{CHUNK_ROWS, row_bytes};
 use super::int96;
-use super::tables::CHUNK_ROWS;
 
 /// About how much of a Parquet file is decoded at once.
 const CHUNK_BYTES: i64 = 1 << 20;
@@ -52,9 +52,11 @@ impl Reader {
             metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options.with_schema(schema))?;
         }
         let row_bytes = metadata.metadata().row_groups().iter().map(|group| {
-            // A long value that repeats is small only until it leaves its dictionary.
-            let unencoded = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes());
-            unencoded.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
+            // Nulls, and a long value that repeats, are small only until they are decoded.
+            let decoded = group.columns().iter().flat_map(|column| {
+                [column.num_values().saturating_mul(8), column.unencoded_byte_array_data_bytes().unwrap_or(0)]
+            });
+            decoded.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
         });
         let rows = (CHUNK_BYTES / row_bytes.fold(1, i64::max)) as usize;
         // The library's reader drops the schema's metadata.
@@ -84,9 +86,8 @@ impl Reader {
                 return Ok(Some(batch.slice(0, rows)));
             }
             let Some(batch) = guarded(|| Ok(self.batches.next().transpose()?))? else { return Ok(None) };
-            let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
-            let row_bytes = sizes.sum::<std::result::Result<usize, _>>()? / batch.num_rows().max(1);
-            self.unread = Some((batch, row_bytes.max(1)));
+            let size = row_bytes(&batch);
+            self.unread = Some((batch, size));
         }
     }
 }

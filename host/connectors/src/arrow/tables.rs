@@ -11,14 +11,13 @@ use schemaduct_pipeline::{Destination, Formatter};
 use schemaduct_registry_client::SchemaId;
 use schemaduct_sdk::{Batch, Data, Error, Part, Rendered, Row, RowError, Status};
 
+use super::ArrowDestination;
+use super::chunks::Chunker;
 use super::destination::Checker;
 use super::files::{Target, Unfinished};
 use super::routes::{Kind, Routes, record};
 use super::schemas::Codecs;
-use super::{ArrowDestination, call_error};
 
-/// The rows that are converted at once. A row takes room in every column, however short its message is.
-pub(super) const CHUNK_ROWS: usize = 2048;
 /// The bound on open files.
 const MOST_TABLES: usize = 64;
 /// How much of the first tombstones waits for a message that has a schema.
@@ -47,8 +46,14 @@ pub(super) struct Tables {
 
 struct Table {
     kind: Kind,
-    codec: RowCodec,
+    chunker: Chunker,
     file: Option<Unfinished>,
+}
+
+impl Table {
+    fn new(kind: Kind, codec: RowCodec) -> Self {
+        Self { kind, chunker: Chunker::new(codec), file: None }
+    }
 }
 
 impl Tables {
@@ -109,12 +114,12 @@ impl Tables {
         let route = self.routes.route(record, |kind, codec| {
             for (number, table) in tables.iter_mut().enumerate().rev() {
                 let is_older = matches!((kind.id, table.kind.id), (Some(SchemaId::Id(id)), Some(SchemaId::Id(newer))) if id < newer);
-                let may_join = table.kind.id.is_some() && (is_older || codec.arrow_schema() == table.codec.arrow_schema());
-                if kind == table.kind || may_join && table.codec.fits(record)? {
+                let may_join = table.kind.id.is_some() && (is_older || codec.arrow_schema() == table.chunker.codec.arrow_schema());
+                if kind == table.kind || may_join && table.chunker.codec.fits(record)? {
                     return Ok(number);
                 }
             }
-            tables.push(Table { kind, codec, file: None });
+            tables.push(Table::new(kind, codec));
             is_new = true;
             Ok(tables.len() - 1)
         });
@@ -129,23 +134,23 @@ impl Tables {
         let tables = &mut self.tables;
         let route = self.own_routes.route(record, |kind, codec| {
             Ok(tables.iter().position(|table| table.kind == kind).unwrap_or_else(|| {
-                tables.push(Table { kind, codec, file: None });
+                tables.push(Table::new(kind, codec));
                 tables.len() - 1
             }))
         });
         route.map_err(as_call)
     }
 
-    fn append(&mut self, table: usize, records: &[Record<'_>]) -> Result<(), Error> {
+    fn append(&mut self, table: usize, mut rest: &[Record<'_>]) -> Result<(), Error> {
         let open = self.tables.iter().filter(|table| table.file.is_some()).count();
-        for records in records.chunks(CHUNK_ROWS) {
-            let Table { kind, codec, file } = &mut self.tables[table];
-            let decoded = codec.decode(records).map_err(call_error)?;
+        while !rest.is_empty() {
+            let Table { kind, chunker, file } = &mut self.tables[table];
+            let (records, decoded) = chunker.decode(&mut rest)?;
             self.cut_timestamps += decoded.cut_timestamps;
             if decoded.batch.num_rows() > 0 {
                 let file = match file {
                     Some(file) => file,
-                    none => none.insert(self.target.begin(kind, &codec.arrow_schema())?),
+                    none => none.insert(self.target.begin(kind, decoded.batch.schema_ref())?),
                 };
                 file.write(&decoded.batch, self.settings.row_group_size.0 / open.max(1))?;
             }
@@ -172,7 +177,7 @@ impl Tables {
 
     /// Gives the waiting tombstones a table with no columns for a payload.
     fn stop_waiting(&mut self) -> Result<(), Error> {
-        self.tables.push(Table { kind: Kind::default(), codec: self.routes.codecs.without_payload()?, file: None });
+        self.tables.push(Table::new(Kind::default(), self.routes.codecs.without_payload()?));
         self.latest = Some(self.tables.len() - 1);
         self.append_waiting(self.tables.len() - 1)
     }
