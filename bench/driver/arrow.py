@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from . import build
 from .check import Mismatch, check
@@ -22,7 +23,11 @@ NAMED = ("order", "wide")
 RECURSIVE = "tree"
 """Neither peer can give a recursive type columns."""
 ROW_GROUP_MIB = 8
-"""Small enough that the shorter run fills several too."""
+COUNTS = (2_500_000, 5_000_000)
+"""Memory goes on rising for the first million orders or so, even if they are in many small files."""
+MOST_GROWTH = 1.25
+RUNS = {"to Parquet": 1, "from Parquet": 5}
+"""Reading is quick, and its peak differs by several MiB from run to run."""
 PIPELINE_MIB = 64
 """What any pipeline may take."""
 
@@ -104,8 +109,8 @@ def profile(way: Way, workload: Workload) -> None:
 
 
 def memory(session: Session) -> None:
-    """Bare orders go to one Parquet file and back, and then five times as many."""
-    columns = {"Job": 14, "500,000 orders": 14, "2,500,000 orders": 16, "Target": 0}
+    """Bare orders go to one Parquet file and back, and then twice as many."""
+    columns = {"Job": 14, **{f"{count:,} orders": 16 for count in COUNTS}, "Growth": 6, "Target": 22, "Peak": 0}
     table = session.report.table("Peak resident memory on two cores, in MiB", columns)
     order, folder = ALL["order"], session.scratch
     (folder / "order.proto").write_text(Path(f"{order.stem}.proto").read_text())
@@ -119,8 +124,9 @@ def memory(session: Session) -> None:
         "from Parquet": [("builtin:arrow", parquet), ("builtin:drop", {})],
     }
     peaks: dict[str, list[float]] = {job: [] for job in jobs}
-    for count in (500_000, 2_500_000):
-        (folder / "messages").write_bytes(prefixed(order.messages("protobuf")) * (count // order.count))
+    for count in COUNTS:
+        with (folder / "messages").open("wb") as file:
+            file.writelines([prefixed(order.messages("protobuf"))] * (count // order.count))
         for job, pair in jobs.items():
             connectors = [
                 {"id": end, "type": end, "plugin": plugin, "settings": settings}
@@ -129,7 +135,9 @@ def memory(session: Session) -> None:
             text = json.dumps({"version": "2.2", "pipelines": [{"id": "p", "connectors": connectors}]}, default=str)
             (folder / "p.yaml").write_text(text)
             arguments = ["run", str(folder / "p.yaml"), "--drain", "--from-start", "--state-dir", str(folder / "state")]
-            peaks[job].append(Command([*build.product(), *arguments], cores=2).peak_mebibytes())
+            command = Command([*build.product(), *arguments], cores=2)
+            peaks[job].append(median(command.peak_mebibytes() for _ in range(RUNS[job])))
         (folder / "table.parquet").unlink()
     for job, (few, many) in peaks.items():
-        table.add(job, f"{few:.0f}", f"{many:.0f}", at_most(max(few, many), PIPELINE_MIB + ROW_GROUP_MIB, " MiB"))
+        targets = at_most(many / few, MOST_GROWTH), at_most(max(few, many), PIPELINE_MIB + ROW_GROUP_MIB, " MiB")
+        table.add(job, f"{few:.0f}", f"{many:.0f}", f"{many / few:.2f}x", *targets)
