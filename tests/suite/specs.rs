@@ -1,11 +1,8 @@
 //! `schemaduct plugins`, and the files that it generates.
 
-use std::collections::BTreeMap;
-use std::{env, fs};
-
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Ran, repository};
+use crate::support::{Folder, Ran};
 
 fn plugins(arguments: &[&str]) -> String {
     let ran = Ran::of(Folder::new().schemaduct(&["plugins"]).args(arguments));
@@ -20,6 +17,11 @@ fn spec(name: &str) -> Value {
 #[cfg(feature = "default")]
 #[test]
 fn the_generated_files_are_current() {
+    use std::collections::BTreeMap;
+    use std::{env, fs};
+
+    use crate::support::repository;
+
     let specs: Vec<Value> = serde_json::from_str(&plugins(&["--format", "json"])).unwrap();
     let specs =
         specs.iter().map(|spec| (format!("specs/{}.json", spec["name"].as_str().unwrap()), format!("{spec:#}\n")));
