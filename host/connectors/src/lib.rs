@@ -27,6 +27,8 @@ pub mod grpc;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod log;
+#[cfg(any(feature = "grpc", feature = "kafka", feature = "postgres"))]
+mod network;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::error::Error as StdError;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -26,14 +26,13 @@ use tonic::{Code, Status, Streaming};
 use super::GrpcConnection;
 use super::connection::{ALPN, FRAME_BYTES, TLS_KEYS};
 use super::frames::{CONTENT_TYPE, Messages, Undecoded, framed};
+use crate::network::Reminder;
 
 const KEEPALIVE: Duration = Duration::from_secs(360);
 /// How long a server is given to speak first, as most do at once.
 const FIRST_WORD: Duration = Duration::from_millis(500);
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
-/// How often a lasting outage is logged.
-const REMINDER: Duration = Duration::from_secs(10);
 /// The header's value has at most eight digits.
 const LONGEST_DEADLINE_MILLIS: u128 = 99_999_999;
 
@@ -56,7 +55,7 @@ pub(super) struct Trouble {
 pub(super) struct Retries<'a> {
     client: &'a Client,
     delay: Duration,
-    logged_at: Option<Instant>,
+    reminder: Reminder,
 }
 
 impl Client {
@@ -158,7 +157,7 @@ impl Client {
     }
 
     pub(super) fn retries(&self) -> Retries<'_> {
-        Retries { client: self, delay: FIRST_DELAY, logged_at: None }
+        Retries { client: self, delay: FIRST_DELAY, reminder: Reminder::default() }
     }
 
     pub(super) fn error(&self, trouble: &Trouble) -> Error {
@@ -242,8 +241,7 @@ impl Retries<'_> {
         if !trouble.may_pass() {
             return Err(self.client.error(&trouble));
         }
-        if self.logged_at.is_none_or(|time| time.elapsed() >= REMINDER) {
-            self.logged_at = Some(Instant::now());
+        if self.reminder.take_turn() {
             tracing::warn!("{}: waiting for {}", self.client.id, self.client.error(&trouble));
         }
         sleep(self.delay).await;

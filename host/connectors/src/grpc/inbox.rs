@@ -10,7 +10,7 @@ use schemaduct_sdk::Error;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use super::frames::weight;
-use super::lock;
+use crate::network::lock;
 
 /// The memory of the messages that may wait. A larger message counts as half of it.
 const MEMORY: usize = 8 << 20;

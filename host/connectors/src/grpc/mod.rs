@@ -12,7 +12,7 @@ mod server;
 mod source;
 
 use std::num::NonZeroUsize;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{LazyLock, mpsc};
 use std::thread;
 
 pub use connection::GrpcConnection;
@@ -32,8 +32,4 @@ fn wait_for<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -
     let (sender, outcome) = mpsc::channel();
     RUNTIME.spawn(async move { sender.send(work.await).ok() });
     outcome.recv().expect("the runtime is never shut down")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,27 +1,25 @@
 //! What to make of the troubles that librdkafka reports while it retries: wait and say so, or give up.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, OnceLock};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use schemaduct_sdk::Error;
 
-/// How often a lasting trouble is logged.
-const REMINDER: Duration = Duration::from_secs(10);
+use crate::network::{Reminder, lock};
 
 pub(super) struct Health {
     /// The connector's ID.
     id: String,
     has_worked: AtomicBool,
-    logged_at: Mutex<Option<Instant>>,
+    reminder: Mutex<Reminder>,
     failure: OnceLock<Error>,
 }
 
 impl Health {
     pub(super) fn new(id: &str) -> Self {
-        Self { id: id.into(), has_worked: false.into(), logged_at: Mutex::default(), failure: OnceLock::new() }
+        Self { id: id.into(), has_worked: false.into(), reminder: Mutex::default(), failure: OnceLock::new() }
     }
 
     pub(super) fn id(&self) -> &str {
@@ -58,9 +56,7 @@ impl Health {
     }
 
     pub(super) fn waiting(&self, reason: &str) {
-        let mut logged_at = lock(&self.logged_at);
-        if logged_at.is_none_or(|time| time.elapsed() >= REMINDER) {
-            *logged_at = Some(Instant::now());
+        if lock(&self.reminder).take_turn() {
             tracing::warn!("{}: waiting for Kafka: {reason}", self.id);
         }
     }
@@ -72,8 +68,4 @@ impl Health {
             tracing::warn!("{}: {message}", self.id);
         }
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,14 +12,13 @@ use tokio::runtime::{self, Runtime};
 use super::PostgresDestination;
 use super::column::{RowWriter, split};
 use super::session::{Session, Verdict};
+use crate::network::{Reminder, lock};
 
 /// The size of the next transaction at which a write waits.
 const QUEUE_BYTES: usize = 4 << 20;
 /// The pause between attempts doubles from the first to the second.
 const MIN_PAUSE: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(1);
-/// How often an outage is logged.
-const REMINDER: Duration = Duration::from_secs(10);
 
 pub(super) struct Writer {
     rows: RowWriter,
@@ -97,7 +96,7 @@ impl Destination for Writer {
     }
 
     fn take_refusals(&mut self) -> Vec<(u64, String)> {
-        self.shared.wait_until(|_| true).refusals.as_mut().map(std::mem::take).unwrap_or_default()
+        lock(&self.shared.queue).refusals.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     fn close(&mut self) -> Result<(), Error> {
@@ -116,12 +115,11 @@ impl Drop for Writer {
 
 impl Shared {
     fn wait_until(&self, is_ready: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
-        let queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        self.changed.wait_while(queue, |queue| !is_ready(queue)).unwrap_or_else(PoisonError::into_inner)
+        self.changed.wait_while(lock(&self.queue), |queue| !is_ready(queue)).unwrap_or_else(PoisonError::into_inner)
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
-        let result = change(&mut self.wait_until(|_| true));
+        let result = change(&mut lock(&self.queue));
         self.changed.notify_all();
         result
     }
@@ -157,7 +155,7 @@ impl Committer {
             Verdict::Refused(refusal) => refusal,
         };
         let rows: Vec<_> = parts.iter().flat_map(|part| split(part).map(|row| part.slice_ref(row))).collect();
-        let mut queue = self.shared.wait_until(|_| true);
+        let mut queue = lock(&self.shared.queue);
         let Some(refusals) = &mut queue.refusals else { return Err(refusal) };
         if rows.len() == 1 {
             refusals.push((first_row, refusal.to_string()));
@@ -175,7 +173,8 @@ impl Committer {
             return Ok(Verdict::Committed(0));
         }
         let mut outcome = self.runtime.block_on(self.session.commit(writes));
-        let (since, mut logged_at, mut pause) = (Instant::now(), None::<Instant>, MIN_PAUSE);
+        let (since, mut reminder, mut pause) = (Instant::now(), Reminder::default(), MIN_PAUSE);
+        let mut has_waited = false;
         while let Err(error) = &outcome {
             let limit = self.settings.reconnect_timeout;
             let is_given_up =
@@ -183,8 +182,8 @@ impl Committer {
             if error.kind() != ErrorKind::Transient || is_given_up {
                 break;
             }
-            if logged_at.is_none_or(|time| time.elapsed() >= REMINDER) {
-                logged_at = Some(Instant::now());
+            has_waited = true;
+            if reminder.take_turn() {
                 tracing::warn!("{}: waiting for Postgres: {error}", self.id);
             }
             thread::sleep(pause);
@@ -192,7 +191,7 @@ impl Committer {
             outcome = self.reconnect().and_then(|()| self.runtime.block_on(self.session.commit(writes)));
         }
         let verdict = outcome?;
-        if logged_at.is_some() {
+        if has_waited {
             tracing::info!("{}: writing to {} again", self.id, self.settings.url);
         }
         Ok(verdict)

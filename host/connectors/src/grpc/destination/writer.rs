@@ -16,10 +16,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::GrpcDestination;
 use super::message::Composer;
+use crate::grpc::RUNTIME;
 use crate::grpc::bridge::{self, Envelope, PublishResponse};
 use crate::grpc::client::{Client, Trouble, printable};
 use crate::grpc::frames::{self, HEADER_BYTES, next_chunk};
-use crate::grpc::{RUNTIME, lock};
+use crate::network::lock;
 
 /// The memory of unacknowledged messages at which a write waits. A call takes half, while the next half gathers.
 const MEMORY: usize = 8 << 20;

@@ -12,7 +12,7 @@ use tonic::Status;
 use crate::grpc::bridge::{self, Envelope, IdMaker, write_field};
 use crate::grpc::client::printable;
 use crate::grpc::frames::{CHUNK_BYTES, HEADER_BYTES, frame, weight};
-use crate::grpc::lock;
+use crate::network::lock;
 
 /// How many consumers that are away a topic remembers.
 const MOST_AWAY: usize = 1024;

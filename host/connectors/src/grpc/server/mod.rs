@@ -24,7 +24,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::connection::{ALPN, FRAME_BYTES};
 use super::inbox::Inbox;
-use super::{GrpcConnection, RUNTIME, lock, wait_for};
+use super::{GrpcConnection, RUNTIME, wait_for};
+use crate::network::lock;
 
 /// A subscriber that has vanished holds publishers up until a ping finds that out.
 const KEEPALIVE: Duration = Duration::from_secs(30);

@@ -26,7 +26,8 @@ use super::{ServerSettings, Topic, publish, response};
 use crate::grpc::bridge::{self, Ack, AckResponse, SubscribeRequest};
 use crate::grpc::client::{is_grpc, printable};
 use crate::grpc::frames::{Messages, Undecoded, framed};
-use crate::grpc::{lock, wait_for};
+use crate::grpc::wait_for;
+use crate::network::lock;
 
 pub(in crate::grpc) const REFLECTION: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
 pub(in crate::grpc) const REFLECTION_ALPHA: &str = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";

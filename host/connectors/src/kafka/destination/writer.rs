@@ -13,7 +13,8 @@ use schemaduct_sdk::{Batch, Data, Error, Part, Rendered, Row, RowError, Status};
 use super::address::{self, Address, Addresser};
 use super::partitions::Topics;
 use super::{Acks, KafkaDestination};
-use crate::kafka::health::{Health, lock};
+use crate::kafka::health::Health;
+use crate::network::lock;
 
 /// The memory of unconfirmed messages at which a write waits.
 const MEMORY: usize = 16 << 20;

@@ -12,7 +12,8 @@ use rdkafka::{ClientContext, Statistics, TopicPartitionList};
 use schemaduct_sdk::Error;
 
 use super::{KafkaSource, Place};
-use crate::kafka::health::{Health, lock};
+use crate::kafka::health::Health;
+use crate::network::lock;
 
 pub(super) struct Events {
     pub(super) health: Health,

@@ -17,7 +17,7 @@ use super::load::Loader;
 use super::offsets::InFlight;
 use super::survey::{self, Setback, Survey};
 use super::{KafkaSource, Place, Start, lag};
-use crate::kafka::health::lock;
+use crate::network::lock;
 
 /// How long a rebalance waits for the records in flight. Their partitions' next owner reads later ones again.
 const HANDOVER: Duration = Duration::from_secs(10);
