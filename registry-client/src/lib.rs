@@ -45,7 +45,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use memory::MemorySource;
 pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
 #[cfg(feature = "http")]
-pub use remote::{HttpAnswer, HttpClient, HttpSource, Network, TlsFiles, TlsKeys, causes};
+pub use remote::{HttpAnswer, HttpClient, HttpSource, Network, TlsFiles, TlsKeys, causes, root_cause};
 #[cfg(feature = "rest")]
 pub use rest::{Exchange, Reply, RestSource};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};

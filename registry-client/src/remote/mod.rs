@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue};
 
 use self::auth::Auth;
 pub use self::client::{HttpAnswer, HttpClient};
-pub use self::tls::{TlsFiles, TlsKeys, causes};
+pub use self::tls::{TlsFiles, TlsKeys, causes, root_cause};
 use self::transport::Transport;
 use crate::{Cancel, Config, Exchange, Reply, RestSource, Result};
 

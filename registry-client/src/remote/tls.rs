@@ -158,6 +158,11 @@ pub fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &
     })
 }
 
+/// The text of the last of the [`causes`], which is the one that tells a user most.
+pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
 fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller to build than aws-lc")]
     Arc::new(rustls::crypto::ring::default_provider())

@@ -8,7 +8,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Url};
 use tokio::runtime::{self, Runtime};
 
-use super::{TlsFiles, TlsKeys, causes};
+use super::{TlsFiles, TlsKeys, causes, root_cause};
 use crate::rest::setup;
 use crate::{Cancel, Config, Error, ErrorKind, Reply, Result};
 
@@ -145,7 +145,7 @@ async fn exchange(request: RequestBuilder, max_body: usize) -> Result<Reply> {
 fn classify(error: reqwest::Error) -> Error {
     let plain = error.url().is_some_and(|url| url.scheme() == "http");
     let error = error.without_url();
-    let root = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+    let root = root_cause(&error);
     if let Some(fault) = TlsKeys::REGISTRY.setup_fault(&error) {
         fault
     } else if causes(&error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {

@@ -7,7 +7,7 @@ use std::{env, io};
 
 use bytes::Bytes;
 use futures_util::SinkExt;
-use schemaduct_registry_client::causes;
+use schemaduct_registry_client::{causes, root_cause};
 use schemaduct_sdk::Error;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -138,7 +138,7 @@ fn failure(error: tokio_postgres::Error) -> Error {
         let message = refusal.message().replace(char::is_control, " ");
         return if may_pass(refusal) { Error::transient(message) } else { Error::failed(message) };
     }
-    let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+    let cause = root_cause(&error);
     let is_outage = error.is_closed() || causes(&error).any(|cause| cause.is::<io::Error>());
     if is_outage { Error::transient(cause) } else { Error::failed(cause) }
 }
