@@ -5,9 +5,8 @@ use crate::{Batch, ConfiguredProcessor, Error, Instance, Needs, Usage};
 impl ConfiguredProcessor {
     /// A processor that runs `handlers`, each with its name for messages, as [`Batch::catch`] does.
     pub fn catch(handlers: Vec<(String, Self)>) -> Self {
-        let needs_trees = handlers.iter().any(|(_, handler)| handler.usage.needs(Needs::JSON) != Needs::JSON);
         Self {
-            usage: if needs_trees { Usage::TREES } else { Usage::NONE },
+            usage: Usage::covering(handlers.iter().map(|(_, handler)| handler.usage)),
             is_ordered: handlers.iter().any(|(_, handler)| handler.is_ordered),
             open: Box::new(move |context| {
                 let context = context.with_needs(Needs::TREES);

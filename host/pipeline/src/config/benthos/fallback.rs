@@ -14,15 +14,15 @@ use crate::{ConfiguredConnector, ConnectorContext, Destination, Formatter, Inflo
 const REASON: &str = "fallback_error";
 
 pub(super) fn of(outputs: Vec<Output>) -> ConfiguredConnector<dyn Destination> {
-    let mut usages = outputs.iter().flat_map(|output| {
+    let usages = outputs.iter().flat_map(|output| {
         output.steps.iter().map(|step| step.configured.usage).chain([output.destination.configured.usage])
     });
-    let needs_trees = usages.any(|usage| usage.needs(Needs::JSON) != Needs::JSON);
+    let usage = Usage::covering(usages);
     let takes_failed = outputs[0].rejects_errored && outputs.iter().any(|output| !output.rejects_errored);
     let outputs = Arc::<[Output]>::from(outputs);
     let objectors = Arc::clone(&outputs);
     ConfiguredConnector {
-        usage: if needs_trees { Usage::TREES } else { Usage::NONE },
+        usage,
         files: outputs.iter().flat_map(|output| output.destination.configured.files.clone()).collect(),
         servers: Vec::new(),
         rate: None,

@@ -2,7 +2,7 @@
 
 use schemaduct_mapping::{Interpolation, Runner};
 use schemaduct_sdk::settings::{Parameter, Reader, Setting};
-use schemaduct_sdk::{Batch, Context, Error, Field, Needs, Output, Part, Processor, Usage, settings};
+use schemaduct_sdk::{Batch, Context, Error, Field, Output, Part, Processor, Usage, settings};
 
 /// The metadata entry that holds an interpolated topic.
 pub(super) const TOPIC: &str = "kafka_output_topic";
@@ -82,8 +82,7 @@ impl Processor for Address {
     const SUMMARY: &str = "Makes the key and the topic of a Kafka message.";
 
     fn usage(settings: &AddressSettings) -> Usage {
-        let needs_trees = settings.interpolations().any(|text| text.usage().needs(Needs::JSON) != Needs::JSON);
-        if needs_trees { Usage::TREES } else { Usage::NONE }
+        Usage::covering(settings.interpolations().map(Interpolation::usage))
     }
 
     fn is_ordered(settings: &AddressSettings) -> bool {
