@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use schemaduct_protobuf::{Options, Schema};
-use schemaduct_protobuf_encode::read_proto_files;
+use schemaduct_protobuf::Options;
+use schemaduct_protobuf_encode::compile_proto_files;
 use schemaduct_sdk::settings::{Check, LimitSettings};
 use schemaduct_sdk::{Batch, Context, Error, Field, Processor, Usage, settings};
 
@@ -46,11 +46,8 @@ impl Processor for ToProtobuf {
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = Options { limits: settings.limits.into(), ..Options::canonical() };
-        let files = read_proto_files(Path::new(settings.path()), &[], &options.limits)?;
-        let imports: Vec<_> = files.imports.iter().map(|file| (&*file.name, &*file.text)).collect();
-        let target = Schema::compile(&files.root.name, &files.root.text, &imports, &options.limits)
-            .and_then(|schema| Target::new(&schema, &settings.message, options))
-            .map_err(Error::config)?;
+        let schema = compile_proto_files(Path::new(settings.path()), &[], &options.limits)?;
+        let target = Target::new(&schema, &settings.message, options).map_err(Error::config)?;
         Ok(Self(Conversion::new(Operator::FromJson, &settings.field, Current::new(target), context)))
     }
 

@@ -13,6 +13,15 @@ use schemaduct_sdk::Error;
 /// Imports are looked for in `import_paths`. With none given they are looked for in the file's own folder and then in
 /// each folder above it, since `acme/v1/order.proto` imports its neighbour as `acme/v1/money.proto`.
 pub fn read_proto_files(path: &Path, import_paths: &[PathBuf], limits: &Limits) -> Result<SchemaFiles, Error> {
+    load(path, import_paths, limits).map(|(files, _)| files)
+}
+
+/// The compiled schema of the files that [`read_proto_files`] reads.
+pub fn compile_proto_files(path: &Path, import_paths: &[PathBuf], limits: &Limits) -> Result<Schema, Error> {
+    load(path, import_paths, limits).map(|(_, schema)| schema)
+}
+
+fn load(path: &Path, import_paths: &[PathBuf], limits: &Limits) -> Result<(SchemaFiles, Schema), Error> {
     let absolute = std::path::absolute(path).map_err(Error::config)?;
     let folders: Vec<_> = match import_paths {
         [] => absolute.ancestors().skip(1).collect(),
@@ -40,8 +49,8 @@ pub fn read_proto_files(path: &Path, import_paths: &[PathBuf], limits: &Limits) 
     let root = finished.pop().expect("the root is finished last");
 
     let references: Vec<_> = finished.iter().map(|file| (&*file.name, &*file.text)).collect();
-    Schema::compile(&root.name, &root.text, &references, limits).map_err(Error::config)?;
-    Ok(SchemaFiles { root, imports: finished })
+    let schema = Schema::compile(&root.name, &root.text, &references, limits).map_err(Error::config)?;
+    Ok((SchemaFiles { root, imports: finished }, schema))
 }
 
 fn find(import: &str, importer: &SchemaFile, folders: &[&Path]) -> Result<PathBuf, Error> {

@@ -31,7 +31,7 @@ use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
 use schemaduct_value as value;
 
-pub use files::read_proto_files;
+pub use files::{compile_proto_files, read_proto_files};
 
 /// Encodes Protobuf with the schema of a subject.
 #[derive(Clone)]

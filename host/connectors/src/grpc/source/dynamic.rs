@@ -12,7 +12,7 @@ use bytes::Bytes;
 use prost_reflect::MethodDescriptor;
 use schemaduct_pipeline::{ConnectorContext, Progress, Source};
 use schemaduct_protobuf::{Decoder, Encoder, Limits, Options, Plan, Schema};
-use schemaduct_protobuf_encode::read_proto_files;
+use schemaduct_protobuf_encode::compile_proto_files;
 use schemaduct_sdk::settings::{Check, LimitSettings, unknown_name};
 use schemaduct_sdk::{Batch, Error, Form, Message, Part, Stored, Stream, settings};
 use tokio::time::timeout;
@@ -143,10 +143,7 @@ impl Method {
     fn schema(&self, client: Client) -> Result<(Client, Schema), Error> {
         let limits = Limits::from(self.limits);
         if let Some(path) = &self.proto {
-            let files = read_proto_files(path, &self.import_paths, &limits)?;
-            let imports: Vec<_> = files.imports.iter().map(|file| (&*file.name, &*file.text)).collect();
-            let schema = Schema::compile(&files.root.name, &files.root.text, &imports, &limits);
-            return Ok((client, schema.map_err(Error::config)?));
+            return Ok((client, compile_proto_files(path, &self.import_paths, &limits)?));
         }
         if let Some(path) = &self.descriptor_set {
             let schema = read_descriptor_set(path, &limits);
