@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use schemaduct_registry_client::wire::{KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER};
+use schemaduct_sdk::keys::{KAFKA_HEADER_PREFIX, READ_AT};
 use schemaduct_sdk::{Batch, Data, Form, Instance, Message, Part, Row, RowError, Status, Stored, Stream};
 use schemaduct_value::{self as value, Value};
 
@@ -13,10 +14,6 @@ use crate::registry::Registry;
 use crate::settings::{OutputForm, Setup};
 use crate::structured::{Dialect, Reader};
 use crate::wire;
-
-const READ_AT: &[u8] = b"opencdc.readAt";
-/// What Conduit's Kafka source puts before the name of a header.
-const HEADER_PREFIX: &[u8] = b"kafka.header.";
 
 pub(crate) struct Converter {
     processor: Box<dyn Instance>,
@@ -133,9 +130,9 @@ impl Converter {
                 subject = Some(value);
             } else if name == keys.version {
                 version = Some(value);
-            } else if setup.is_encoder && name == READ_AT {
+            } else if setup.is_encoder && name == READ_AT.as_bytes() {
                 read_at = str::from_utf8(value).ok().and_then(|text| text.parse().ok());
-            } else if name.strip_prefix(HEADER_PREFIX) == Some(keys.header.as_bytes()) {
+            } else if name.strip_prefix(KAFKA_HEADER_PREFIX.as_bytes()) == Some(keys.header.as_bytes()) {
                 header_entry = Some(name);
                 loader.header(keys.header.as_bytes(), Some(value));
             }

@@ -1,6 +1,7 @@
 //! `builtin:log`, which writes a log line for each record.
 
 use schemaduct_pipeline::{Connector, ConnectorContext, Destination, Formatter};
+use schemaduct_sdk::keys::{COLLECTION, NACK_ERROR, NACK_NODE};
 use schemaduct_sdk::{Batch, Error, Rendered, Row, RowError, Status, Usage, choice, settings};
 
 use crate::RecordFormat;
@@ -85,8 +86,8 @@ impl LogDestination {
 
     fn log(&self, row: Row<'_>, rendered: &[u8]) {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let [collection, error, node] = ["opencdc.collection", "conduit.dlq.nack.error", "conduit.dlq.nack.node.id"]
-            .map(|name| row.metadata(name).map(|value| text(&value)));
+        let [collection, error, node] =
+            [COLLECTION, NACK_ERROR, NACK_NODE].map(|name| row.metadata(name).map(|value| text(&value)));
         let (level, message) =
             if error.is_some() { (Level::Warn, "record delivery failed") } else { (Level::Info, "record") };
         let (message, position) = (self.message.as_deref().unwrap_or(message), text(&row.position()));

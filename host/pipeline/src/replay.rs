@@ -1,9 +1,9 @@
 //! `format: dead-letter`, with which any source gives the records in its messages as they were first read.
 
+use schemaduct_sdk::keys::NACK_ERROR;
 use schemaduct_sdk::{Batch, Context, Data, Error, Part, Row, compact_json};
 use schemaduct_value::Limits;
 
-use crate::runtime::NACK_ERROR;
 use crate::{Adapter, Progress, Source};
 
 /// How many levels a dead letter puts around the data of its record.

@@ -46,6 +46,7 @@ mod context;
 mod error;
 mod inspect;
 mod json;
+pub mod keys;
 mod plugin;
 mod processor;
 mod record;

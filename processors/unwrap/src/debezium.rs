@@ -1,5 +1,6 @@
 //! `unwrap.debezium`.
 
+use schemaduct_sdk::keys::READ_AT;
 use schemaduct_sdk::{
     Batch, Context, Data, Editor, Error, Filling, Operation, Part, Processor, Rebuilt, RowError, Usage,
 };
@@ -82,7 +83,7 @@ impl Debezium {
                 "ts_ms" => {
                     let millis = accept::integer_text::<i64>(flattener.text(data));
                     let millis = millis.map_err(|error| values.refusal(error.in_field("ts_ms")))?;
-                    editor.set_metadata("opencdc.readAt", itoa::Buffer::new().format(i128::from(millis) * 1_000_000));
+                    editor.set_metadata(READ_AT, itoa::Buffer::new().format(i128::from(millis) * 1_000_000));
                 }
                 _ => flattener.flatten(&["debezium.", &name], data, editor),
             }

@@ -3,6 +3,7 @@
 use std::collections::{BinaryHeap, HashMap};
 
 use schemaduct_pipeline::{Adapter, Progress, Source};
+use schemaduct_sdk::keys::COLLECTION;
 use schemaduct_sdk::{Batch, Error};
 
 const MAX_HELD: usize = 1 << 30;
@@ -24,7 +25,7 @@ impl Last {
     fn choose(&self) -> Vec<usize> {
         let mut partitions = HashMap::<_, Vec<_>>::new();
         for (index, row) in self.held.rows().enumerate() {
-            let place = (row.metadata("opencdc.collection"), row.partition());
+            let place = (row.metadata(COLLECTION), row.partition());
             partitions.entry(place).or_default().push((row.timestamp(), index));
         }
         let mut heap: BinaryHeap<_> =

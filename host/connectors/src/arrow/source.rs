@@ -10,6 +10,7 @@ use schemaduct_arrow::{Options, Record, RowCodec, RowError};
 use schemaduct_framed::Rules;
 use schemaduct_pipeline::{Connector, ConnectorContext, Progress, Source};
 use schemaduct_registry_client::{SchemaId, Version};
+use schemaduct_sdk::keys::{CREATED_AT, KAFKA_HEADER_PREFIX, SOURCE_ID};
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Error, Loader, Message, Stored, Stream, settings};
 
@@ -173,9 +174,9 @@ impl Streams {
     /// A time that is `far_off`, beyond 64 bits of nanoseconds, needs a stream of its own.
     fn loader<'a>(&mut self, partition: Option<i32>, far_off: Option<i128>, batch: &'a mut Batch) -> Loader<'a> {
         let stream = || {
-            let mut metadata = BTreeMap::from([("conduit.source.connector.id".into(), self.connector.clone())]);
-            metadata.extend(far_off.map(|nanos| ("opencdc.createdAt".into(), nanos.to_string())));
-            let stream = Stream::new(metadata).with_header_prefix("kafka.header.");
+            let mut metadata = BTreeMap::from([(SOURCE_ID.into(), self.connector.clone())]);
+            metadata.extend(far_off.map(|nanos| (CREATED_AT.into(), nanos.to_string())));
+            let stream = Stream::new(metadata).with_header_prefix(KAFKA_HEADER_PREFIX);
             Arc::new(partition.into_iter().fold(stream, Stream::with_partition))
         };
         match far_off {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemaduct_framed::UnionForm;
 use schemaduct_pipeline::{Connector, ConnectorContext, Source};
+use schemaduct_sdk::keys::SOURCE_ID;
 use schemaduct_sdk::settings::{ByteSize, Check, LimitSettings};
 use schemaduct_sdk::{Error, Part, settings};
 
@@ -52,7 +53,7 @@ impl Connector for FileSource {
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Source>, Error> {
-        let metadata = [("conduit.source.connector.id".into(), context.id.into())];
+        let metadata = [(SOURCE_ID.into(), context.id.into())];
         let mut reader = Reader::open(self, metadata.into(), context.plugin.form(&Part::After.into()))?;
         if self.follow {
             reader.follow(context)?;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use jiff::Timestamp;
 use schemaduct_pipeline::{ConnectorContext, PATIENCE, Progress, Source};
+use schemaduct_sdk::keys::{COLLECTION, SOURCE_ID};
 use schemaduct_sdk::{Batch, Error, Form, Loader, Message, Operation, Part, Stored, Stream};
 use schemaduct_value::{Limits, Value};
 
@@ -124,8 +125,8 @@ impl Shape {
                 }
             }
         };
-        let name = name.iter().map(|name| ("opencdc.collection".into(), name.clone()));
-        let metadata = name.chain([("conduit.source.connector.id".into(), id.into())]).collect();
+        let name = name.iter().map(|name| (COLLECTION.into(), name.clone()));
+        let metadata = name.chain([(SOURCE_ID.into(), id.into())]).collect();
         Ok(Self { stream: Arc::new(Stream::new(metadata)), changes: collection.operations.clone(), payload })
     }
 }

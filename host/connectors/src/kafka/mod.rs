@@ -12,9 +12,6 @@ pub use destination::{Acks, Compression, KafkaDestination, KafkaFormat, Partitio
 use schemaduct_sdk::settings::Scalar;
 pub use source::{KafkaSource, Start};
 
-/// The metadata entries that hold a record's topic, and its time in Unix nanoseconds.
-const COLLECTION: &str = "opencdc.collection";
-const CREATED_AT: &str = "opencdc.createdAt";
 const NANOS_PER_MILLI: i64 = 1_000_000;
 
 /// The name of a Kafka topic.

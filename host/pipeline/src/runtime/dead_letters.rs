@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use prometheus_client::metrics::counter::Counter;
+use schemaduct_sdk::keys::{NACK_ERROR, NACK_NODE};
 use schemaduct_sdk::{Batch, Error, Failure, Message, Rendered, Row, Stored, Stream};
 
 use super::lane::Lane;
 use super::sink::Sink;
 use crate::{DeadLetterQueue, Formatter};
-
-/// The metadata entry that says why a record failed, and marks a dead letter.
-pub(crate) const NACK_ERROR: &str = "conduit.dlq.nack.error";
 
 pub(super) struct DeadLetters {
     pub(super) sink: Sink,
@@ -68,7 +66,7 @@ impl DeadLetters {
         });
         let mut loader = self.batch.load(stream);
         loader.header(NACK_ERROR.as_bytes(), Some(failure.message.as_bytes()));
-        loader.header(b"conduit.dlq.nack.node.id", Some(lane.node_of(failure).id.as_bytes()));
+        loader.header(NACK_NODE.as_bytes(), Some(lane.node_of(failure).id.as_bytes()));
         let start = loader.input().len();
         row.write_as_read(loader.input());
         let after = Stored::Json(start..loader.input().len());

@@ -23,7 +23,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
-pub(crate) use dead_letters::NACK_ERROR;
 pub(crate) use rate::Rate;
 use schemaduct_registry_client::Cancel;
 use schemaduct_sdk::{Context, Error};

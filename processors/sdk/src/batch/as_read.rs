@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use schemaduct_value::{JsonSource, Kind, Limits, Value, accept};
 
-use super::metadata::CREATED_AT;
 use super::opencdc::{write_base64, write_string};
 use super::{Batch, Loader, Message, Row, Stored, Stream};
+use crate::keys::{COLLECTION, CREATED_AT};
 use crate::{Context, Data, Field, Form, Part, json};
 
 impl Row<'_> {
@@ -24,7 +24,7 @@ impl Row<'_> {
         }
         out.pop();
         out.extend_from_slice(br#","origin":{"#);
-        if let Some(topic) = row.stream().metadata.get("opencdc.collection") {
+        if let Some(topic) = row.stream().metadata.get(COLLECTION) {
             out.extend_from_slice(br#""topic":"#);
             write_string(topic.as_bytes(), out);
             out.push(b',');

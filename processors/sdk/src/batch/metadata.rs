@@ -10,8 +10,7 @@ use smallvec::SmallVec;
 use super::Row;
 use super::store::{Extent, narrow};
 use crate::RowError;
-
-pub(super) const CREATED_AT: &str = "opencdc.createdAt";
+use crate::keys::CREATED_AT;
 
 /// A header, as ranges of the input.
 #[derive(Clone, Copy)]

@@ -12,8 +12,6 @@ pub(super) use self::open::Opener;
 pub(super) use self::seal::Sealer;
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
-/// The metadata entry that holds a time too far off for a row's own timestamp.
-const CREATED_AT: &str = "opencdc.createdAt";
 
 /// Lets in whatever a decoder can print, where a union's wrapper may double each level.
 fn limits() -> Limits {

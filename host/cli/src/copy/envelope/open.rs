@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
+use schemaduct_sdk::keys::{CREATED_AT, KAFKA_HEADER_PREFIX};
 use schemaduct_sdk::settings::unknown_name;
 use schemaduct_sdk::{
     Batch, Context, Error, Loader, Message, Part, Processor, Row, RowError, Stored, Stream, Usage, json_container_end,
@@ -12,7 +13,7 @@ use schemaduct_sdk::{
 };
 use schemaduct_value::{JsonSource, Label, Source, accept};
 
-use super::{CREATED_AT, NANOS_PER_MILLI, limits};
+use super::{NANOS_PER_MILLI, limits};
 
 /// The members of an envelope. A header has the first four.
 const MEMBERS: [&str; 8] = ["key", "value", "keyBase64", "valueBase64", "headers", "partition", "offset", "timestamp"];
@@ -218,7 +219,7 @@ fn millis(json: &[u8]) -> Result<i64, Fault> {
 fn stream(partition: Option<i32>, far_off_millis: Option<i64>) -> Arc<Stream> {
     let nanos = far_off_millis.map(|millis| i128::from(millis) * i128::from(NANOS_PER_MILLI));
     let metadata = BTreeMap::from_iter(nanos.map(|nanos| (CREATED_AT.into(), nanos.to_string())));
-    let stream = Stream::new(metadata).with_header_prefix("kafka.header.");
+    let stream = Stream::new(metadata).with_header_prefix(KAFKA_HEADER_PREFIX);
     Arc::new(match partition {
         Some(partition) => stream.with_partition(partition),
         None => stream,

@@ -1,9 +1,10 @@
 //! Writes envelopes.
 
+use schemaduct_sdk::keys::CREATED_AT;
 use schemaduct_sdk::{Batch, Data, Error, Output, Part, Row};
 use schemaduct_value::{JsonSink, JsonSource, Sink, Source};
 
-use super::{CREATED_AT, NANOS_PER_MILLI, limits};
+use super::{NANOS_PER_MILLI, limits};
 use crate::copy::steps::{Fixed, as_text};
 
 /// Replaces each payload with the envelope of its record.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use schemaduct_pipeline::{Progress, Source};
+use schemaduct_sdk::keys::COLLECTION;
 use schemaduct_sdk::{Batch, Error, Message, Stored, Stream};
 
 use crate::grpc::bridge::{self, Envelope};
@@ -35,7 +36,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(inbox: Arc<Inbox>, feed: Feed, topic: &str, drain: bool, is_server: bool) -> Self {
-        let metadata = [("opencdc.collection", topic), (SERVICE_KEY, bridge::SERVICE)];
+        let metadata = [(COLLECTION, topic), (SERVICE_KEY, bridge::SERVICE)];
         let metadata = BTreeMap::from(metadata.map(|(name, value)| (name.into(), value.into())));
         let stream = Arc::new(Stream::new(metadata).with_header_prefix("grpc.header."));
         Self { inbox, feed: Some(feed), stream, drain, is_server, taken: Vec::new(), loaded: 0, waiting_since: None }

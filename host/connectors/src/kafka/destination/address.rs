@@ -2,10 +2,11 @@
 
 use rdkafka::message::{Header, OwnedHeaders};
 use schemaduct_pipeline::Formatter;
+use schemaduct_sdk::keys::{COLLECTION, CREATED_AT};
 use schemaduct_sdk::{Batch, Data, Error, Part, Rendered, Row, RowError, Template};
 
 use super::{KafkaDestination, Partitioning};
-use crate::kafka::{COLLECTION, CREATED_AT, NANOS_PER_MILLI, Topic};
+use crate::kafka::{NANOS_PER_MILLI, Topic};
 use crate::{Format, RecordFormat};
 
 /// The most that Kafka's format adds: for a batch with one message in it, and for each header.

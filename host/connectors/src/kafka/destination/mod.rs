@@ -7,10 +7,11 @@ mod writer;
 use std::time::Duration;
 
 use schemaduct_pipeline::{Connector, ConnectorContext, Destination, Inflow};
+use schemaduct_sdk::keys::COLLECTION;
 use schemaduct_sdk::settings::{ByteSize, Check, Parameter, Reader, Setting};
 use schemaduct_sdk::{Error, Template, Usage, choice, settings};
 
-use super::{COLLECTION, KafkaConnection, Topic};
+use super::{KafkaConnection, Topic};
 use crate::RecordFormat;
 
 choice! {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedMessage, Headers};
+use schemaduct_sdk::keys::{COLLECTION, CREATED_AT, KAFKA_HEADER_PREFIX};
 use schemaduct_sdk::{Batch, Error, Message, Stored, Stream};
 use schemaduct_value::Value;
 
 use super::Place;
-use crate::kafka::{COLLECTION, CREATED_AT, NANOS_PER_MILLI};
+use crate::kafka::NANOS_PER_MILLI;
 
 /// Loads the messages of one partition.
 pub(super) struct Loader {
@@ -59,5 +60,5 @@ fn stream(place: &Place, position_prefix: &[u8], created_at: Option<i128>) -> Ar
     let mut metadata = BTreeMap::from([(COLLECTION.into(), place.topic.clone())]);
     metadata.extend(created_at.map(|nanos| (CREATED_AT.into(), nanos.to_string())));
     let stream = Stream::new(metadata).with_position(position_prefix, "}");
-    Arc::new(stream.with_header_prefix("kafka.header.").with_partition(place.partition))
+    Arc::new(stream.with_header_prefix(KAFKA_HEADER_PREFIX).with_partition(place.partition))
 }

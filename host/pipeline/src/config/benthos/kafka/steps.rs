@@ -1,6 +1,7 @@
 //! Carries a Kafka message's key and topic to and from the metadata and interpolations in which Benthos has them.
 
 use schemaduct_mapping::{Interpolation, Runner};
+use schemaduct_sdk::keys::COLLECTION;
 use schemaduct_sdk::settings::{Parameter, Reader, Setting};
 use schemaduct_sdk::{Batch, Context, Error, Field, Output, Part, Processor, Usage, settings};
 
@@ -58,7 +59,7 @@ impl Processor for Metadata {
             };
             let headers: Vec<_> = row.headers().filter_map(header).collect();
             topic.clear();
-            topic.extend_from_slice(&row.metadata("opencdc.collection").unwrap_or_default());
+            topic.extend_from_slice(&row.metadata(COLLECTION).unwrap_or_default());
 
             headers.iter().for_each(|(name, value)| editor.set_metadata(name, value));
             editor.set_metadata("kafka_key", key.bytes().unwrap_or_default());
