@@ -49,7 +49,8 @@ impl Error {
     }
 
     /// Sets [`retry_after`](Self::retry_after).
-    pub fn with_retry_after(mut self, delay: Option<Duration>) -> Self {
+    #[cfg(feature = "rest")]
+    pub(crate) fn with_retry_after(mut self, delay: Option<Duration>) -> Self {
         self.0.retry_after = delay;
         self
     }

@@ -42,7 +42,7 @@ impl Resolved {
     /// The most dependencies that one schema may have, and so the greatest depth.
     pub const MAX_DEPENDENCIES: usize = 10_000;
     /// The most text, in bytes, that they may hold together.
-    pub const MAX_TEXT: usize = 256 << 20;
+    const MAX_TEXT: usize = 256 << 20;
 
     /// Fetches the schema that a frame names, and its dependencies. Every error names `id`.
     pub fn by_id(source: &dyn SchemaSource, id: SchemaId) -> Result<Self> {

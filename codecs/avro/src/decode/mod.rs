@@ -81,7 +81,8 @@ impl Decoder {
     }
 
     /// Pushes the first datum of `data` into a sink, and returns its length. Container files hold data end to end.
-    pub fn decode_first(&mut self, data: &[u8], sink: &mut impl Sink) -> Result<usize> {
+    #[cfg(feature = "container")]
+    pub(crate) fn decode_first(&mut self, data: &[u8], sink: &mut impl Sink) -> Result<usize> {
         let mark = sink.mark();
         let len = Reader::new(&self.plan, &self.options.limits, &mut self.scratch, data).root(sink);
         len.and_then(|len| self.options.limits.check_message(len).map(|()| len)).inspect_err(|_| sink.roll_back(mark))
