@@ -19,18 +19,16 @@ const ROOT: &str = "default";
 pub(super) struct Protobuf {
     source: Resolved,
     schema: Schema,
-    limits: schemaduct_protobuf::Limits,
+    limits: Limits,
 }
 
 impl Protobuf {
-    pub(super) fn new(source: Resolved, from: &Limits) -> Result<Self> {
-        let mut limits = schemaduct_protobuf::Limits::default();
-        (limits.nesting, limits.schema_bytes) = (from.nesting, from.schema_bytes);
+    pub(super) fn new(source: Resolved, limits: &Limits) -> Result<Self> {
         if source.root.text.trim().is_empty() {
             return Err(invalid("it is empty"));
         }
-        let schema = compile(&source.root.text, &source, &limits).map_err(invalid)?;
-        Ok(Self { source, schema, limits })
+        let schema = compile(&source.root.text, &source, limits).map_err(invalid)?;
+        Ok(Self { source, schema, limits: *limits })
     }
 
     /// Text is kept as it came, comments and all. A descriptor is kept beside its text, unless no text can say it.
@@ -64,12 +62,8 @@ impl Protobuf {
     }
 }
 
-fn compile(
-    content: &str,
-    source: &Resolved,
-    limits: &schemaduct_protobuf::Limits,
-) -> std::result::Result<Schema, SchemaError> {
-    let references: Vec<_> = source.dependencies.iter().map(|file| (&*file.name, &*file.schema.text)).collect();
+fn compile(content: &str, source: &Resolved, limits: &Limits) -> std::result::Result<Schema, SchemaError> {
+    let references: Vec<_> = source.references().collect();
     Schema::compile(ROOT, content, &references, limits)
 }
 
