@@ -142,3 +142,16 @@ fn standard_output_cannot_be_sent_to_the_input() {
         .failed(2, &["a file that the pipeline reads"]);
     assert_eq!(folder.text("in"), "a\n");
 }
+
+#[test]
+fn a_record_chooses_an_absolute_path_only_if_it_is_let() {
+    let folder = Folder::new();
+    let to = |path| {
+        let files = json!({"id": "each", "type": "destination", "plugin": "files", "settings": {"path": path}});
+        folder.run(&Pipeline::new().connector(files), folder.path("chosen").to_str().unwrap())
+    };
+    to("$${! content() }").failed(1, &["could lead anywhere"]);
+    assert!(!folder.path("chosen").exists());
+    to("/$${! content() }").succeeded();
+    assert!(folder.path("chosen").exists());
+}

@@ -33,7 +33,7 @@ mod network;
 pub mod postgres;
 
 pub use drop::DropDestination;
-pub use file::{Codec, ContainerSettings, FileDestination, FileSource, FilesDestination, FilesSource};
+pub use file::{Codec, ContainerSettings, FileDestination, FileSource, FilesDestination, FilesSource, RecordPath};
 pub use format::{Format, PayloadByDefault, RecordFormat};
 pub use framing::Framing;
 pub use generate::GenerateSource;

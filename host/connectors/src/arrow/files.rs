@@ -18,6 +18,7 @@ use tempfile::NamedTempFile;
 
 use super::routes::Kind;
 use super::{ArrowDestination, FileFormat, MESSAGE, ParquetCompression, SCHEMA_ID, VERSION};
+use crate::file::folders;
 
 /// Query engines pass over names that begin with a dot.
 const HIDDEN_PREFIX: &str = ".schemaduct-";
@@ -55,7 +56,7 @@ impl Target {
             return Err(Error::config(format_args!("{} {why}", path.display())));
         }
         let folder = if file.is_some() { Path::new(".").join(path.with_file_name("")) } else { path.clone() };
-        let prepared = create_durably(&folder).and_then(|()| remove_abandoned(&folder));
+        let prepared = folders::create(&folder).and_then(|()| remove_abandoned(&folder));
         prepared.map_err(|error| unwritable(path, error))?;
         let compression = match settings.compression {
             ParquetCompression::None => Compression::UNCOMPRESSED,
@@ -121,7 +122,7 @@ impl Target {
         if let Some(asked) = self.file.as_ref().filter(|&asked| *asked != path) {
             tracing::warn!("{} is taken, so further rows are in {}", asked.display(), path.display());
         }
-        sync(&self.folder).map_err(|error| unwritable(&path, error))
+        folders::sync(&self.folder).map_err(|error| unwritable(&path, error))
     }
 
     /// In a directory, names sort by the time at which their files were finished.
@@ -159,18 +160,6 @@ impl Unfinished {
             }
         }
     }
-}
-
-/// A new folder is durable only once the one around it is synced.
-fn create_durably(folder: &Path) -> io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let new = folder.ancestors().take_while(|folder| !folder.exists()).count();
-    fs::create_dir_all(&folder)?;
-    folder.ancestors().skip(1).take(new).try_for_each(sync)
-}
-
-fn sync(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
 }
 
 /// The records in these were never acknowledged. One that cannot be removed does no harm.

@@ -13,7 +13,7 @@ use schemaduct_sdk::{Batch, Error, Rendered, Usage, settings};
 
 use super::container::{Container, ContainerSettings};
 use super::repair::Appender;
-use super::{failure, is_standard_stream};
+use super::{failure, folders, is_standard_stream};
 use crate::framing::Joiner;
 use crate::{Framing, RecordFormat};
 
@@ -115,7 +115,7 @@ impl FileDestination {
         let opened = File::options().read(true).append(true).open(&self.path).and_then(|file| {
             if journal.is_some() {
                 // Syncing a new file does not make its name durable.
-                self.path.canonicalize()?.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
+                self.path.canonicalize()?.parent().map_or(Ok(()), folders::sync)?;
             }
             Ok(file)
         });
@@ -186,7 +186,7 @@ fn open(path: &Path) -> io::Result<File> {
         // Not through `Stdout`, which would search each batch for its last line break and write it in two.
         return io::stdout().as_fd().try_clone_to_owned().map(File::from);
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    path.parent().map_or(Ok(()), folders::create)?;
     File::options().append(true).create(true).open(path)
 }
 

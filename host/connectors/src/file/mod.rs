@@ -2,6 +2,7 @@
 
 mod container;
 mod destination;
+pub(crate) mod folders;
 mod position;
 mod reader;
 mod repair;
@@ -15,7 +16,7 @@ use std::path::Path;
 
 pub use container::{Codec, ContainerSettings};
 pub use destination::FileDestination;
-pub use scatter::FilesDestination;
+pub use scatter::{FilesDestination, RecordPath};
 use schemaduct_sdk::Error;
 pub use sequence::FilesSource;
 pub use source::FileSource;

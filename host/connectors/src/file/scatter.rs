@@ -1,13 +1,13 @@
 //! Writes each record to a file that is named after it.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
 
 use schemaduct_mapping::{Interpolation, Runner};
 use schemaduct_pipeline::{Connector, ConnectorContext, Destination, Formatter};
-use schemaduct_sdk::settings::Check;
+use schemaduct_sdk::settings::{Check, NodeKind, Parameter, Reader, Setting};
 use schemaduct_sdk::{Batch, Error, Rendered, Row, RowError, Status, Usage, settings};
 
 use crate::framing::Joiner;
@@ -21,8 +21,8 @@ settings! {
     #[derive(Clone)]
     pub struct FilesDestination {
         /// The file of each record, with `${! query }` in Bloblang. It is created if need be, and so are its folders.
-        /// Since records have a say in it, it cannot have `..`.
-        pub path: Interpolation => "path",
+        /// Since records have a say in it, it cannot have `..`, and is absolute only if it is written with a leading `/`.
+        pub path: RecordPath => "path",
         /// How messages are told apart, as for `builtin:file`, except for `avro`.
         pub framing: Option<Framing> => "framing",
         /// Whether each record replaces its file, instead of being appended.
@@ -36,6 +36,13 @@ settings! {
             check.fault("framing", "an `avro` container needs a fixed path");
         }
     }
+}
+
+/// A path that is made from each record.
+#[derive(Clone)]
+pub struct RecordPath {
+    text: Interpolation,
+    may_be_absolute: bool,
 }
 
 struct Scatter {
@@ -56,7 +63,7 @@ impl Connector for FilesDestination {
     const SUMMARY: &str = "Writes each record to a file whose path is made from it.";
 
     fn usage(&self) -> Usage {
-        if self.format.usage() == Usage::NONE { self.path.usage() } else { Usage::TREES }
+        if self.format.usage() == Usage::NONE { self.path.text.usage() } else { Usage::TREES }
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn Destination>, Error> {
@@ -110,13 +117,16 @@ impl Scatter {
             Error::failed(format_args!("`path` at position {}: {why}", String::from_utf8_lossy(&row.position())))
         };
         let mut text = Vec::new();
-        self.runner.interpolate(&self.settings.path, row, &mut text).map_err(|error| match error {
+        self.runner.interpolate(&self.settings.path.text, row, &mut text).map_err(|error| match error {
             RowError::Record(why) => refusal(&why),
             RowError::Call(error) => error,
         })?;
         let path = PathBuf::from(String::from_utf8(text).map_err(|_| refusal("it is not UTF-8"))?);
         if path.components().any(|part| part == Component::ParentDir) {
             return Err(refusal(&format!("{path:?} has `..`, which could lead anywhere")));
+        }
+        if path.is_absolute() && !self.settings.path.may_be_absolute {
+            return Err(refusal(&format!("{path:?} could lead anywhere; to allow that, begin the setting with `/`")));
         }
         Ok(path)
     }
@@ -125,7 +135,7 @@ impl Scatter {
         if !self.inputs.is_empty() && path.canonicalize().is_ok_and(|path| self.inputs.contains(&path)) {
             return Err(io::Error::other("the pipeline reads this file"));
         }
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        path.parent().map_or(Ok(()), super::folders::create)?;
         let replace = self.settings.replace;
         File::options().write(true).create(true).append(!replace).truncate(replace).open(path)
     }
@@ -151,6 +161,18 @@ impl Scatter {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unwritable(path, &error)),
             _ => Ok(()),
         })
+    }
+}
+
+impl Setting for RecordPath {
+    fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
+        let written = reader.get(key).map(|node| &node.kind);
+        let may_be_absolute = matches!(written, Some(NodeKind::Text(text)) if text.starts_with('/'));
+        Some(Self { text: Interpolation::read(reader, key, default)?, may_be_absolute })
+    }
+
+    fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
+        Interpolation::describe(parameter, parameters);
     }
 }
 
