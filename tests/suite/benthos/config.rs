@@ -126,6 +126,7 @@ fn what_is_not_supported_is_refused_by_name_and_place() {
         ("input:\n  file: {paths: [${A:b}], pahts: 1}", "c.yaml:2:27: unknown setting `pahts`; did you mean `paths`?"),
         ("input:\n  file:\n    paths: [${UNSET}]", "c.yaml:3:13: ${UNSET} is not set"),
         ("pipeline:\n  processors:\n    - mapping: root = nope()", "c.yaml:3:7: `mapping`: line 1, column 8"),
+        ("output: {fallback: [stdout: {sdk.rate.perSecond: 1}]}", "cannot be used inside a `fallback`"),
         ("input:\n  file: {paths: [${A:b}]\n", "invalid YAML"),
     ] {
         Ran::of(&mut folder().write("c.yaml", config).schemaduct(&["validate", "c.yaml"])).failed(2, &[fault]);

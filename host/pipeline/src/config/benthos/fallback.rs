@@ -30,7 +30,9 @@ pub(super) fn of(outputs: Vec<Output>) -> ConfiguredConnector<dyn Destination> {
             let objections = objectors.iter().flat_map(|output| {
                 // An output's own steps may leave anything.
                 let encoder = inflow.encoder.filter(|_| output.steps.is_empty());
-                (output.destination.configured.objections)(&Inflow { encoder, ..*inflow })
+                let ConfiguredConnector { objections, rate, .. } = &output.destination.configured;
+                let paced = rate.map(|_| "`sdk.rate.*` cannot be used inside a `fallback`".into());
+                objections(&Inflow { encoder, ..*inflow }).into_iter().chain(paced)
             });
             objections.collect()
         }),
@@ -117,6 +119,12 @@ impl Destination for Fallback {
             self.checkpoint = Some((writes, needed));
         }
         Ok(self.durable)
+    }
+
+    fn tick(&mut self) -> Result<(), Error> {
+        self.tiers.iter_mut().try_for_each(|Tier { open, label, .. }| {
+            open.as_mut().map_or(Ok(()), |(destination, _)| destination.tick()).map_err(|error| error.at(&*label))
+        })
     }
 
     fn close(&mut self) -> Result<(), Error> {
