@@ -57,7 +57,9 @@ struct Committer {
 impl Writer {
     pub(super) fn open(settings: &PostgresDestination, id: &str) -> Result<Self, Error> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
-        let session = runtime.block_on(Session::open(settings))?;
+        // On a thread of its own, since the caller's may belong to another runtime.
+        let session = thread::scope(|scope| scope.spawn(|| runtime.block_on(Session::open(settings))).join());
+        let session = session.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let (rows, shared) = (RowWriter { column: session.column, format: settings.format.0.clone() }, Arc::default());
         let (id, settings) = (id.into(), settings.clone());
         let committer = Committer { id, settings, shared: Arc::clone(&shared), runtime, session, committed_rows: 0 };
