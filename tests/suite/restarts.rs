@@ -249,3 +249,13 @@ fn a_message_that_is_no_dead_letter_is_named_after_those_before_it_are_replayed(
         assert_eq!(folder.text("out"), "bad\n");
     }
 }
+
+#[test]
+fn a_dead_letter_is_replayed_however_deep_its_record() {
+    let (folder, deep) = (Folder::new(), "[".repeat(300) + &"]".repeat(300));
+    let payload = json!({"before": null, "after": "DEEP"});
+    let record = json!({"position": "", "operation": "create", "metadata": {}, "key": null, "payload": payload});
+    let letter = record.to_string().replace(r#""DEEP""#, &deep);
+    folder.run(&Pipeline::new().source("format", "dead-letter"), letter).succeeded();
+    assert_eq!(folder.text("out"), deep + "\n");
+}

@@ -1,6 +1,7 @@
 //! `format: dead-letter`, with which any source gives the records in its messages as they were first read.
 
 use schemaduct_sdk::keys::NACK_ERROR;
+use schemaduct_sdk::settings::DEEPEST;
 use schemaduct_sdk::{Batch, Context, Data, Error, Part, Row, compact_json};
 use schemaduct_value::Limits;
 
@@ -38,7 +39,7 @@ impl Adapter for Replay {
 }
 
 fn restore(letter: Row<'_>, batch: &mut Batch, context: &Context, json: &mut Vec<u8>) -> Result<(), String> {
-    let limits = Limits { nesting: Limits::default().nesting + WRAPPING, ..Limits::default() };
+    let limits = Limits { nesting: DEEPEST + WRAPPING, ..Limits::default() };
     json.clear();
     match letter.data(Part::After) {
         Data::Raw(text) => compact_json(text, &limits, json).map_err(|_| "it is not JSON")?,

@@ -144,7 +144,7 @@ impl TlsKeys {
             }
             AlertReceived(_) => &format!("the server refused the handshake: check {cert} and {key}"),
             InvalidMessage(_) => "check the port, and whether the URL needs http://",
-            _ => "check the tls.* settings",
+            _ => "check the TLS settings",
         };
         Some(setup(format!("TLS failed ({error}); {advice}")))
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use schemaduct_value::{JsonSource, Kind, Limits, Value, accept};
+use schemaduct_value::{JsonSource, Kind, accept};
 
 use super::opencdc::{write_base64, write_string};
 use super::{Batch, Loader, Message, Row, Stored, Stream};
@@ -116,7 +116,7 @@ fn store(loader: &mut Loader<'_>, parent: Data<'_>, name: &str, form: Form) -> R
         }
         (Data::Json(text), Form::Json) => Stored::Json(loader.copy(text)),
         (Data::Json(text), Form::Tree) => {
-            loader.tree(Value::from_json(text, &Limits::default()).map_err(|why| format!("its `{name}`: {why}"))?)
+            loader.tree(crate::json::to_tree(text).map_err(|why| format!("its `{name}`: {why}"))?)
         }
         (Data::Raw(_) | Data::Tree(_), _) => return Err("it is not JSON text".into()),
     })

@@ -6,8 +6,9 @@ use schemaduct_value::Limits;
 
 use super::{ByteSize, Check};
 
-/// Readers and writers recurse once for each level, and this many fit the stack of any thread.
-pub(crate) const DEEPEST: usize = 400;
+/// The most that `limits.nesting` can be. Readers and writers recurse once for each level, and this many fit the stack
+/// of any thread.
+pub const DEEPEST: usize = 400;
 
 crate::settings! {
     /// Bounds on size and nesting. Embed it under the key `limits`.
