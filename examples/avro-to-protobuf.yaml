@@ -1,4 +1,5 @@
-# Copies a topic of Avro orders to a topic of Protobuf ones. Keys, headers, timestamps and partitions stay as they are.
+# Copies a topic of Avro orders to a topic of Protobuf ones. Keys, headers, timestamps and partitions stay as they are,
+# so orders-protobuf needs at least as many partitions as orders.
 version: "2.2"
 pipelines:
   - id: avro-to-protobuf

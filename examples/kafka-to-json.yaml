@@ -1,5 +1,6 @@
 # Prints a topic of Avro messages as JSON lines. With --drain it reads what the topic holds and ends; without, it
-# follows new messages. Start it on more machines to share the partitions among them.
+# follows new messages. A later run goes on from there, unless it has --from-start. Start it on more machines to share
+# the partitions among them.
 version: "2.2"
 pipelines:
   - id: kafka-to-json
