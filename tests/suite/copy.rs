@@ -64,6 +64,14 @@ fn binary_data_needs_a_framing_on_either_side() {
 }
 
 #[test]
+fn a_container_is_known_by_its_name() {
+    let folder = with_schemas();
+    output(folder.write("in", "{\"n\": 42}\n"), "in counts.AVRO?schema.path=count.avsc");
+    assert!(folder.read("counts.AVRO").starts_with(b"Obj\x01"));
+    assert_eq!(output(&folder, "counts.AVRO -"), "{\"n\":42}\n");
+}
+
+#[test]
 fn values_are_encoded_decoded_and_both() {
     let folder = with_schemas();
     folder.write("in", "{\"n\": 42}\n").write("n.proto", "syntax = 'proto3'; message N { int64 n = 1; }");

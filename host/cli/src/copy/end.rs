@@ -90,6 +90,7 @@ impl End {
     }
 
     fn read(address: &Address<'_>, side: Side) -> Result<Self, String> {
+        let ends_in = |known| Path::new(address.place).extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
         let kind = match address.scheme.as_deref() {
             // It would be taken for a path, and a folder would be named after its password.
             None if let Some((scheme, _)) = address.place.split_once(':')
@@ -98,9 +99,11 @@ impl End {
                 return Err(format!("expected `//` after `{scheme}:`"));
             }
             None | Some("file") => {
-                let extension = Path::new(address.place).extension().unwrap_or_default();
-                let has_columns = ["parquet", "arrow"].iter().any(|known| extension.eq_ignore_ascii_case(known));
-                if has_columns { Kind::Columns } else { Kind::File }
+                if ends_in("parquet") || ends_in("arrow") {
+                    Kind::Columns
+                } else {
+                    Kind::File
+                }
             }
             Some("kafka") => Kind::Kafka,
             Some("grpc" | "grpcs") => Kind::Grpc,
@@ -136,6 +139,9 @@ impl End {
             _ => {
                 let path = if address.scheme.is_some() { decoded(address.place)? } else { address.place.into() };
                 end.default("path", &path);
+                if ends_in("avro") {
+                    end.default("framing", "avro");
+                }
                 end.complete_file();
             }
         }

@@ -49,7 +49,7 @@ Examples:
     schemaduct copy --from 'grpc://127.0.0.1:50051?server_mode=true&topic=orders' \\
       --to 'postgres://me@localhost/app?table=orders&auto_create_table=true'";
 
-/// Move messages between Kafka, gRPC, files and Postgres
+/// Move messages between Kafka, gRPC, files, Parquet and Postgres
 #[derive(clap::Args)]
 #[command(after_help = HELP, mut_arg("url", |url| url.required(false)))]
 pub(crate) struct Copy {

@@ -56,7 +56,7 @@ impl Fixed for TextOnly {
     fn run(batch: &mut Batch) -> Result<(), Error> {
         batch.retain(|row| match row.data(Part::After) {
             Data::Raw(bytes) if as_text(bytes).is_none() => Err(RowError::record(
-                "the payload is binary, for which a file needs a `framing`: add `?framing=length-prefixed` or \
+                "the payload is binary or not UTF-8, for which a file needs a `framing`: add `?framing=length-prefixed` or \
                  `?framing=base64` to it; to look at messages, use --decode or --envelope",
             )),
             _ => Ok(true),

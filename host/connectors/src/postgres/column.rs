@@ -77,7 +77,9 @@ impl RowWriter {
         let value = out.len();
         match self.format.write(row, out)? {
             Written::Tombstone if is_nullable => out.truncate(field),
-            Written::Tombstone => return Err(RowError::record("the payload is absent, and the column is NOT NULL")),
+            Written::Tombstone => {
+                return Err(RowError::record("the record is a tombstone, and the column is NOT NULL"));
+            }
             _ if out.len() - value > MAX_VALUE_BYTES => {
                 return Err(RowError::record("the payload is over the 1023 MiB that a column can hold"));
             }
