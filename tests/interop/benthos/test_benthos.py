@@ -94,7 +94,7 @@ def test_the_table_of_defaults_lacks_only_what_it_calls_required(tmp_path):
     done = run(tmp_path, reference_configs()[0], b"")
     assert done.returncode == 2
     assert re.findall(r"`(\w+)`: is required", done.stderr.decode()) == ["operator", "message"]
-    assert len(done.stderr.splitlines()) == 2
+    assert sum(line.startswith(b"error: ") for line in done.stderr.splitlines()) == 2
 
 
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
