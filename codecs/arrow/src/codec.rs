@@ -162,7 +162,7 @@ impl Framing {
             Format::Protobuf => frame.protobuf().map(|(indexes, body)| (Some(indexes), body))?,
             _ => (None, frame.avro()),
         };
-        let key = indexes.map_or(&[][..], |indexes| indexes.as_bytes());
+        let key = wire::Indexes::cache_key(indexes);
         let writer = match self.writers.get(&frame.id).and_then(|known| known.get(key)) {
             Some(writer) => writer.clone(),
             None => {

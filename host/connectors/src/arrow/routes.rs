@@ -70,7 +70,7 @@ impl Routes {
         };
         let indexes =
             (messages.format == Format::Protobuf).then(|| frame.protobuf()).transpose()?.map(|(indexes, _)| indexes);
-        let key = indexes.map_or(&[][..], Indexes::as_bytes);
+        let key = Indexes::cache_key(indexes);
         let route = match messages.by_indexes.get(key) {
             Some(route) => route,
             None => {
