@@ -45,5 +45,5 @@ pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
 pub use rest::{RestSource, Transport};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
 pub use schemaduct_net::{Cancel, Secret};
-pub use source::SchemaSource;
+pub use source::{Registration, Request, SchemaSource};
 pub use uuid::Uuid;

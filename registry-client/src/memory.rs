@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+use crate::{Error, ErrorKind, Registration, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
 
 /// Schemas held in memory, for programs that know theirs in advance, and for tests.
 ///
@@ -66,6 +66,13 @@ impl SchemaSource for MemorySource {
 
     fn versions(&self, subject: &str) -> Result<Vec<u32>> {
         Ok(self.lock().subject(subject)?.iter().map(|held| held.version).collect())
+    }
+
+    fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
+        let contents = self.lock();
+        let holders =
+            contents.subjects.values().flatten().filter(|held| contents.schemas.get(&id) == Some(&held.schema));
+        Ok(holders.map(|held| Registration { subject: held.subject.clone(), version: held.version }).collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The network: HTTP and TLS, and the credentials of the `auth.*` settings.
 
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, Method};
 use schemaduct_net::http::{Client, ClientCredentials, ClientOptions, OAuth, Response, basic_auth, bearer_auth};
 use schemaduct_net::tls::{SettingNames, TlsFiles};
 
@@ -46,6 +46,10 @@ impl HttpSource {
 impl Transport for HttpTransport {
     fn send(&self, url: &str, headers: HeaderMap, body: Option<(&str, &str)>) -> Result<Response> {
         Ok(self.client.send(url, headers, body)?)
+    }
+
+    fn request(&self, method: &Method, url: &str, headers: HeaderMap, body: Option<(&str, &str)>) -> Result<Response> {
+        Ok(self.client.request(method.clone(), url, headers, body)?)
     }
 
     fn credentials_advice(&self, status: u16, was_authorized: bool) -> &'static str {

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Result, Schema, SchemaId, SubjectVersion, Version};
+use http::Method;
+
+use crate::{Error, ErrorKind, Result, Schema, SchemaId, SubjectVersion, Version};
 
 /// Where schemas come from. Calls block, and may be made from any thread.
 ///
@@ -35,4 +37,45 @@ pub trait SchemaSource: Send + Sync {
         let _ = refresh;
         self.version(subject, Version::Latest)
     }
+
+    /// The versions that hold the schema `id`, in order of subject and version. Soft-deleted ones are given only if
+    /// there are no others.
+    ///
+    /// A registry that lacks this call, or refuses it to these credentials, gives none. So an error is an outage or a
+    /// cancellation, and a program that only labels its output needs no permission beyond reading schemas.
+    fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
+        let _ = id;
+        Ok(Vec::new())
+    }
+
+    /// Whether the registry has Confluent's REST API, and so takes a [`request`](Self::request).
+    fn has_confluent_api(&self) -> bool {
+        false
+    }
+
+    /// Makes any call of Confluent's REST API, and returns the JSON of the reply. It is never cached.
+    fn request(&self, request: &Request) -> Result<String> {
+        Err(Error::new(ErrorKind::Setup, format!("this registry has no call {} {}", request.method, request.path)))
+    }
+}
+
+/// A place where a schema is registered.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "rest", derive(serde::Deserialize))]
+pub struct Registration {
+    /// The subject.
+    pub subject: String,
+    /// Counted from 1.
+    pub version: u32,
+}
+
+/// A call of Confluent's REST API.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The HTTP method.
+    pub method: Method,
+    /// The path and query, already escaped, as in `/subjects/a%2Fb/versions?deleted=true`.
+    pub path: String,
+    /// JSON.
+    pub body: Option<String>,
 }

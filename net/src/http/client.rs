@@ -75,7 +75,17 @@ impl Client {
 
     /// GETs `url`, or POSTs a body, given as its media type and text.
     pub fn send(&self, url: &str, headers: HeaderMap, body: Option<(&str, &str)>) -> Result<Response> {
-        let method = if body.is_some() { Method::POST } else { Method::GET };
+        self.request(if body.is_some() { Method::POST } else { Method::GET }, url, headers, body)
+    }
+
+    /// As [`send`](Self::send), with any method.
+    pub fn request(
+        &self,
+        method: Method,
+        url: &str,
+        headers: HeaderMap,
+        body: Option<(&str, &str)>,
+    ) -> Result<Response> {
         let mut request = self.client.request(method, url).headers(headers);
         if let Some((media_type, text)) = body {
             request = request.header(header::CONTENT_TYPE, media_type).body(text.to_owned());

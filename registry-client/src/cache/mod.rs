@@ -11,7 +11,10 @@ use std::time::Duration;
 use self::latest::Latest;
 use self::results::ResultCache;
 use self::retry::Retrier;
-use crate::{Cancel, Config, Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+use crate::{
+    Cancel, Config, Error, ErrorKind, Registration, Request, Result, Schema, SchemaId, SchemaSource, SubjectVersion,
+    Version,
+};
 
 /// Remembers the answers of another source, and waits out its outages.
 ///
@@ -23,6 +26,7 @@ pub struct CachedSource {
     schemas: ResultCache<SchemaKey, Arc<Schema>>,
     versions: ResultCache<VersionKey, SubjectVersion>,
     latest: ResultCache<String, Arc<Latest>>,
+    registrations: ResultCache<SchemaId, Vec<Registration>>,
 }
 
 /// How look-ups were answered.
@@ -43,6 +47,7 @@ impl CachedSource {
             schemas: ResultCache::new(|schema| size(schema)),
             versions: ResultCache::new(|version| size(&version.schema)),
             latest: ResultCache::new(|latest| size(&latest.known().schema)),
+            registrations: ResultCache::new(|all| all.iter().map(|one| size_of_val(one) + one.subject.len()).sum()),
         }
     }
 
@@ -136,6 +141,19 @@ impl SchemaSource for CachedSource {
     fn latest(&self, subject: &str, refresh: Duration) -> Result<SubjectVersion> {
         let latest = self.latest.get(subject, || self.fetch_version(subject, Version::Latest).map(Latest::new))?;
         self.within_limit(latest.refreshed(subject, refresh, &self.retrier))
+    }
+
+    fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
+        self.registrations.get(&id, || self.retrier.call(move |source| source.registrations(id)))
+    }
+
+    fn has_confluent_api(&self) -> bool {
+        self.retrier.source().has_confluent_api()
+    }
+
+    fn request(&self, request: &Request) -> Result<String> {
+        let request = request.clone();
+        self.retrier.call(move |source| source.request(&request))
     }
 }
 

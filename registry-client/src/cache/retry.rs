@@ -29,6 +29,10 @@ impl Retrier {
         Self { source, location: config.location(), is_embedded, timeout: config.timeout, cancel: cancel.clone() }
     }
 
+    pub(super) fn source(&self) -> &dyn SchemaSource {
+        &*self.source
+    }
+
     pub(super) fn location(&self) -> &str {
         &self.location
     }

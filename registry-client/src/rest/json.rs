@@ -30,6 +30,12 @@ pub(super) struct IdResponse {
 }
 
 #[derive(Deserialize)]
+pub(super) struct ContextId {
+    pub(super) context: String,
+    pub(super) id: u32,
+}
+
+#[derive(Deserialize)]
 pub(super) struct ErrorResponse {
     pub(super) error_code: u32,
     pub(super) message: Option<String>,

@@ -12,11 +12,13 @@ use std::sync::Arc;
 use schemaduct_net::http::escape;
 use serde::de::DeserializeOwned;
 
-use self::json::{IdResponse, SchemaResponse, VersionResponse};
+use self::json::{ContextId, IdResponse, SchemaResponse, VersionResponse};
 use self::servers::Servers;
 pub use self::transport::Transport;
 use crate::schema::{context_of, qualify};
-use crate::{Config, Error, ErrorKind, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+use crate::{
+    Config, Error, ErrorKind, Registration, Request, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version,
+};
 
 /// A Confluent-compatible registry, reached through `E`. A call tries each URL once and remembers nothing.
 pub struct RestSource<E> {
@@ -50,24 +52,34 @@ impl<E: Transport> RestSource<E> {
         }
     }
 
-    /// Reads a whole listing. A server may cut one short, and gives no sign of that, so the rest is always asked for.
     fn list<T: DeserializeOwned + Clone + Eq + Hash>(&self, path: &str) -> Result<Vec<T>> {
-        let separator = if path.contains('?') { '&' } else { '?' };
-        let (mut items, mut seen, mut offset) = (Vec::new(), HashSet::new(), 0);
-        let mut page: Vec<T> = self.servers.call(path, None)?;
-        loop {
-            let known = items.len();
-            offset += page.len();
-            items.extend(page.into_iter().filter(|item| seen.insert(item.clone())));
-            // A server that has no paging sends the same items again.
-            if items.len() == known {
-                return Ok(items);
+        list_all(path, |path| self.servers.call(path, None))
+    }
+
+    fn find_registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
+        let (id, context) = match id {
+            SchemaId::Id(id) => (id, self.context.clone()),
+            SchemaId::Guid(guid) => {
+                let ids: Vec<ContextId> = self.servers.call(&format!("/schemas/guids/{guid}/ids"), None)?;
+                let ids = ids.into_iter().map(|ContextId { context, id }| match &*context {
+                    "." => (id, String::new()),
+                    context => (id, format!(":{context}:")),
+                });
+                let Some(nearest) = ids.min_by_key(|(_, context)| *context != self.context) else {
+                    return Ok(Vec::new());
+                };
+                nearest
             }
-            page = match self.servers.call(&format!("{path}{separator}offset={offset}"), None) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-                page => page?,
-            };
-        }
+        };
+        let in_context = if context.is_empty() { String::new() } else { format!("&subject={}", escape(&context)) };
+        let list = |deleted| self.list(&format!("/schemas/ids/{id}/versions?deleted={deleted}{in_context}"));
+        let mut found = match list(false) {
+            Ok(live) if !live.is_empty() => live,
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => list(true)?,
+        };
+        found.sort();
+        Ok(found)
     }
 
     fn subject_path(&self, subject: &str, rest: &str) -> Result<String> {
@@ -150,11 +162,53 @@ impl<E: Transport> SchemaSource for RestSource<E> {
         versions.sort_unstable();
         Ok(versions)
     }
+
+    fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
+        self.find_registrations(id).or_else(|error| match error.kind() {
+            ErrorKind::Outage | ErrorKind::Cancelled => Err(error.context(format_args!("the subjects of {id}"))),
+            _ => {
+                tracing::debug!("the registry does not name the subjects of {id}: {error}");
+                Ok(Vec::new())
+            }
+        })
+    }
+
+    fn has_confluent_api(&self) -> bool {
+        true
+    }
+
+    fn request(&self, Request { method, path, body }: &Request) -> Result<String> {
+        let path = match self.context.trim_matches(':') {
+            "" => path.clone(),
+            context => format!("/contexts/{}{path}", escape(context)),
+        };
+        self.servers.call_with::<serde_json::Value>(method, &path, body.as_deref()).map(|reply| reply.to_string())
+    }
 }
 
 impl<E: Transport> fmt::Debug for RestSource<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RestSource").field("urls", &self.servers.urls()).finish_non_exhaustive()
+    }
+}
+
+/// Reads a whole listing. A server may cut one short, and gives no sign of that, so the rest is always asked for.
+pub(crate) fn list_all<T: Clone + Eq + Hash>(path: &str, get: impl Fn(&str) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    let separator = if path.contains('?') { '&' } else { '?' };
+    let (mut items, mut seen, mut offset) = (Vec::new(), HashSet::new(), 0);
+    let mut page: Vec<T> = get(path)?;
+    loop {
+        let known = items.len();
+        offset += page.len();
+        items.extend(page.into_iter().filter(|item| seen.insert(item.clone())));
+        // A server that has no paging sends the same items again.
+        if items.len() == known {
+            return Ok(items);
+        }
+        page = match get(&format!("{path}{separator}offset={offset}")) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            page => page?,
+        };
     }
 }
 

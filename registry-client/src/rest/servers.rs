@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use http::{HeaderMap, HeaderValue, header};
+use http::{HeaderMap, HeaderValue, Method, header};
 use schemaduct_net::http::{Endpoint, Response, basic_auth, quote, sensitive_header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -74,12 +74,16 @@ impl<E: Transport> Servers<E> {
 
     /// GETs `path`, or POSTs `body` to it.
     pub(super) fn call<T: DeserializeOwned>(&self, path: &str, body: Option<&str>) -> Result<T> {
-        self.fail_over(|server| self.call_server(server, path, body))
+        self.call_with(if body.is_some() { &Method::POST } else { &Method::GET }, path, body)
+    }
+
+    pub(super) fn call_with<T: DeserializeOwned>(&self, method: &Method, path: &str, body: Option<&str>) -> Result<T> {
+        self.fail_over(|server| self.call_server(server, method, path, body))
     }
 
     pub(super) fn probe(&self) -> Result<()> {
         self.servers.iter().try_for_each(|server| {
-            let error = match self.request::<Vec<IgnoredAny>>(server, PROBE_PATH, None) {
+            let error = match self.request::<Vec<IgnoredAny>>(server, &Method::GET, PROBE_PATH, None) {
                 // Credentials that may read schemas need not be permitted to list subjects.
                 Ok(_) | Err(Failure::Forbidden(_)) => return Ok(()),
                 Err(Failure::Ambiguous(error)) => server.not_a_registry(&error.to_string()),
@@ -112,27 +116,44 @@ impl<E: Transport> Servers<E> {
 
     /// A 400 or 404 fails a record only if a probe shows that a registry sent it. A wrong path prefix, or an ingress whose backend is
     /// restarting, answers 404 to everything, and must not fill the dead-letter queue.
-    fn call_server<T: DeserializeOwned>(&self, server: &Server, path: &str, body: Option<&str>) -> Result<T> {
-        match self.request(server, path, body) {
+    fn call_server<T: DeserializeOwned>(
+        &self,
+        server: &Server,
+        method: &Method,
+        path: &str,
+        body: Option<&str>,
+    ) -> Result<T> {
+        match self.request(server, method, path, body) {
             Ok(value) => return Ok(value),
             Err(Failure::Definite(error) | Failure::Forbidden(error)) => return Err(error),
             Err(Failure::Ambiguous(_)) => {}
         }
-        match self.request::<Vec<IgnoredAny>>(server, PROBE_PATH, None) {
+        match self.request::<Vec<IgnoredAny>>(server, &Method::GET, PROBE_PATH, None) {
             Err(Failure::Ambiguous(error)) => Err(server.not_a_registry(&error.to_string())),
             Err(Failure::Definite(error) | Failure::Forbidden(error)) if !error.fails_record() => Err(error),
             // Asked again, since the registry may have come back only just before the probe.
             _ => self
-                .request(server, path, body)
+                .request(server, method, path, body)
                 .map_err(|(Failure::Definite(error) | Failure::Forbidden(error) | Failure::Ambiguous(error))| error),
         }
     }
 
-    fn request<T: DeserializeOwned>(&self, server: &Server, path: &str, body: Option<&str>) -> Result<T, Failure> {
+    fn request<T: DeserializeOwned>(
+        &self,
+        server: &Server,
+        method: &Method,
+        path: &str,
+        body: Option<&str>,
+    ) -> Result<T, Failure> {
         let send = |authorization: &Option<HeaderValue>| {
             let mut headers = self.headers.clone();
             headers.extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
-            self.transport.send(&format!("{}{path}", server.url), headers, body.map(|body| (MEDIA_TYPE, body)))
+            self.transport.request(
+                method,
+                &format!("{}{path}", server.url),
+                headers,
+                body.map(|body| (MEDIA_TYPE, body)),
+            )
         };
         let mut authorization = server.authorization.clone().or(self.transport.authorization()?);
         let mut response = send(&authorization)?;
@@ -171,6 +192,9 @@ impl Server {
         };
         let code = details.as_ref().map(|details| details.error_code);
         Failure::Definite(match (response.status.as_u16(), code) {
+            (405 | 501, Some(_)) | (501, _) => {
+                explained(ErrorKind::Setup).context("the registry does not offer this call")
+            }
             _ if response.outage().is_some() => explained(ErrorKind::Outage).with_retry_after(response.retry_after),
             (404, Some(40400..=40499)) => {
                 self.is_confirmed.store(true, Relaxed);

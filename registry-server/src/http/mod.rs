@@ -29,6 +29,13 @@ pub fn router(store: Store) -> Router {
     Router::new().fallback(answer).with_state(store)
 }
 
+/// Answers a call of the API that comes from this process.
+pub(crate) fn answer_in_process(store: &Store, request: &schemaduct_registry_client::Request) -> Result<String> {
+    let uri = request.path.parse().map_err(|error| ErrorCode::BadRequest.with_message(error))?;
+    let body = request.body.clone().unwrap_or_default().into();
+    Ok(routes::route(&Call::new(store.clone(), request.method.clone(), &uri, body)?)?.0)
+}
+
 async fn answer(State(store): State<Store>, request: Request) -> Result<JsonBody> {
     let (head, body) = request.into_parts();
     refuse_cross_site_form(&head.method, &head.headers)?;

@@ -2,18 +2,15 @@
 
 use std::sync::Arc;
 
-use schemaduct_registry_client::{Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
+use schemaduct_registry_client::{Registration, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
 
 use super::{Db, SchemaInput, Store, StoredSchema, VersionEntry, Visibility};
+use crate::error::ErrorCode;
 use crate::subject::{DEFAULT_CONTEXT, Subject};
 
 impl SchemaSource for Store {
     fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
-        let stored = self.query_store(|db| match id {
-            SchemaId::Id(id) => db.schema_by_id(DEFAULT_CONTEXT, id),
-            SchemaId::Guid(guid) => db.schema_by_guid(DEFAULT_CONTEXT, guid),
-        });
-        Ok(stored?.content.schema)
+        Ok(self.query_store(|db| find(db, id))?.content.schema)
     }
 
     fn version(&self, subject: &str, version: Version) -> Result<SubjectVersion> {
@@ -49,11 +46,38 @@ impl SchemaSource for Store {
         let entries = self.query_store(|db| db.entries(&named(subject), Visibility::Live))?;
         Ok(entries.iter().map(|entry| entry.version).collect())
     }
+
+    fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
+        let entries = self.query_store(|db| match find(db, id) {
+            Err(error) if error.code == ErrorCode::NoSchema => Ok(Vec::new()),
+            stored => db.entries_with_schema(stored?.key, Visibility::All),
+        })?;
+        let only_deleted = entries.iter().all(|entry| entry.deleted);
+        let entries = entries.into_iter().filter(|entry| only_deleted || !entry.deleted);
+        Ok(entries.map(|entry| Registration { subject: entry.subject.to_string(), version: entry.version }).collect())
+    }
+
+    #[cfg(feature = "server")]
+    fn has_confluent_api(&self) -> bool {
+        true
+    }
+
+    #[cfg(feature = "server")]
+    fn request(&self, request: &schemaduct_registry_client::Request) -> Result<String> {
+        crate::http::answer_in_process(self, request).map_err(|error| self.client_error(error))
+    }
 }
 
 impl Store {
     fn query_store<T>(&self, query: impl FnOnce(&Db) -> crate::error::Result<T>) -> Result<T> {
         self.read(query).map_err(|error| self.client_error(error))
+    }
+}
+
+fn find(db: &Db, id: SchemaId) -> crate::error::Result<StoredSchema> {
+    match id {
+        SchemaId::Id(id) => db.schema_by_id(DEFAULT_CONTEXT, id),
+        SchemaId::Guid(guid) => db.schema_by_guid(DEFAULT_CONTEXT, guid),
     }
 }
 
