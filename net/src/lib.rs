@@ -1,8 +1,10 @@
 //! What schemaduct's clients and servers share, whichever protocol they speak.
 //!
 //! With no features it opens no socket or file, and builds for WebAssembly. The feature `tls` adds the module `tls`,
-//! and `http` adds a blocking HTTP client and OAuth.
+//! `http` adds a blocking HTTP client and OAuth, and `aws` adds AWS's credentials and signatures.
 
+#[cfg(feature = "aws")]
+pub mod aws;
 mod backoff;
 mod cancel;
 mod error;

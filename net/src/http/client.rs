@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, Method, header};
 use reqwest::redirect::Policy;
-use reqwest::{RequestBuilder, Url};
+use reqwest::{ClientBuilder, RequestBuilder, Url};
 use tokio::runtime::{self, Runtime};
 
 use super::Response;
@@ -48,12 +48,22 @@ pub struct ClientOptions {
 impl Client {
     /// Reads the PEM files. It makes no request.
     pub fn new(tls: TlsFiles<'_>, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
+        Self::build(reqwest::Client::builder(), tls, options, cancel)
+    }
+
+    /// As [`new`](Self::new), but it connects directly whatever the proxy variables say.
+    #[cfg(feature = "aws")]
+    pub(crate) fn without_proxy(tls: TlsFiles<'_>, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
+        Self::build(reqwest::Client::builder().no_proxy(), tls, options, cancel)
+    }
+
+    fn build(builder: ClientBuilder, tls: TlsFiles<'_>, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
         // Redirects stay within one origin, so that credentials and the client certificate reach no other server.
         let redirects = Policy::custom(|next| match next.previous() {
             [first, rest @ ..] if rest.len() < MAX_REDIRECTS && first.origin() == next.url().origin() => next.follow(),
             _ => next.stop(),
         });
-        let client = reqwest::Client::builder()
+        let client = builder
             .user_agent(concat!("schemaduct/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(tls.client_config(Verification::Full)?)
             .redirect(redirects)
@@ -90,15 +100,28 @@ impl Client {
         if let Some((media_type, text)) = body {
             request = request.header(header::CONTENT_TYPE, media_type).body(text.to_owned());
         }
+        self.run(exchange(request, self.options, self.tls_names))
+    }
+
+    /// Sends any request, from a future that is being [`run`](Self::run).
+    #[cfg(feature = "aws")]
+    pub(crate) async fn exchange(&self, request: http::Request<bytes::Bytes>) -> Result<Response> {
+        let (parts, body) = request.into_parts();
+        let request = self.client.request(parts.method, parts.uri.to_string()).headers(parts.headers).body(body);
+        exchange(request, self.options, self.tls_names).await
+    }
+
+    /// Runs `task` on the client's thread, and blocks until it ends or is cancelled.
+    pub(crate) fn run<T: Send + 'static>(&self, task: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
         // A channel rather than `block_on`, which panics when the caller is itself async.
         let (sender, receiver) = mpsc::channel();
-        let (cancel, options, tls_names) = (self.cancel.clone(), self.options, self.tls_names);
+        let cancel = self.cancel.clone();
         if let Some(runtime) = &self.runtime {
             runtime.spawn(async move {
                 let response = tokio::select! {
                     biased;
                     () = cancel.cancelled() => Err(Error::new(ErrorKind::Cancelled, "the request was cancelled")),
-                    response = exchange(request, options, tls_names) => response,
+                    response = task => response,
                 };
                 drop(sender.send(response));
             });
