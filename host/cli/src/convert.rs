@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use schemaduct_connectors::{FileDestination, FileSource, Framing};
-use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint};
+use schemaduct_connectors::{FileSource, Framing};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::settings::Scalar;
 use schemaduct_sdk::{Error, Settings};
 
 use crate::Failed;
 use crate::connection::Connection;
-use crate::copy::{CodecFlags, Conversion, Medium, Subject, Transfer};
+use crate::transfer::{CodecFlags, Conversion, Input, Medium, Output, Subject, Transfer, connector};
 
 /// Turn registry-framed Avro or Protobuf into JSON lines
 #[derive(clap::Args)]
@@ -90,28 +89,11 @@ fn to_stdout(
     source.unions = conversion.flags.unions;
     source.limits = connection.limits()?;
     source.limits.message = conversion.json_limit(connection)?.unwrap_or(source.limits.message);
-    let output = [("path", "-"), ("sdk.record.format", "payload")];
-    let output = FileDestination::from_pairs(output).expect("the settings are valid");
-    let transfer = Transfer {
-        source: &|records| Ok(connector(FileSource { records, ..source.clone() })),
-        destination: connector(FileDestination { framing: output_framing, ..output }),
-        from: match input_framing {
-            None => Medium::Text,
-            Some(Framing::Avro) => Medium::Container,
-            Some(_) => Medium::Payloads,
-        },
-        to: Medium::Payloads,
-        input,
-        container_takes_arrays: None,
-        conversion,
-        connection,
-        drain: false,
-        handles_signals: false,
+    let medium = match input_framing {
+        None => Medium::Text,
+        Some(Framing::Avro) => Medium::Container,
+        Some(_) => Medium::Payloads,
     };
-    transfer.run()
-}
-
-/// It needs no name, since the errors of a file have the file's.
-fn connector<C: Connector>(settings: C) -> Endpoint<C::Open> {
-    Component { id: String::new(), plugin: "", configured: ConfiguredConnector::new(settings) }.into()
+    let input = Input::new(medium, input.into(), |records| Ok(connector(FileSource { records, ..source })));
+    Transfer::new(input, Output::stdout(output_framing), conversion, connection).run()
 }

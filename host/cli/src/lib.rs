@@ -23,6 +23,7 @@ mod completions;
 mod connection;
 mod convert;
 mod copy;
+mod envelope;
 mod init;
 mod log;
 mod monitor;
@@ -32,6 +33,7 @@ mod registries;
 mod registry;
 mod run;
 mod signals;
+mod transfer;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -61,8 +63,8 @@ use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_sdk::{Error, ErrorKind};
 
-use crate::copy::Wording;
 use crate::log::LogOptions;
+use crate::transfer::Wording;
 
 /// The plugins that come with schemaduct.
 pub fn catalogue() -> Catalogue {

@@ -19,7 +19,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::copy::Wording;
+use crate::transfer::Wording;
 
 /// How many lines one place in the code may log in a period.
 const MOST_LINES: u32 = 20;

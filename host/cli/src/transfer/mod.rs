@@ -1,19 +1,30 @@
 //! The one pipeline behind `copy`, `decode` and `encode`: a source, the steps that its flags call for, a destination.
 
-use std::path::Path;
+mod address;
+mod codecs;
+mod end;
+mod input;
+mod last;
+mod limit;
+mod output;
+pub(crate) mod steps;
+mod wording;
 
 use schemaduct_connectors::Records;
-use schemaduct_pipeline::{AnyDestination, Endpoint, Options, Pipeline, RecordSource, Step};
+use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint, Options, Pipeline, Step};
 use schemaduct_registry_client::Cancel;
 use schemaduct_sdk::settings::ByteSize;
 use schemaduct_sdk::{Context, Error, Part};
 
-use super::codecs::{CodecFlags, Subject};
-use super::end::has_extension;
-use super::{envelope, steps};
+pub(crate) use self::codecs::{CodecFlags, Subject};
+use self::end::has_extension;
+pub(crate) use self::end::{End, EndKind, Side};
+pub(crate) use self::input::Input;
+pub(crate) use self::output::Output;
+pub(crate) use self::wording::Wording;
 use crate::connection::Connection;
 use crate::registries::Registries;
-use crate::{Failed, run, signals};
+use crate::{Failed, envelope, run, signals};
 
 /// One byte of a string prints as at most six.
 const JSON_GROWTH: usize = 6;
@@ -21,15 +32,8 @@ const LONGEST_LINE: usize = 1 << 30;
 
 /// What a command has chosen.
 pub(crate) struct Transfer<'a> {
-    /// Makes the source, once it is known what the records of a file of lines are.
-    pub(crate) source: &'a dyn Fn(Records) -> Result<Endpoint<dyn RecordSource>, Error>,
-    pub(crate) destination: Endpoint<AnyDestination>,
-    pub(crate) from: Medium,
-    pub(crate) to: Medium,
-    /// The file that the source reads, if it reads one.
-    pub(crate) input: &'a Path,
-    /// If the destination is a container, whether an array can be one of its records.
-    pub(crate) container_takes_arrays: Option<bool>,
+    pub(crate) input: Input<'a>,
+    pub(crate) output: Output,
     pub(crate) conversion: &'a Conversion<'a>,
     pub(crate) connection: &'a Connection,
     /// Whether to end when the source has nothing more.
@@ -64,6 +68,11 @@ pub(crate) struct Conversion<'a> {
 }
 
 impl Conversion<'_> {
+    /// The flags that a source or a destination may have as settings.
+    fn settings<'c>(&self, connection: &'c Connection) -> impl Iterator<Item = (&'c str, String)> {
+        connection.limit_settings().chain(self.flags.settings())
+    }
+
     /// The limit for an input of JSON, which must be let in at the size that the largest message is printed at.
     pub(crate) fn json_limit(&self, connection: &Connection) -> Result<Option<ByteSize>, Error> {
         let limits = (self.encode_value.is_some() && !self.decode).then(|| connection.limits()).transpose()?;
@@ -72,21 +81,32 @@ impl Conversion<'_> {
 }
 
 impl Medium {
-    pub(super) fn has_keys(self) -> bool {
+    pub(crate) fn has_keys(self) -> bool {
         matches!(self, Self::Envelopes | Self::Table | Self::Messages)
     }
 }
 
-impl Transfer<'_> {
+impl<'a> Transfer<'a> {
+    /// A transfer that reads until its source ends, as a filter in a shell pipe does.
+    pub(crate) fn new(
+        input: Input<'a>,
+        output: Output,
+        conversion: &'a Conversion<'a>,
+        connection: &'a Connection,
+    ) -> Self {
+        Self { input, output, conversion, connection, drain: false, handles_signals: false }
+    }
+
     pub(crate) fn run(self) -> Result<(), Failed> {
         let mut steps = self.steps_after_source()?;
         let (context, takes_arrays) = self.add_codecs(&mut steps)?;
         steps.extend(self.step_before_destination());
+        let records = self.records(takes_arrays);
         let pipeline = Pipeline {
             id: String::new(),
-            sources: vec![(self.source)(self.records(takes_arrays))?],
+            sources: vec![(self.input.source)(records)?],
             steps,
-            destinations: vec![self.destination],
+            destinations: vec![self.output.destination],
             dead_letters: None,
             advice: "",
         };
@@ -102,11 +122,11 @@ impl Transfer<'_> {
 
     /// A file is read as JSON wherever it is known to hold that. `takes_arrays` is about the encoder of values.
     fn records(&self, takes_arrays: Option<bool>) -> Records {
-        match (self.from, takes_arrays.or(self.container_takes_arrays)) {
+        match (self.input.medium, takes_arrays.or(self.output.container_takes_arrays)) {
             (Medium::Envelopes, _) | (Medium::Text, Some(false)) => Records::Items,
             (Medium::Text, Some(true)) => Records::Values,
-            (Medium::Text, None) if self.to == Medium::Table => Records::Items,
-            (Medium::Text, None) if has_extension(self.input, "json") => Records::Values,
+            (Medium::Text, None) if self.output.medium == Medium::Table => Records::Items,
+            (Medium::Text, None) if has_extension(&self.input.path, "json") => Records::Values,
             _ => Records::Lines,
         }
     }
@@ -114,17 +134,20 @@ impl Transfer<'_> {
     fn steps_after_source(&self) -> Result<Vec<Step>, Error> {
         let Conversion { decode, encode_key, encode_value, .. } = self.conversion;
         let mut steps = Vec::new();
-        if self.from == Medium::Envelopes {
+        if self.input.medium == Medium::Envelopes {
             steps.push(envelope::reader([encode_key, encode_value].map(|subject| subject.is_some() && !decode)));
         }
-        if self.from == Medium::Text && encode_value.is_none() {
+        if self.input.medium == Medium::Text && encode_value.is_none() {
             steps.push(steps::refuse_binary());
         }
-        if !self.from.has_keys() && self.to.has_keys() {
+        if !self.input.medium.has_keys() && self.output.medium.has_keys() {
             steps.push(steps::drop_keys());
         }
-        if matches!(self.from, Medium::Text | Medium::Envelopes) && self.to == Medium::Table && encode_value.is_none() {
-            steps.push(steps::parse_json(self.connection.limits()?, self.from == Medium::Envelopes));
+        if matches!(self.input.medium, Medium::Text | Medium::Envelopes)
+            && self.output.medium == Medium::Table
+            && encode_value.is_none()
+        {
+            steps.push(steps::parse_json(self.connection.limits()?, self.input.medium == Medium::Envelopes));
         }
         Ok(steps)
     }
@@ -133,16 +156,17 @@ impl Transfer<'_> {
     /// value, if values are encoded.
     fn add_codecs(&self, steps: &mut Vec<Step>) -> Result<(Context, Option<bool>), Error> {
         let Conversion { decode, encode_key, encode_value, flags } = self.conversion;
-        let has_frames = *decode && self.from != Medium::Container;
-        let decodes_keys = has_frames && (self.to == Medium::Envelopes || encode_key.is_some());
+        let has_frames = *decode && self.input.medium != Medium::Container;
+        let decodes_keys = has_frames && (self.output.medium == Medium::Envelopes || encode_key.is_some());
         // A table makes its columns straight from frames, which is quicker, but it allows no trailing bytes.
-        let takes_frames = self.to == Medium::Table && encode_value.is_none() && !flags.ignores_trailing_bytes();
+        let takes_frames =
+            self.output.medium == Medium::Table && encode_value.is_none() && !flags.ignores_trailing_bytes();
         // A table source decodes its own rows, by the schema that its file carries.
-        let decodes_values = has_frames && !takes_frames && self.from != Medium::Table;
+        let decodes_values = has_frames && !takes_frames && self.input.medium != Medium::Table;
         if !decodes_values && !decodes_keys && encode_key.is_none() && encode_value.is_none() {
             return Ok((Registries::default().context(Cancel::new()), None));
         }
-        let registry = self.connection.open_for(self.input)?;
+        let registry = self.connection.open_for(&self.input.path)?;
         steps.extend(decodes_keys.then(|| flags.key_decoder(&registry, encode_key.is_some())));
         steps.extend(decodes_values.then(|| flags.value_decoder(&registry)));
         let key = encode_key.as_ref().map(|subject| flags.encoder(&registry, Part::Key, subject)).transpose()?;
@@ -153,10 +177,17 @@ impl Transfer<'_> {
     }
 
     fn step_before_destination(&self) -> Option<Step> {
-        match self.to {
+        match self.output.medium {
             Medium::Envelopes => Some(envelope::writer()),
-            Medium::Text if self.from != Medium::Text && !self.conversion.decode => Some(steps::refuse_binary()),
+            Medium::Text if self.input.medium != Medium::Text && !self.conversion.decode => {
+                Some(steps::refuse_binary())
+            }
             _ => None,
         }
     }
+}
+
+/// It needs no name, since the errors of a file have the file's.
+pub(crate) fn connector<C: Connector>(settings: C) -> Endpoint<C::Open> {
+    Component { id: String::new(), plugin: "", configured: ConfiguredConnector::new(settings) }.into()
 }

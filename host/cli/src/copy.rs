@@ -1,32 +1,15 @@
 //! `schemaduct copy`, which is a pipeline from one URL to another.
 
-mod address;
-mod codecs;
-mod end;
-mod envelope;
-mod last;
-mod limit;
-mod steps;
-mod transfer;
-mod wording;
-
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::Path;
 
-use schemaduct_connectors::{Records, container_schema};
-use schemaduct_pipeline::{Catalogue, Endpoint, RecordSource};
+use schemaduct_pipeline::Catalogue;
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::Error;
 use schemaduct_sdk::settings::unknown_name;
 
-pub(crate) use self::codecs::{CodecFlags, Subject};
-use self::end::{End, EndKind, Side};
-use self::last::Last;
-use self::limit::Limit;
-pub(crate) use self::transfer::{Conversion, Medium, Transfer};
-pub(crate) use self::wording::Wording;
 use crate::Failed;
 use crate::connection::Connection;
+use crate::transfer::{CodecFlags, Conversion, End, EndKind, Input, Medium, Output, Side, Subject, Transfer};
 
 const HELP: &str = "\
 URLs:
@@ -113,21 +96,14 @@ impl Copy {
             encode_value: subject(self.encode.as_deref(), self.message.as_deref()),
             flags: self.flags,
         };
-        let flags: Vec<_> = self.connection.limit_settings().chain(self.flags.settings()).collect();
-        let input = from.get("path").unwrap_or_default();
-        let transfer = Transfer {
-            source: &|records| self.source(&from, records, &conversion, &flags, catalogue),
-            destination: to.configure(catalogue.destinations(), &flags, &self.connection)?.into(),
-            from: from.medium(self.envelope),
-            to: to.medium(self.envelope),
-            input: input.as_ref(),
-            container_takes_arrays: self.container_takes_arrays(&to)?,
-            conversion: &conversion,
-            connection: &self.connection,
+        let input = Input::url(&from, from.medium(self.envelope), &conversion, &self.connection, catalogue);
+        let output = Output::url(&to, to.medium(self.envelope), &conversion, &self.connection, catalogue)?;
+        Transfer {
             drain: self.drain || self.last.is_some(),
             handles_signals: true,
-        };
-        transfer.run()
+            ..Transfer::new(input.last(self.last).limit(self.limit), output, &conversion, &self.connection)
+        }
+        .run()
     }
 
     fn ends(&self) -> Result<(End, End), Error> {
@@ -183,38 +159,6 @@ impl Copy {
             ),
         ];
         faults.into_iter().find(|(is_wrong, _)| *is_wrong).map_or(Ok(()), |(_, fault)| Err(fault))
-    }
-
-    fn container_takes_arrays(&self, to: &End) -> Result<Option<bool>, Error> {
-        let Some(path) = to.get("path").filter(|_| to.medium(self.envelope) == Medium::Container) else {
-            return Ok(None);
-        };
-        let (schema_path, limits) = (to.get("schema.path"), self.connection.limits()?.into());
-        let schema = container_schema(path.as_ref(), schema_path.as_deref().map(Path::new), limits);
-        Ok(Some(schema.is_none_or(|schema| schema.can_be_array())))
-    }
-
-    fn source(
-        &self,
-        from: &End,
-        records: Records,
-        conversion: &Conversion<'_>,
-        flags: &[(&str, String)],
-        catalogue: &Catalogue,
-    ) -> Result<Endpoint<dyn RecordSource>, Error> {
-        let limit = conversion.json_limit(&self.connection)?.filter(|_| from.kind == EndKind::File);
-        let limit = limit.map(|limit| ("limits.message", limit.0.to_string()));
-        let records = from.is_plain_file().then(|| ("records", records.name().into()));
-        let flags: Vec<_> = limit.into_iter().chain(records).chain(flags.iter().cloned()).collect();
-        let mut source = from.configure(catalogue.sources(), &flags, &self.connection)?;
-        if let Some(count) = self.last {
-            source.configured = source.configured.adapted(move |_| Last::new(count.get()));
-        }
-        if let Some(count) = self.limit {
-            let limit = Limit::new(count.get());
-            source.configured = source.configured.adapted(move |_| limit.resumed());
-        }
-        Ok(source.into())
     }
 }
 

@@ -8,8 +8,8 @@ mod write;
 
 use schemaduct_value::Limits;
 
-pub(super) use self::read::reader;
-pub(super) use self::write::writer;
+pub(crate) use self::read::reader;
+pub(crate) use self::write::writer;
 
 /// Lets in whatever a decoder can print, where a union's wrapper may double each level.
 fn limits() -> Limits {

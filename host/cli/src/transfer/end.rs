@@ -15,14 +15,14 @@ use crate::connection::Connection;
 
 const SCHEMES: [&str; 6] = ["file", "grpc", "grpcs", "kafka", "postgres", "postgresql"];
 
-pub(super) struct End {
-    pub(super) kind: EndKind,
+pub(crate) struct End {
+    pub(crate) kind: EndKind,
     side: Side,
     settings: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum EndKind {
+pub(crate) enum EndKind {
     File,
     Columns,
     Kafka,
@@ -31,37 +31,37 @@ pub(super) enum EndKind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Side {
+pub(crate) enum Side {
     From,
     To,
 }
 
 impl End {
-    pub(super) fn parse(url: &str, side: Side) -> Result<Self, Error> {
+    pub(crate) fn parse(url: &str, side: Side) -> Result<Self, Error> {
         Self::read(&Address::new(url), side).map_err(|fault| Error::config(format_args!("--{side}: {fault}")))
     }
 
     /// The setting that the URL gives, or else the environment.
-    pub(super) fn get(&self, key: &str) -> Option<String> {
+    pub(crate) fn get(&self, key: &str) -> Option<String> {
         let value = self.in_url(key).map(String::from).or_else(|| self.variable(key));
         value.map(|value| value.trim().into())
     }
 
     /// Sets `key`, unless the URL or the environment does.
-    pub(super) fn default(&mut self, key: &str, value: &str) {
+    pub(crate) fn default(&mut self, key: &str, value: &str) {
         if self.variable(key).is_none() {
             self.set(key, value);
         }
     }
 
     /// Whether it is a file that is read once, and of which the user has not said how.
-    pub(super) fn is_plain_file(&self) -> bool {
+    pub(crate) fn is_plain_file(&self) -> bool {
         let is_followed = self.get("follow").is_some_and(|follow| !follow.eq_ignore_ascii_case("false"));
         self.kind == EndKind::File && self.get("framing").is_none() && !is_followed
     }
 
     /// What it holds. With `--envelope`, a file of lines holds envelopes.
-    pub(super) fn medium(&self, has_envelopes: bool) -> Medium {
+    pub(crate) fn medium(&self, has_envelopes: bool) -> Medium {
         match (self.kind, self.get("framing").as_deref()) {
             (EndKind::File, _) if self.get("format").as_deref() == Some("dead-letter") => Medium::Messages,
             (EndKind::File, None | Some("lines" | "json")) if has_envelopes => Medium::Envelopes,
@@ -73,7 +73,7 @@ impl End {
         }
     }
 
-    pub(super) fn is_same_topic(&self, to: &Self) -> bool {
+    pub(crate) fn is_same_topic(&self, to: &Self) -> bool {
         let is_read =
             |topic: String| self.get("topics").is_some_and(|all| all.split(',').any(|read| read.trim() == topic));
         self.kind == to.kind && self.get("servers") == to.get("servers") && to.get("topic").is_some_and(is_read)
@@ -81,7 +81,7 @@ impl End {
 
     /// Finds its plugin among `plugins`, and gives it the settings of the URL, of the environment, and those of
     /// `flags` that it has, in that order of precedence.
-    pub(super) fn configure<T: ?Sized>(
+    pub(crate) fn configure<T: ?Sized>(
         &self,
         plugins: &[ConnectorPlugin<T>],
         flags: &[(&str, String)],
@@ -246,7 +246,7 @@ impl End {
 }
 
 /// Whether `path` ends in `extension`, perhaps followed by that of a compression.
-pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
     let name = path.to_string_lossy().to_ascii_lowercase();
     ["", ".gz", ".gzip", ".zst", ".zstd"]
         .iter()

@@ -5,10 +5,10 @@ use schemaduct_sdk::{Data, Output, Part, Row, RowError};
 use schemaduct_value::{JsonSink, JsonSource, Source};
 
 use super::limits;
-use crate::copy::steps::{as_text, step_from_fn};
+use crate::transfer::steps::{as_text, step_from_fn};
 
 /// The step that replaces each payload with the envelope of its record.
-pub(in crate::copy) fn writer() -> Step {
+pub(crate) fn writer() -> Step {
     step_from_fn(|batch| {
         batch.rewrite(&Part::After.into(), |value, editor, out| {
             write_envelope(editor.row(), value, out).map(|()| Output::Json)

@@ -7,7 +7,7 @@ use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Error, Output, Part, Proc
 use schemaduct_serdes::wire::VALUE_SCHEMA_HEADER;
 
 /// Refuses what a file of lines cannot be trusted to hold.
-pub(super) fn refuse_binary() -> Step {
+pub(crate) fn refuse_binary() -> Step {
     step_from_fn(|batch| {
         batch.retain(|row| match row.data(Part::After) {
             Data::Raw(bytes) if as_text(bytes).is_none() => Err(RowError::record(
@@ -20,12 +20,12 @@ pub(super) fn refuse_binary() -> Step {
 }
 
 /// Takes away the line numbers that a file gives as keys.
-pub(super) fn drop_keys() -> Step {
+pub(crate) fn drop_keys() -> Step {
     step_from_fn(|batch| batch.rewrite(&Part::Key.into(), |_, _, _| Ok(Output::Absent)))
 }
 
 /// Turns JSON values into structured data, of which a table can make columns. Among frames, only objects are JSON.
-pub(super) fn parse_json(limits: LimitSettings, may_have_frames: bool) -> Step {
+pub(crate) fn parse_json(limits: LimitSettings, may_have_frames: bool) -> Step {
     let settings = JsonDecodeSettings { field: DataField { part: Part::After, path: Vec::new() }, limits };
     let configured = ConfiguredProcessor::from_open(JsonDecode::usage(&settings), move |context| {
         let mut decoder = JsonDecode::open(&settings, context)?;
@@ -42,19 +42,19 @@ fn has_json_object(row: Row<'_>) -> bool {
 }
 
 /// A step that takes structured data in any form, and that messages do not mention.
-pub(super) fn step_from_fn(
+pub(crate) fn step_from_fn(
     process: impl FnMut(&mut Batch) -> Result<(), Error> + Clone + Send + Sync + 'static,
 ) -> Step {
     step("", ConfiguredProcessor::from_fn(Usage::NONE, process))
 }
 
 /// Messages say that `activity` has failed.
-pub(super) fn step(activity: &str, configured: ConfiguredProcessor) -> Step {
+pub(crate) fn step(activity: &str, configured: ConfiguredProcessor) -> Step {
     Step { processor: Component { id: activity.into(), plugin: "", configured }, workers: None }
 }
 
 /// The text of `bytes`, unless they are binary: not UTF-8, or with a zero in them as every frame has.
 #[inline]
-pub(super) fn as_text(bytes: &[u8]) -> Option<&str> {
+pub(crate) fn as_text(bytes: &[u8]) -> Option<&str> {
     simdutf8::basic::from_utf8(bytes).ok().filter(|_| memchr::memchr(0, bytes).is_none())
 }

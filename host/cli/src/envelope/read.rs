@@ -15,7 +15,7 @@ use schemaduct_sdk::{
 use schemaduct_value::{JsonSource, Label, Source, accept, json_container_end};
 
 use super::limits;
-use crate::copy::steps::step;
+use crate::transfer::steps::step;
 
 /// The members of an envelope. A header has the first four.
 const MEMBERS: [&str; 9] =
@@ -31,7 +31,7 @@ type Fault = Box<dyn std::error::Error>;
 ///
 /// `is_json` says whether the key and the value go to an encoder, which wants a string with its quotes, and which
 /// checks its own input.
-pub(in crate::copy) fn reader(is_json: [bool; 2]) -> Step {
+pub(crate) fn reader(is_json: [bool; 2]) -> Step {
     let open = move |_: &Context| {
         let mut reader = Reader { is_json, ..Reader::default() };
         Ok(move |batch: &mut Batch| reader.process(batch))

@@ -1,0 +1,70 @@
+//! Where a command reads.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use schemaduct_connectors::Records;
+use schemaduct_pipeline::{Adapter, Catalogue, Endpoint, RecordSource};
+use schemaduct_sdk::Error;
+
+use super::last::Last;
+use super::limit::Limit;
+use super::{Conversion, End, EndKind, Medium};
+use crate::connection::Connection;
+
+pub(crate) struct Input<'a> {
+    pub(super) source: Box<MakeSource<'a>>,
+    pub(super) medium: Medium,
+    /// The file that the source reads, if it reads one.
+    pub(super) path: PathBuf,
+}
+
+/// Makes the source, once it is known what the records of a file of lines are.
+type MakeSource<'a> = dyn FnOnce(Records) -> Result<Endpoint<dyn RecordSource>, Error> + 'a;
+
+impl<'a> Input<'a> {
+    pub(crate) fn new(
+        medium: Medium,
+        path: PathBuf,
+        source: impl FnOnce(Records) -> Result<Endpoint<dyn RecordSource>, Error> + 'a,
+    ) -> Self {
+        Self { source: Box::new(source), medium, path }
+    }
+
+    /// The source that a URL names.
+    pub(crate) fn url(
+        from: &'a End,
+        medium: Medium,
+        conversion: &'a Conversion<'a>,
+        connection: &'a Connection,
+        catalogue: &'a Catalogue,
+    ) -> Self {
+        Self::new(medium, from.get("path").unwrap_or_default().into(), move |records| {
+            let limit = conversion.json_limit(connection)?.filter(|_| from.kind == EndKind::File);
+            let limit = limit.map(|limit| ("limits.message", limit.0.to_string()));
+            let records = from.is_plain_file().then(|| ("records", records.name().into()));
+            let flags: Vec<_> = limit.into_iter().chain(records).chain(conversion.settings(connection)).collect();
+            Ok(from.configure(catalogue.sources(), &flags, connection)?.into())
+        })
+    }
+
+    /// Keeps only the newest `count` messages.
+    pub(crate) fn last(self, count: Option<NonZeroUsize>) -> Self {
+        let Some(count) = count else { return self };
+        self.adapted(move || Last::new(count.get()))
+    }
+
+    /// Ends after `count` messages.
+    pub(crate) fn limit(self, count: Option<NonZeroU64>) -> Self {
+        let Some(limit) = count.map(|count| Limit::new(count.get())) else { return self };
+        self.adapted(move || limit.resumed())
+    }
+
+    fn adapted<A: Adapter>(self, adapter: impl Fn() -> A + Send + Sync + 'static) -> Self {
+        Self::new(self.medium, self.path, move |records| {
+            let mut source = (self.source)(records)?;
+            source.connector.configured = source.connector.configured.adapted(move |_| adapter());
+            Ok(source)
+        })
+    }
+}

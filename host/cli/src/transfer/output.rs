@@ -1,0 +1,48 @@
+//! Where a command writes.
+
+use std::path::Path;
+
+use schemaduct_connectors::{FileDestination, Framing, container_schema};
+use schemaduct_pipeline::{AnyDestination, Catalogue, Endpoint};
+use schemaduct_sdk::{Error, Settings};
+
+use super::{Conversion, End, Medium, connector};
+use crate::connection::Connection;
+
+pub(crate) struct Output {
+    pub(super) destination: Endpoint<AnyDestination>,
+    pub(super) medium: Medium,
+    /// If the destination is a container, whether an array can be one of its records.
+    pub(super) container_takes_arrays: Option<bool>,
+}
+
+impl Output {
+    /// Payloads on standard output, as lines unless there is a `framing`.
+    pub(crate) fn stdout(framing: Option<Framing>) -> Self {
+        let settings = [("path", "-"), ("sdk.record.format", "payload")];
+        let settings = FileDestination::from_pairs(settings).expect("the settings are valid");
+        let destination = connector(FileDestination { framing, ..settings });
+        Self { destination, medium: Medium::Payloads, container_takes_arrays: None }
+    }
+
+    /// The destination that a URL names.
+    pub(crate) fn url(
+        to: &End,
+        medium: Medium,
+        conversion: &Conversion<'_>,
+        connection: &Connection,
+        catalogue: &Catalogue,
+    ) -> Result<Self, Error> {
+        let flags: Vec<_> = conversion.settings(connection).collect();
+        let destination = to.configure(catalogue.destinations(), &flags, connection)?.into();
+        let container_takes_arrays = match to.get("path").filter(|_| medium == Medium::Container) {
+            Some(path) => {
+                let (schema_path, limits) = (to.get("schema.path"), connection.limits()?.into());
+                let schema = container_schema(path.as_ref(), schema_path.as_deref().map(Path::new), limits);
+                Some(schema.is_none_or(|schema| schema.can_be_array()))
+            }
+            None => None,
+        };
+        Ok(Self { destination, medium, container_takes_arrays })
+    }
+}
