@@ -21,12 +21,14 @@
 #[cfg(feature = "container")]
 pub mod container;
 mod decode;
+mod dialect;
 mod encode;
 mod representation;
 mod schema;
 mod union;
 
 pub use decode::{DecodeOptions, DecodePlan, Decoder, incompatibilities};
+pub use dialect::Dialect;
 pub use encode::{EncodeOptions, EncodePlan, Encoder};
 pub use schema::{
     Base, Field, Inference, Logical, Name, Node, Record, Schema, Type, TypeId, TypeNames, without_comments,

@@ -1,12 +1,16 @@
 //! The forms that values take on the other side of a reader or a writer.
 
-use crate::Unions;
+use crate::dialect::debezium_type;
 use crate::schema::{Base, Logical, Node, TypeId};
+use crate::union::{UnionForm, Wrapping};
+use crate::{Dialect, Unions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Representation {
     /// The JSON form, and the structured value.
     Values(Unions),
+    /// The same, as a decoder gives them in a dialect that is not our own.
+    Dialect(Dialect),
     /// Columns. A field that only the writer has is refused, unless it is to be dropped.
     Columns { drop_unknown: bool },
     /// Avro's own JSON encoding, in which a column holds a recursive record.
@@ -15,32 +19,45 @@ pub(crate) enum Representation {
 }
 
 impl Representation {
+    pub(crate) fn of_values(dialect: Dialect, unions: Unions) -> Self {
+        if dialect == Dialect::Lossless { Self::Values(unions) } else { Self::Dialect(dialect) }
+    }
+
     /// How the values of this union are given. In columns, one of several types is a struct of its branches.
-    pub(crate) fn unions(self, union: Node<'_>, branches: &[TypeId]) -> Unions {
+    pub(crate) fn union_form(self, union: Node<'_>, branches: &[TypeId], is_root: bool) -> UnionForm {
         let types = || branches.iter().filter(|&&id| !matches!(union.to(id).base, Base::Null)).count();
-        match self {
-            Self::Values(unions) => unions,
-            Self::Columns { .. } if types() < 2 => Unions::Auto,
-            _ => Unions::Wrapped,
-        }
+        let wrapping = match self {
+            Self::Values(Unions::Auto) => Wrapping::WhereNeeded,
+            Self::Columns { .. } if types() < 2 => Wrapping::WhereNeeded,
+            Self::Dialect(dialect) if dialect.has_raw_unions() => Wrapping::Never,
+            Self::Dialect(dialect) => Wrapping::Always(dialect),
+            _ => Wrapping::Always(Dialect::Lossless),
+        };
+        UnionForm::new(union, branches, wrapping, is_root)
     }
 
     /// The logical type of `node`, unless it is given as its base type.
     pub(crate) fn logical(self, node: Node<'_>) -> Option<Logical> {
+        if let Self::Dialect(Dialect::Native { debezium: true, .. }) = self {
+            return node.logical.or_else(|| debezium_type(&node));
+        }
         node.logical.filter(|logical| match self {
-            Self::Values(_) => true,
             Self::Columns { .. } => matches!(logical, Logical::Temporal(_) | Logical::Decimal { .. }),
-            Self::AvroJson { .. } => false,
+            _ => !self.is_avro_json(),
         })
     }
 
     pub(crate) fn is_avro_json(self) -> bool {
-        matches!(self, Self::AvroJson { .. })
+        matches!(self, Self::AvroJson { .. } | Self::Dialect(Dialect::AvroJson { .. }))
+    }
+
+    pub(crate) fn is_native(self) -> bool {
+        matches!(self, Self::Dialect(Dialect::Native { .. }))
     }
 
     /// Whether resolution lists all that it would lose among its faults.
     pub(crate) fn lists_losses(self) -> bool {
-        !matches!(self, Self::Values(_))
+        !matches!(self, Self::Values(_) | Self::Dialect(_))
     }
 
     pub(crate) fn refuses_unknown(self) -> bool {

@@ -3,8 +3,10 @@
 //! The decoder and the encoder ask the same questions here, which is what makes decoding and then encoding give back
 //! the same branch.
 
+use foldhash::HashMap;
 use schemaduct_value::{Kind, Label, NameIndex, Result, Scalar, Source, Span, Temporal, TemporalType, accept};
 
+use crate::Dialect;
 use crate::schema::{Base, Logical, Node, TypeId};
 
 /// How the values of unions are printed.
@@ -15,6 +17,16 @@ pub enum Unions {
     Auto,
     /// Every branch but null as `{"<name>": value}`.
     Wrapped,
+}
+
+/// Which branches of a union are wrapped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wrapping {
+    /// Those that would otherwise be lost.
+    WhereNeeded,
+    /// All but null, under the names that this dialect gives them.
+    Always(Dialect),
+    Never,
 }
 
 /// What a branch prints as.
@@ -75,14 +87,14 @@ pub(crate) struct UnionForm {
 
 impl UnionForm {
     /// At the root a bare null would be a tombstone, so there the null branch is wrapped.
-    pub(crate) fn new(union: Node<'_>, branch_types: &[TypeId], unions: Unions, is_root: bool) -> Self {
+    pub(crate) fn new(union: Node<'_>, branch_types: &[TypeId], wrapping: Wrapping, is_root: bool) -> Self {
         let nodes: Vec<_> = branch_types.iter().map(|&id| union.to(id)).collect();
         let classes: Vec<_> = nodes.iter().map(|&node| Class::of(node)).collect();
         let texts = classes.iter().filter(|class| class.is_text()).count();
         let objects = classes.iter().filter(|&&class| class == Class::Object).count();
         let is_bare = |class: Class| match class {
             Class::Null => !is_root,
-            _ if unions == Unions::Wrapped => false,
+            _ if wrapping != Wrapping::WhereNeeded => wrapping == Wrapping::Never,
             Class::Temporal { .. } | Class::OtherText => texts < 2,
             Class::Object => texts < 2 && objects < 2,
             _ => true,
@@ -96,10 +108,26 @@ impl UnionForm {
         for (index, node) in nodes.iter().enumerate() {
             names.insert(&node.qualified_name(), index);
         }
+        // Redpanda Connect calls a branch `fixed.decimal`, which tells it only if the union has no other such.
+        let mut unnamed = HashMap::default();
+        for (index, node) in nodes.iter().enumerate() {
+            if let Some(name) = node.name.as_ref().and(node.logical_name()) {
+                unnamed.entry(name).and_modify(|only| *only = None).or_insert(Some(index));
+            }
+        }
+        for (name, index) in unnamed.iter().filter_map(|(name, only)| Some((name, (*only)?))) {
+            names.insert(name, index);
+        }
         let null = classes.iter().position(|&class| class == Class::Null);
         let branches = nodes.iter().zip(&classes).enumerate().map(|(index, (node, &class))| {
             let has_short_name = names.insert(node.branch_name(), index);
             let name = if has_short_name { node.branch_name().into() } else { node.qualified_name() };
+            let name = match wrapping {
+                Wrapping::Always(dialect) => {
+                    dialect.wrapper_key(node).filter(|key| names.get(key.as_bytes()) == Some(index)).unwrap_or(name)
+                }
+                _ => name,
+            };
             Branch {
                 label: Label::new(&name, index - usize::from(null.is_some_and(|null| null < index))),
                 class,
@@ -121,6 +149,9 @@ impl UnionForm {
                 .collect(),
             floats: bare(Class::is_floating).collect(),
         };
+        if wrapping == Wrapping::Never {
+            return form;
+        }
         let contested_floats = form.floats.iter().filter(|_| form.floats.len() > 1 || form.has_text);
         for &index in form.integers.iter().skip(1).chain(contested_floats) {
             form.branches[index].wrap = Wrap::Sometimes;

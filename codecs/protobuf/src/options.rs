@@ -11,6 +11,9 @@ pub struct Options {
     pub enums: Enums,
     /// Whether fields without presence are printed when they hold zero or nothing.
     pub emit_defaults: bool,
+    /// Whether fields with presence are printed as null when they are not set, as Go's `EmitUnpopulated` does. That
+    /// leaves out extensions, members of oneofs, proto3's `optional`, and the types for which null is a value.
+    pub emit_nulls: bool,
     /// Whether decoding drops unknown fields instead of keeping them, and encoding drops unknown keys and enum names
     /// instead of refusing them.
     pub drop_unknown: bool,
@@ -71,6 +74,7 @@ impl Default for Options {
             names: Names::Declared,
             enums: Enums::Name,
             emit_defaults: true,
+            emit_nulls: false,
             drop_unknown: false,
             limits: Limits::default(),
         }

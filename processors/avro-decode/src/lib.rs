@@ -71,6 +71,7 @@ impl Processor for AvroDecode {
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = avro::DecodeOptions {
+            dialect: avro::Dialect::Lossless,
             unions: settings.unions.into(),
             ignore_trailing_bytes: settings.trailing_bytes == TrailingBytes::Ignore,
             bare_root_bytes: true,

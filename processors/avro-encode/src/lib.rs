@@ -81,6 +81,8 @@ impl Processor for AvroEncode {
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = avro::EncodeOptions {
+            dialect: avro::Dialect::Lossless,
+            accept_numerals: false,
             unions: settings.unions.into(),
             drop_unknown_fields: settings.unknown_fields == UnknownKeys::Drop,
             bare_root_bytes: true,

@@ -35,7 +35,7 @@ settings! {
         pub use_proto_names: bool => "use_proto_names" = "false",
         /// Whether `to_json` and `decode` give enums as numbers.
         pub use_enum_numbers: bool => "use_enum_numbers" = "false",
-        /// Whether `to_json` and `decode` also give fields without presence that hold zero or nothing.
+        /// Whether `to_json` and `decode` also give fields that hold zero or nothing, and messages that are not set as null.
         pub emit_unpopulated: bool => "emit_unpopulated" = "false",
         /// Folders whose `.proto` files, at any depth, are all compiled. With neither this nor `bsr`, the working
         /// directory.
@@ -88,6 +88,7 @@ impl ProtobufSettings {
             names: if self.use_proto_names { Names::Declared } else { Names::Json },
             enums: if self.use_enum_numbers { Enums::Number } else { Enums::Name },
             emit_defaults: self.emit_unpopulated,
+            emit_nulls: self.emit_unpopulated,
             drop_unknown: self.discard_unknown,
             limits: self.limits.into(),
         }

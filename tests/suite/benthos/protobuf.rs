@@ -20,7 +20,11 @@ fn each_setting_changes_the_json() {
     for (operator, settings, expected) in [
         ("to_json", "use_proto_names: true", r#"{"tracking_id":"7","speed":"SPEED_EXPRESS"}"#),
         ("to_json", "use_enum_numbers: true", r#"{"trackingId":"7","speed":1}"#),
-        ("to_json", "emit_unpopulated: true", r#"{"trackingId":"7","town":"","speed":"SPEED_EXPRESS","seal":""}"#),
+        (
+            "to_json",
+            "emit_unpopulated: true",
+            r#"{"trackingId":"7","town":"","speed":"SPEED_EXPRESS","sentAt":null,"seal":""}"#,
+        ),
         ("decode", "bsr: []", r#"{"trackingId":7,"speed":"SPEED_EXPRESS"}"#),
         ("decode", "use_proto_names: true, use_enum_numbers: true", r#"{"tracking_id":7,"speed":1}"#),
     ] {

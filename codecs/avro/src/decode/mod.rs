@@ -9,13 +9,15 @@ use schemaduct_value::{Error, JsonSink, Limits, Result, Sink, TreeSink, Value, v
 
 use crate::representation::Representation;
 use crate::schema::Base;
-use crate::{Schema, Scratch, Unions};
+use crate::{Dialect, Schema, Scratch, Unions};
 use plan::Plan;
 use reader::Reader;
 
 /// How a [`Decoder`] reads.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DecodeOptions {
+    /// Which JSON form is spoken.
+    pub dialect: Dialect,
     /// How the values of unions are printed.
     pub unions: Unions,
     /// Allows bytes after the datum. They usually mean the wrong schema.
@@ -46,7 +48,13 @@ impl DecodePlan {
     pub fn resolving(writer: &Schema, reader: &Schema, mut options: DecodeOptions) -> Self {
         options.bare_root_bytes &= matches!(writer.root().base, Base::Bytes);
         Self {
-            steps: resolve::resolve(writer, reader, Representation::Values(options.unions), options.limits).0,
+            steps: resolve::resolve(
+                writer,
+                reader,
+                Representation::of_values(options.dialect, options.unions),
+                options.limits,
+            )
+            .0,
             options,
         }
     }

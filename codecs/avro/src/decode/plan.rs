@@ -5,7 +5,6 @@ use std::sync::Arc;
 use schemaduct_value::{Error, Label, Result, TemporalType, Unit};
 
 use crate::TypeId;
-use crate::representation::Representation;
 use crate::union::UnionForm;
 
 #[derive(Debug)]
@@ -14,7 +13,8 @@ pub(super) struct Plan {
     /// Records refer to each other by their index here, so that they may be recursive.
     pub(super) records: Vec<Record>,
     pub(super) duration_parts: [Label; 3],
-    pub(super) representation: Representation,
+    /// Whether dates and times are given as their stored integers.
+    pub(super) keeps_ticks: bool,
     /// In a plan for columns, the plan for the records that a column holds as JSON text. Their indexes are the same.
     pub(super) json: Option<Box<Plan>>,
 }
@@ -57,6 +57,10 @@ pub(super) enum Rare {
         scale: i32,
     },
     BigDecimal,
+    /// A decimal of either kind, given as a JSON number.
+    DecimalNumber(Box<Rare>),
+    /// A date, a time or a local timestamp, given as a timestamp.
+    Timestamp(Number),
     Uuid,
     Duration,
     Array(Box<Step>),

@@ -2,12 +2,13 @@
 
 use schemaduct_value::{
     Decimal, Discard, Error, JsonSink, JsonSource, Label, Limits, ObjectKind, Result, Scalar, Sink, Span, Temporal,
-    TemporalType, accept,
+    TemporalKind, TemporalType, accept,
 };
 
 use super::input::Input;
 use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
 use crate::TypeId;
+use crate::dialect::DAY_OF_TIMES;
 use crate::union::UnionForm;
 
 /// Buffers that outlive a datum.
@@ -16,6 +17,7 @@ pub(crate) struct Scratch {
     /// Where the fields that were passed over start, for each open record.
     passed: Vec<usize>,
     json: Vec<u8>,
+    text: String,
     /// A record that a column holds as JSON text.
     record: Vec<u8>,
     /// In a plan for columns, the open records that might lie within themselves.
@@ -195,17 +197,16 @@ impl<'a> Reader<'a> {
                 Numeric::Integer(value) => sink.scalar(Scalar::Int(value)),
                 Numeric::Float(value) => sink.scalar(Scalar::Float(value)),
                 Numeric::Double(value) => sink.scalar(Scalar::Double(value)),
-                Numeric::Ticks(_, ticks) if self.plan.representation.is_avro_json() => sink.scalar(Scalar::Int(ticks)),
+                Numeric::Ticks(_, ticks) if self.plan.keeps_ticks => sink.scalar(Scalar::Int(ticks)),
                 Numeric::Ticks(of, ticks) => sink.scalar(Scalar::Temporal(Temporal::from_ticks(of, ticks))),
             },
             Rare::Enum(symbols) => {
                 sink.symbol(self.input.choice(symbols, "enum")?.as_ref().map_err(|error| error.clone().at(start))?)
             }
             Rare::Bytes(size) => sink.scalar(Scalar::Bytes(self.bytes(*size)?)),
-            Rare::CodePoints(size) => {
-                let text: String = self.bytes(*size)?.bytes().iter().copied().map(char::from).collect();
-                sink.scalar(Scalar::Text((&text).into()))
-            }
+            Rare::CodePoints(size) => self.code_points(*size, sink),
+            Rare::DecimalNumber(decimal) => self.decimal_number(decimal, sink, depth),
+            Rare::Timestamp(number) => self.timestamp(*number, sink),
             Rare::Decimal { size, scale } => Decimal::new(self.bytes(*size)?.bytes(), *scale)
                 .and_then(|value| sink.scalar(Scalar::Decimal(value)))
                 .map_err(|error| error.at(start)),
@@ -219,6 +220,34 @@ impl<'a> Reader<'a> {
             Rare::RootNull(label) => wrapped(label, sink, |sink| sink.scalar(Scalar::Null)),
             Rare::Refuse(error) => Err(error.clone().at(start)),
         }
+    }
+
+    /// The text is given as a symbol, so that no encoder takes it for base64, for a number or for its own UTF-8.
+    #[inline(never)]
+    fn code_points(&mut self, size: Option<u32>, sink: &mut impl Sink) -> Result<()> {
+        let bytes = self.bytes(size)?.bytes();
+        self.scratch.text.clear();
+        self.scratch.text.extend(bytes.iter().copied().map(char::from));
+        sink.scalar(Scalar::Symbol((&self.scratch.text).into()))
+    }
+
+    #[inline(never)]
+    fn decimal_number(&mut self, decimal: &'a Rare, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let mut quoted = std::mem::take(&mut self.scratch.json);
+        quoted.clear();
+        self.rare(decimal, &mut JsonSink::new(&mut quoted), depth)?;
+        sink.scalar(Scalar::Number(&quoted[1..quoted.len() - 1]))?;
+        self.scratch.json = quoted;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn timestamp(&mut self, number: Number, sink: &mut impl Sink) -> Result<()> {
+        let Numeric::Ticks(of, ticks) = self.number(number)? else { unreachable!("the plan asks for ticks") };
+        let value = Temporal::from_ticks(of, ticks);
+        let origin = if of.kind == TemporalKind::Time { DAY_OF_TIMES } else { 0 };
+        let timestamp = Temporal::new(TemporalKind::Timestamp, value.seconds().saturating_add(origin), value.nanos());
+        sink.scalar(Scalar::Temporal(timestamp.filter(|_| value.has_text()).unwrap_or(value)))
     }
 
     /// Bytes of this fixed size, or else after a length.

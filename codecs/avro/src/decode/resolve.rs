@@ -43,7 +43,7 @@ pub(super) fn resolve(
         records.push(resolver.record(writer, reader, path));
     }
     let duration_parts = std::array::from_fn(|index| Label::new(DURATION_PARTS[index], index));
-    (Plan { root, records, duration_parts, representation, json: None }, resolver.faults)
+    (Plan { root, records, duration_parts, keeps_ticks: representation.is_avro_json(), json: None }, resolver.faults)
 }
 
 type Pair = (*const Type, *const Type);
@@ -67,10 +67,9 @@ impl<'a> Resolver<'a> {
     fn step(&mut self, writer: Node<'a>, reader: Node<'a>) -> Step {
         let is_root = reader.identity() == self.reader_root.identity();
         let reader_union = match &reader.get().base {
-            Base::Union(branches) => Some((
-                branches,
-                Arc::new(UnionForm::new(reader, branches, self.representation.unions(reader, branches), is_root)),
-            )),
+            Base::Union(branches) => {
+                Some((branches, Arc::new(self.representation.union_form(reader, branches, is_root))))
+            }
             _ => None,
         };
         let mut single = |position: usize, single: Node<'a>| match &reader_union {
@@ -131,9 +130,18 @@ impl<'a> Resolver<'a> {
             }
             Some(_) => {}
         }
-        if let Some(number) = number(&writer, &reader) {
-            return number.into();
+        let is_native = self.representation.is_native();
+        match (number(&writer, &reader), self.representation.logical(reader)) {
+            (Some(mut number), Some(Logical::Temporal(temporal_type))) if is_native => {
+                if number.wanted == Wanted::Integer {
+                    number.wanted = Wanted::Ticks { temporal_type, stored_unit: temporal_type.unit };
+                }
+                return Rare::Timestamp(number).into();
+            }
+            (Some(number), _) => return number.into(),
+            (None, _) => {}
         }
+        let decimal = |rare: Rare| if is_native { Rare::DecimalNumber(rare.into()) } else { rare };
         let size = match reader.base {
             Base::Fixed(size) => Some(size as u32),
             _ => None,
@@ -141,8 +149,8 @@ impl<'a> Resolver<'a> {
         match (&writer.get().base, &reader.get().base, self.representation.logical(reader)) {
             (_, Base::Boolean, _) => Op::Boolean.into(),
             (_, Base::String, _) => Op::String.into(),
-            (_, _, Some(Logical::Decimal { scale, .. })) => Rare::Decimal { size, scale: scale as i32 }.into(),
-            (_, _, Some(Logical::BigDecimal)) => Rare::BigDecimal.into(),
+            (_, _, Some(Logical::Decimal { scale, .. })) => decimal(Rare::Decimal { size, scale: scale as i32 }).into(),
+            (_, _, Some(Logical::BigDecimal)) => decimal(Rare::BigDecimal).into(),
             (_, _, Some(Logical::Uuid)) => Rare::Uuid.into(),
             (_, _, Some(Logical::Duration)) => Rare::Duration.into(),
             (_, Base::Bytes | Base::Fixed(_), _) if self.representation.is_avro_json() => Rare::CodePoints(size).into(),

@@ -3,6 +3,7 @@
 mod branches;
 mod key_order;
 mod plan;
+mod respelled;
 mod typed_branches;
 pub(crate) mod writer;
 
@@ -10,13 +11,17 @@ use schemaduct_value::{JsonSource, Limits, Result, Source, TreeSource, Value, va
 
 use crate::representation::Representation;
 use crate::schema::Base;
-use crate::{Schema, Scratch, Unions};
+use crate::{Dialect, Schema, Scratch, Unions};
 use plan::Plan;
 use writer::Writer;
 
 /// How an [`Encoder`] writes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EncodeOptions {
+    /// Which JSON form is expected.
+    pub dialect: Dialect,
+    /// Whether [`Dialect::AvroJson`] takes a decimal as the text of its number too. Text that could be either is refused.
+    pub accept_numerals: bool,
     /// The form in which the values of unions are expected. The other is accepted where it is unambiguous.
     pub unions: Unions,
     /// Leaves out the keys that a record does not have, instead of refusing them.
@@ -45,7 +50,13 @@ impl EncodePlan {
     /// The plan for `schema`.
     pub fn new(schema: &Schema, mut options: EncodeOptions) -> Self {
         options.bare_root_bytes &= matches!(schema.root().base, Base::Bytes);
-        Self { steps: Plan::new(schema, Representation::Values(options.unions), options.limits), options }
+        // Where a raw union has lost its branch, the rules of our own form find it or refuse the value.
+        let unions = match options.dialect {
+            Dialect::Lossless => options.unions,
+            dialect if dialect.has_raw_unions() => Unions::Auto,
+            _ => Unions::Wrapped,
+        };
+        Self { steps: Plan::new(schema, Representation::Values(unions), options.dialect, options.limits), options }
     }
 
     /// The plan for a source of columns, which holds values as [`DecodePlan::for_columns`] gives them. Its
@@ -53,8 +64,9 @@ impl EncodePlan {
     ///
     /// [`DecodePlan::for_columns`]: crate::DecodePlan::for_columns
     pub fn for_columns(schema: &Schema, drop_unknown: bool, limits: Limits) -> Self {
-        let json = Some(Plan::new(schema, Representation::AvroJson { drop_unknown }, limits).into());
-        let steps = Plan { json, ..Plan::new(schema, Representation::Columns { drop_unknown }, limits) };
+        let plan = |representation| Plan::new(schema, representation, Dialect::Lossless, limits);
+        let json = Some(plan(Representation::AvroJson { drop_unknown }).into());
+        let steps = Plan { json, ..plan(Representation::Columns { drop_unknown }) };
         Self { steps, options: EncodeOptions { drop_unknown_fields: drop_unknown, limits, ..EncodeOptions::default() } }
     }
 

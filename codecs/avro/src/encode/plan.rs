@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use schemaduct_value::accept::Symbols;
-use schemaduct_value::{Error, Label, Limits, NameIndex, Result, TemporalType, varint};
+use schemaduct_value::{Error, Label, Limits, NameIndex, Result, TemporalKind, TemporalType, varint};
 
 use super::key_order::Slots;
+use crate::Dialect;
+use crate::dialect::debezium_type;
 use crate::representation::Representation;
 use crate::schema::{self, Base, Defaults, Logical, Node, Schema, Type};
 use crate::union::{Class, UnionForm};
@@ -80,6 +82,8 @@ pub(super) enum Rare {
     BigDecimal,
     Uuid,
     Duration,
+    /// A type whose values the dialect spells in a way of its own.
+    Respelled(Box<Rare>),
 }
 
 #[derive(Debug)]
@@ -117,8 +121,9 @@ pub(super) struct Union {
 }
 
 impl Plan {
-    pub(super) fn new(schema: &Schema, representation: Representation, limits: Limits) -> Self {
+    pub(super) fn new(schema: &Schema, representation: Representation, dialect: Dialect, limits: Limits) -> Self {
         let mut compiler = Compiler {
+            dialect,
             representation,
             root: schema.root(),
             defaults: Defaults::new(limits),
@@ -138,6 +143,7 @@ impl Plan {
 
 struct Compiler<'a> {
     representation: Representation,
+    dialect: Dialect,
     root: Node<'a>,
     defaults: Defaults,
     named: HashMap<*const Type, Op>,
@@ -172,7 +178,8 @@ impl<'a> Compiler<'a> {
             Base::Fixed(size) => Some(size as u32),
             _ => None,
         };
-        Op::Rare(match (&node.get().base, self.representation.logical(node)) {
+        let marked = || debezium_type(&node).filter(|_| self.dialect != Dialect::Lossless);
+        let rare = match (&node.get().base, self.representation.logical(node).or_else(marked)) {
             (base, Some(Logical::Temporal(temporal_type))) => {
                 Rare::Ticks { wide: matches!(base, Base::Long), temporal_type }
             }
@@ -186,7 +193,7 @@ impl<'a> Compiler<'a> {
                 return Op::Record(self.records.len() - 1);
             }
             (Base::Union(branches), _) => {
-                let form = UnionForm::new(node, branches, self.representation.unions(node, branches), is_root);
+                let form = self.representation.union_form(node, branches, is_root);
                 let steps: Box<[Step]> = branches.iter().map(|&id| self.step(node.to(id))).collect();
                 let string = steps.iter().position(|step| matches!(step.op, Op::String));
                 let double = steps.iter().position(|step| matches!(step.op, Op::Double));
@@ -214,7 +221,13 @@ impl<'a> Compiler<'a> {
             }
             (Base::Array(items), _) => return Op::Array(self.step(node.to(*items)).into()),
             (Base::Map(values), _) => return Op::Map(self.step(node.to(*values)).into()),
-        })
+        };
+        let is_respelled = match (self.dialect, &rare) {
+            (Dialect::Lossless, _) | (_, Rare::Null | Rare::RootNull) => false,
+            (_, Rare::Ticks { temporal_type, .. }) => temporal_type.kind != TemporalKind::Timestamp,
+            (dialect, _) => matches!(dialect, Dialect::AvroJson { .. }),
+        };
+        Op::Rare(if is_respelled { Rare::Respelled(rare.into()) } else { rare })
     }
 
     fn record(&mut self, node: Node<'a>, schema::Record { fields, keys }: &'a schema::Record) -> Record {

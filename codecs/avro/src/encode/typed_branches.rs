@@ -106,6 +106,7 @@ enum Likeness {
 #[inline]
 fn likeness(value: Scalar<'_>, branch: &Op) -> Option<Likeness> {
     let is_same = match (value, branch) {
+        (_, Op::Rare(Rare::Respelled(rare))) => return likeness(value, &Op::Rare(Rare::clone(rare))),
         (Scalar::Float(_), Op::Float) | (Scalar::Double(_), Op::Double) => true,
         (Scalar::Float(_), Op::Double) | (Scalar::Double(_), Op::Float) => false,
         (Scalar::String(_), Op::String) | (Scalar::Symbol(_), Op::Enum(_)) => true,

@@ -16,6 +16,8 @@ pub(crate) struct Scratch {
     /// For each open record whose keys came out of order, where each field was written, as (start, length).
     spans: Vec<(usize, usize)>,
     unordered: Vec<u8>,
+    /// The bytes that a dialect gives as text.
+    pub(super) bytes: Vec<u8>,
     key_orders: KeyOrders,
     pub(super) keys: Keys,
 }
@@ -238,7 +240,7 @@ impl<'a, S: Source> Writer<'a, S> {
     }
 
     #[inline(never)]
-    fn rare(&mut self, rare: &'a Rare, source: &mut S, out: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn rare(&mut self, rare: &'a Rare, source: &mut S, out: &mut Vec<u8>) -> Result<()> {
         match *rare {
             Rare::Null | Rare::RootNull if source.null() => {}
             Rare::RootNull if source.object_kind().is_some() => wrapped_null(source)?,
@@ -271,6 +273,7 @@ impl<'a, S: Source> Writer<'a, S> {
             })?,
             Rare::Uuid => out.extend_from_slice(&accept::uuid(source)?),
             Rare::Duration => duration(source, out)?,
+            Rare::Respelled(ref rare) => self.respelled(rare, source, out)?,
         }
         Ok(())
     }
@@ -345,7 +348,7 @@ impl<'a, S: Source> Writer<'a, S> {
 }
 
 #[inline(always)]
-fn write_long(out: &mut Vec<u8>, value: i64) {
+pub(super) fn write_long(out: &mut Vec<u8>, value: i64) {
     varint::write_any(out, varint::zigzag(value));
 }
 
@@ -372,7 +375,11 @@ fn with_length<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<
 
 /// Writes what `write` appends as bytes of this fixed size, or else after a length.
 #[inline(always)]
-fn write_bytes(out: &mut Vec<u8>, size: Option<u32>, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+pub(super) fn write_bytes(
+    out: &mut Vec<u8>,
+    size: Option<u32>,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
     let Some(size) = size else { return with_length(out, write) };
     let start = out.len();
     write(out)?;
@@ -396,7 +403,7 @@ fn symbol(source: &mut impl Source, Enum { description, symbols }: &Enum) -> Res
     })
 }
 
-fn code_points(text: &[u8], out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn code_points(text: &[u8], out: &mut Vec<u8>) -> Result<()> {
     for character in String::from_utf8_lossy(text).chars() {
         let refuse = |_| Error::mismatch(format_args!("{character:?} stands for no byte"));
         out.push(character.try_into().map_err(refuse)?);

@@ -193,10 +193,16 @@ impl Type {
 
     /// The name with its logical type, as Go's libraries spell it: `long.timestamp-millis`.
     pub(crate) fn qualified_name(&self) -> String {
-        match (self.logical, &self.name) {
-            (Some(logical), None) => format!("{}.{}", self.base.name(), logical.name()),
-            _ => self.branch_name().into(),
-        }
+        self.logical_name().filter(|_| self.name.is_none()).unwrap_or_else(|| self.branch_name().into())
+    }
+
+    /// The base type with the logical type, even of a named type: `fixed.decimal`.
+    pub(crate) fn logical_name(&self) -> Option<String> {
+        Some(format!("{}.{}", self.base.name(), self.logical?.name()))
+    }
+
+    pub(crate) fn attribute(&self, key: &str) -> Option<&Value> {
+        self.attributes.get(key)
     }
 }
 

@@ -1,17 +1,22 @@
 //! A schema as a format-neutral [`Type`].
 
-use schemaduct_value::Value;
 use schemaduct_value::types::{self, Branch, Implied, Language, Link, Shape, Type};
+use schemaduct_value::{TemporalKind, TemporalType, Unit, Value};
 
 use super::{Base, DURATION_PARTS, Field, Logical, Node, Record, Schema, TypeId};
-use crate::Unions;
 use crate::representation::Representation;
-use crate::union::{UnionForm, Wrap};
+use crate::union::Wrap;
+use crate::{Dialect, Unions};
 
 impl Schema {
     /// The type of the values that a decoder gives.
     pub fn value_type(&self, unions: Unions) -> Type {
         self.type_in(Representation::Values(unions))
+    }
+
+    /// The type of the values that a decoder gives in `dialect`.
+    pub fn dialect_type(&self, dialect: Dialect) -> Type {
+        self.type_in(Representation::of_values(dialect, Unions::Auto))
     }
 
     /// The type of the values that a decoder for columns gives.
@@ -50,6 +55,10 @@ impl Converter<'_> {
     fn shape(&self, node: Node<'_>) -> Shape {
         let [key, part] = [0, 1].map(|extra| Link { node: self.schema.types.len() + extra, is_nullable: false });
         match (&node.base, self.representation.logical(node)) {
+            (_, Some(Logical::Temporal(TemporalType { unit, .. }))) if self.representation.is_native() => {
+                let unit = if unit == Unit::Days { Unit::Millis } else { unit };
+                Shape::Temporal(TemporalType { kind: TemporalKind::Timestamp, unit })
+            }
             (_, Some(Logical::Temporal(temporal_type))) => Shape::Temporal(temporal_type),
             (_, Some(Logical::Decimal { precision, scale })) => Shape::Decimal { precision, scale },
             (_, Some(Logical::BigDecimal)) => Shape::BigDecimal,
@@ -66,6 +75,7 @@ impl Converter<'_> {
             (Base::Long, _) => Shape::Int64,
             (Base::Float, _) => Shape::Float32,
             (Base::Double, _) => Shape::Float64,
+            (Base::Bytes | Base::Fixed(_), _) if self.representation.is_avro_json() => Shape::String,
             (Base::Bytes, _) => Shape::Bytes,
             (Base::String, _) => Shape::String,
             (&Base::Fixed(size), _) => Shape::Fixed(size),
@@ -103,7 +113,7 @@ impl Converter<'_> {
 
     /// Those that are not null. None is itself a union.
     fn branches(&self, union: Node<'_>, ids: &[TypeId]) -> Vec<Branch> {
-        let form = UnionForm::new(union, ids, self.representation.unions(union, ids), false);
+        let form = self.representation.union_form(union, ids, false);
         let branches = ids.iter().zip(&form.branches).filter(|&(&id, _)| !matches!(union.to(id).base, Base::Null));
         let branches = branches.map(|(&node, branch)| Branch {
             name: branch.label.text().to_string(),

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "container")]
 mod container;
+mod dialects;
 mod differential;
 mod inference;
 mod limits;

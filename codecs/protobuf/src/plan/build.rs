@@ -154,7 +154,10 @@ impl Builder<'_> {
                 return Err(SchemaError::in_file(descriptor.parent_file().name(), fault));
             }
             field.expected_before = expected.len() as u32;
-            if field.presence != Presence::Explicit && !field.omits_zero {
+            let is_null_when_unset = self.options.emit_nulls && form.has_members() && can_be_null(declaration);
+            if (field.presence != Presence::Explicit || is_null_when_unset && !descriptor.is_map_entry())
+                && !field.omits_zero
+            {
                 expected.push(position as u32);
             }
             field.expected_through = expected.len() as u32;
@@ -307,6 +310,13 @@ impl Builder<'_> {
             self.enums.len() as u32 - 1
         })
     }
+}
+
+/// Whether null may stand for this field when it is not set. See [`Options::emit_nulls`].
+fn can_be_null(Declaration { proto, .. }: &Declaration) -> bool {
+    let has_null =
+        matches!(proto.type_name().trim_start_matches('.'), "google.protobuf.Value" | "google.protobuf.NullValue");
+    proto.extendee.is_none() && proto.oneof_index.is_none() && !has_null
 }
 
 fn enumeration(schema: &Schema, descriptor: &EnumDescriptor) -> Enum {

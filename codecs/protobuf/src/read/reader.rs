@@ -185,6 +185,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
             let result = match field.repetition {
                 _ if field.presence == Presence::Required && O::UNCHECKED => Err(Stop::DISORDER),
                 _ if field.presence == Presence::Required => Err(Error::mismatch("a required field is missing").into()),
+                _ if field.presence == Presence::Explicit => self.sink.scalar(Scalar::Null).map_err(Stop::from),
                 Repetition::Single => self.value(field.kind, zero, |_| O::Rest::default()),
                 _ => self.begin(field, 0).and_then(|()| self.end(field)),
             };

@@ -100,8 +100,8 @@ impl Container {
         let options = EncodeOptions {
             unions: settings.unions.into(),
             drop_unknown_fields: settings.unknown_fields == UnknownKeys::Drop,
-            bare_root_bytes: false,
             limits: settings.limits.into(),
+            ..EncodeOptions::default()
         };
         let compression = settings.codec.map(|codec| codec.name().parse().expect("the names are Avro's own"));
         let mut setup = Setup { options, compression, start: OnceLock::new() };
