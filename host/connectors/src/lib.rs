@@ -33,6 +33,7 @@ mod network;
 mod outbox;
 #[cfg(feature = "postgres")]
 pub mod postgres;
+mod time;
 
 pub use drop::DropDestination;
 pub use file::{
@@ -43,3 +44,4 @@ pub use framing::{Framing, Records};
 pub use generate::GenerateSource;
 pub use generator::GeneratorSource;
 pub use log::{Level, LogDestination, RECORD_TARGET};
+pub use time::Time;

@@ -8,7 +8,7 @@ use schemaduct_sdk::{Context, Error, Settings, Spec, Usage};
 
 use crate::middleware::Ignored;
 use crate::runtime::Rate;
-use crate::{Lag, Role, State};
+use crate::{Extent, Lag, Role, State};
 
 /// Settings from which a source or a destination can be opened.
 pub trait Connector: Settings {
@@ -79,6 +79,8 @@ pub struct ConnectorContext<'a> {
     pub inputs: Vec<&'a Path>,
     /// Where a source publishes how far behind it is.
     pub lag: Lag,
+    /// Where a source whose end is known reports how far it has got.
+    pub extent: Extent,
     /// Schema registries, and the forms in which a source should load structured data.
     pub plugin: Context,
 }

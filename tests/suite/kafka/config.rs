@@ -50,7 +50,12 @@ fn a_destination_may_not_default_to_the_topic_being_read() {
 fn bad_settings_are_named() {
     let sources = [
         (json!({}), "`topics`: is required"),
-        (json!({"topics": "^orders.*"}), "no topic name"),
+        (json!({"topics": "orders.*"}), "no topic name"),
+        (json!({"topics": "^orders("}), "`topics`: `^orders(` is no regular expression: unclosed group"),
+        (json!({"topics": "t", "since": "1h"}), "`since`: cannot be used in a consumer group"),
+        (json!({"topics": "t", "joinGroup": false, "since": "12:00:00"}), "`since`: expected an age"),
+        (json!({"topics": "t", "joinGroup": false, "since": "1h", "until": "2h"}), "must be later"),
+        (json!({"topics": "^t", "joinGroup": false, "end": "0:1"}), "needs a single topic"),
         (json!({"topics": "t", "start": "yesterday"}), "`start`: expected"),
         (json!({"topics": "t", "start": "12"}), "`start`: expected"),
         (json!({"topics": "t", "start": "0:-1"}), "`start`: expected"),
@@ -65,7 +70,9 @@ fn bad_settings_are_named() {
         let faults = faults(&pipeline("p", kafka("localhost", settings), to_file("out")));
         assert!(faults.contains(expected), "no {expected:?} in {faults:?}");
     }
-    for start in ["Earliest", "-0", "-10", "0:5, 2:7", "2026-10-04", "2026-10-04 12:00:00+02:00"] {
+    for start in
+        ["Earliest", "-0", "-10", "1h30m", "2d", "1 week ago", "0:5, 2:7", "2026-10-04", "2026-10-04 12:00:00+02:00"]
+    {
         let source = kafka("localhost", json!({"topics": "t", "start": start}));
         assert_eq!(faults(&pipeline("p", source, to_file("out"))), "", "{start}");
     }

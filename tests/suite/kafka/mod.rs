@@ -5,6 +5,7 @@ mod cluster;
 mod config;
 mod destination;
 mod gate;
+mod ranges;
 mod source;
 mod wording;
 

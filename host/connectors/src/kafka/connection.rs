@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::fs;
+use std::time::Duration;
 
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
@@ -77,6 +78,15 @@ impl KafkaConnection {
             }
         };
         self.servers.iter().map(address).collect()
+    }
+
+    /// The error for a cluster that has been waited for in vain.
+    pub(super) fn unanswered(&self, waited: Duration) -> Error {
+        let servers = self.servers.join(",");
+        Error::failed(format_args!(
+            "Kafka at {} has not answered within {waited:?}; if it is up, check `tls.enabled` and `saslMechanism`",
+            servers.escape_debug()
+        ))
     }
 
     /// A consumer or producer with librdkafka's `properties`. It connects in the background.

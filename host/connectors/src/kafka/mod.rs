@@ -4,20 +4,22 @@ mod connection;
 mod destination;
 mod health;
 mod source;
+mod topics;
 
 use std::fmt;
 
 pub use connection::{KafkaConnection, SaslMechanism};
 pub use destination::{Acks, Compression, KafkaDestination, KafkaFormat, Partitioning};
 use schemaduct_sdk::settings::Scalar;
-pub use source::{KafkaSource, Start};
+pub use source::{KafkaSource, Offsets, PartitionInfo, Start, TopicInfo, list_topics};
+pub use topics::Topics;
 
 /// The name of a Kafka topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Topic(String);
 
 impl Topic {
-    /// Applies Kafka's rule for names, which also keeps librdkafka from taking `^name` as a pattern.
+    /// Applies Kafka's rule for names.
     fn check(name: &[u8]) -> Result<&str, String> {
         let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
         match str::from_utf8(name) {

@@ -50,6 +50,7 @@ impl Acceptance {
             state: Some(StateFolder::new(&self.state_dir, case).of(&id)),
             inputs: Vec::new(),
             lag: Lag::default(),
+            extent: crate::Extent::default(),
             plugin: self.context.with_needs(Needs::JSON),
         };
         connector.open(&context).expect("a connector opens")

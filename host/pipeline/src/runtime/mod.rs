@@ -53,6 +53,8 @@ pub struct Options {
     pub metrics: Option<Metrics>,
     /// Counts the records that have been written, filtered or dead-lettered.
     pub records: Arc<AtomicU64>,
+    /// How much of a bounded source has been read.
+    pub extent: crate::Extent,
 }
 
 /// Opens `pipelines` and runs them side by side. The iterator waits for each to end, and gives how it did.

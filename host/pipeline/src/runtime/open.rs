@@ -167,6 +167,7 @@ impl Opener {
             state: self.state.as_ref().map(|folder| folder.of(id)),
             inputs: inputs.map(AsRef::as_ref).collect(),
             lag: self.meters.as_ref().map_or_else(Lag::default, |meters| meters.lag(id)),
+            extent: self.options.extent.clone(),
         }
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use schemaduct_sdk::Error;
 
-use super::KafkaSource;
 use super::events::ConsumerEvents;
+use super::{KafkaSource, Start};
 
 pub(super) const MIN_COMMIT_INTERVAL: Duration = Duration::from_millis(100);
 /// How long to wait before looking again at something that sends no event.
@@ -23,7 +23,10 @@ pub(super) fn open(
     events: ConsumerEvents,
 ) -> Result<KafkaConsumer, Error> {
     let commit_interval = settings.commit_delay.clamp(MIN_COMMIT_INTERVAL, Duration::from_secs(86_400));
-    let own = [
+    let looks_for_ends = drains || matches!(settings.start, Some(Start::Last(_)));
+    let properties = [
+        // librdkafka wants one even to be assigned partitions, but then only asks who its coordinator is.
+        ("group.id", group),
         // Every member gives up all its partitions in a rebalance, so that a drain never ends on half a share.
         ("group.protocol", "classic"),
         ("partition.assignment.strategy", "range,roundrobin"),
@@ -32,33 +35,11 @@ pub(super) fn open(
         ("enable.auto.commit", if settings.joins_group { "true" } else { "false" }),
         ("auto.commit.interval.ms", &commit_interval.as_millis().to_string()),
         ("statistics.interval.ms", if drains { "1000" } else { "0" }),
-        ("fetch.wait.max.ms", "100"),
+        ("enable.partition.eof", if looks_for_ends { "true" } else { "false" }),
+        // A fetch that waits at the end of one partition holds up the next one from the same broker.
+        ("fetch.wait.max.ms", if drains { "10" } else { "100" }),
         // For `TopicIds`.
         ("debug", "metadata"),
-    ];
-    settings.connection.client(&[&common(group)[..], &own].concat(), events)
-}
-
-/// A consumer that only looks at partitions, and reports the end of each.
-pub(super) fn open_probe(settings: &KafkaSource, group: &str, events: ConsumerEvents) -> Result<KafkaConsumer, Error> {
-    let own = [("enable.auto.commit", "false"), ("enable.partition.eof", "true"), ("fetch.wait.max.ms", "10")];
-    settings.connection.client(&[&common(group)[..], &own].concat(), events)
-}
-
-/// Leaves the group now, not when the last thread drops the consumer, so that the others need not wait for it.
-pub(super) fn close(consumer: &KafkaConsumer) {
-    consumer.context().leave(consumer);
-    if consumer.close_queue().is_ok() {
-        while !consumer.closed() {
-            consumer.poll(PAUSE);
-        }
-    }
-}
-
-fn common(group: &str) -> [(&str, &str); 9] {
-    [
-        // librdkafka wants one even to be assigned partitions, but then only asks who its coordinator is.
-        ("group.id", group),
         // Only the offsets of delivered records are committed.
         ("enable.auto.offset.store", "false"),
         // For an offset that retention has passed.
@@ -72,5 +53,16 @@ fn common(group: &str) -> [(&str, &str); 9] {
         ("queued.min.messages", "10000"),
         // The default would leave so short a queue empty most of the time.
         ("fetch.queue.backoff.ms", "1"),
-    ]
+    ];
+    settings.connection.client(&properties, events)
+}
+
+/// Leaves the group now, not when the last thread drops the consumer, so that the others need not wait for it.
+pub(super) fn close(consumer: &KafkaConsumer) {
+    consumer.context().leave(consumer);
+    if consumer.close_queue().is_ok() {
+        while !consumer.closed() {
+            consumer.poll(PAUSE);
+        }
+    }
 }

@@ -41,19 +41,29 @@ pub(super) enum Rebalance {
 }
 
 impl ConsumerEvents {
-    pub(super) fn new(id: &str, settings: &KafkaSource, lag: Lag) -> Self {
+    /// For a consumer that is in no group.
+    pub(super) fn new(id: &str) -> Self {
         Self {
             health: Health::new(id),
             rebalances: Mutex::default(),
             statistics: Mutex::default(),
             topic_ids: Mutex::default(),
-            lag,
+            lag: Lag::default(),
             commit_warnings: Mutex::default(),
-            joins_group: settings.joins_group,
-            retries_joining: settings.retry_group_join_errors,
+            joins_group: false,
+            retries_joining: true,
             is_leaving: false.into(),
             is_outdated: false.into(),
             is_session_refused: false.into(),
+        }
+    }
+
+    pub(super) fn for_source(id: &str, settings: &KafkaSource, lag: Lag) -> Self {
+        Self {
+            lag,
+            joins_group: settings.joins_group,
+            retries_joining: settings.retry_group_join_errors,
+            ..Self::new(id)
         }
     }
 

@@ -3,6 +3,7 @@
 mod client;
 mod events;
 mod lag;
+mod listing;
 mod load;
 mod offsets;
 mod reader;
@@ -14,14 +15,17 @@ mod watermarks;
 use std::fmt;
 use std::time::Duration;
 
-use rdkafka::TopicPartitionList;
+pub use listing::{PartitionInfo, TopicInfo, list_topics};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
+use rdkafka::{Message, TopicPartitionList};
 use schemaduct_pipeline::{Connector, ConnectorContext, RecordSource};
-use schemaduct_sdk::settings::{Check, NonEmpty};
+use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Error, settings};
-pub use start::Start;
+pub use start::{Offsets, Start};
 
-use super::{KafkaConnection, Topic};
+use super::{KafkaConnection, Topics};
+use crate::Time;
 
 /// The metadata of every offset that is committed. It tells this connector's groups from those that it takes over.
 const COMMIT_METADATA: &str = "schemaduct/1";
@@ -32,17 +36,29 @@ settings! {
     pub struct KafkaSource {
         /// How to reach the cluster.
         pub connection: KafkaConnection => "",
-        /// The topics to read, with commas between.
-        pub topics: NonEmpty<Topic> => "topics",
+        /// The topics to read, with commas between. One that begins with `^` is a regular expression, which also finds
+        /// topics that are created later.
+        pub topics: Topics => "topics",
         /// The consumer group, whose members share the partitions and whose offsets a restart resumes from. The
         /// default is `PIPELINE:CONNECTOR`, with their IDs.
         pub group_id: Option<String> => "groupID",
         /// Whether to be a member of a group. If not, it reads every partition from `start` and commits nothing.
         pub joins_group: bool => "joinGroup" = "true",
         /// Where a new group starts: `earliest`, `latest`, `-N` for the last N messages of each partition, a time such
-        /// as `2026-10-04T12:00:00Z`, or `PARTITION:OFFSET` with commas between, which starts other partitions at
-        /// their end. The default is `latest`, and with `--drain` or `--from-start` it is `earliest`.
+        /// as `2026-10-04T12:00:00Z`, an age such as `1h`, or `PARTITION:OFFSET` with commas between, which starts other
+        /// partitions at their end. The default is `latest`, and with `--drain`, `--from-start` or a range `earliest`.
         pub start: Option<Start> => "start",
+        /// Reads only the messages whose timestamp is this or later: a time, a day, or an age such as `1h`. This and
+        /// the other ranges need `joinGroup: false`.
+        pub since: Option<Time> => "since",
+        /// Reads only the messages whose timestamp is before this.
+        pub until: Option<Time> => "until",
+        /// Reads only these partitions, with commas between.
+        pub partitions: Vec<u32> => "partitions",
+        /// Ends before these offsets, as `PARTITION:OFFSET` with commas between, and elsewhere as `--drain` does.
+        pub end: Option<Offsets> => "end",
+        /// How long to wait for the cluster's first answer. By default, for ever.
+        pub connect_timeout: Option<Duration> => "connectTimeout",
         /// `true` is Conduit's way to say `start: earliest`.
         pub read_from_beginning: Option<bool> => "readFromBeginning",
         /// The longest that the offset of a delivered record stays uncommitted.
@@ -66,9 +82,44 @@ settings! {
         if self.session_timeout.is_some_and(|timeout| !(3000..=300_000).contains(&timeout.as_millis())) {
             check.fault("sessionTimeout", "must be from 3s to 5m");
         }
-        if self.topics.len() > 1 && matches!(self.start, Some(Start::Offsets(_))) {
-            check.fault("start", "`PARTITION:OFFSET` needs a single topic");
+        for (key, _) in self.named_partitions().filter(|(_, partitions)| !partitions.is_empty()) {
+            if !self.topics.is_single() {
+                check.fault(key, "`PARTITION:OFFSET` needs a single topic");
+            }
         }
+        let ranges = [
+            ("since", self.since.is_some()),
+            ("until", self.until.is_some()),
+            ("partitions", !self.partitions.is_empty()),
+            ("end", self.end.is_some()),
+        ];
+        for (key, _) in ranges.into_iter().filter(|&(_, is_given)| is_given && self.joins_group) {
+            check.fault(key, "cannot be used in a consumer group, which must read everything; set `joinGroup: false`");
+        }
+        if self.since.zip(self.until).is_some_and(|(since, until)| until <= since) {
+            check.fault("until", "must be later than `since`");
+        }
+    }
+}
+
+impl KafkaSource {
+    /// The partitions for which `start` and `end` give an offset.
+    fn named_partitions(&self) -> impl Iterator<Item = (&str, Vec<i32>)> {
+        let start = if let Some(Start::Offsets(offsets)) = &self.start { Some(offsets) } else { None };
+        let both = [("start", start), ("end", self.end.as_ref())];
+        both.into_iter().filter_map(|(key, offsets)| Some((key, offsets?.named.keys().copied().collect())))
+    }
+
+    fn has_period(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
+    /// Producers choose timestamps, which need not rise within a partition. So each message is asked for its own.
+    #[inline]
+    fn is_in_period(&self, message: &BorrowedMessage<'_>) -> bool {
+        let is_within =
+            |time| self.since.is_none_or(|since| since <= time) && self.until.is_none_or(|until| time < until);
+        !self.has_period() || message.timestamp().to_millis().map(Time).is_some_and(is_within)
     }
 }
 

@@ -1,26 +1,27 @@
 //! The consumer: it fetches the topics' watermarks, joins the group, loads messages and commits offsets.
 
 mod reconnect;
+mod startup;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, Statistics};
-use schemaduct_pipeline::{AckMode, ConnectorContext, Lag, POLL_TIMEOUT, Progress, RecordSource};
+use schemaduct_pipeline::{AckMode, ConnectorContext, Extent, Lag, POLL_TIMEOUT, Progress, RecordSource};
 use schemaduct_sdk::{Batch, Error};
 
 use super::client::{KafkaConsumer, MIN_COMMIT_INTERVAL, PAUSE};
 use super::events::{Rebalance, commit_outcome};
 use super::load::PartitionLoader;
 use super::offsets::InFlight;
-use super::watermarks::{self, Query, QueryError, Watermarks};
+use super::tail::Tail;
+use super::watermarks::{self, QueryError, Resumed, Watermarks, unless_transient};
 use super::{KafkaSource, Start, TopicPartition};
-use crate::kafka::Topic;
 use crate::network::lock;
 
 /// How long a rebalance waits for the records in flight. Their partitions' next owner reads later ones again.
@@ -41,17 +42,21 @@ struct Member {
     /// The connector's ID.
     id: String,
     settings: KafkaSource,
-    topics: BTreeSet<Topic>,
+    /// Whether the watermarks are of a single topic, so that a partition's number tells it.
+    has_one_topic: bool,
     group: String,
     start: Start,
     drains: bool,
     lag: Lag,
+    extent: Extent,
+    opened_at: Instant,
     /// Those that the brokers have not refused. The first is in use.
     session_timeouts: VecDeque<Duration>,
-    /// The topics in which the group's offsets count for more than `start`.
-    resumed: BTreeSet<Topic>,
+    resumed: Resumed,
     /// An attempt runs on a thread of its own, so that a broker that is down cannot hold up a stop.
     fetching: Option<JoinHandle<Result<Watermarks, QueryError>>>,
+    /// It holds the watermarks between their fetch and their use.
+    tail: Option<Tail>,
     watermarks: Option<Watermarks>,
     /// What still holds of the watermarks of an earlier consumer. Partitions that it lacks are new.
     inherited: Option<Watermarks>,
@@ -69,31 +74,38 @@ struct Member {
 struct AssignedPartition {
     id: TopicPartition,
     loader: PartitionLoader,
-    /// The offset after the latest message that was loaded.
+    /// The first offset that this assignment reads.
+    start: i64,
+    /// The offset after the latest message that was read.
     next: i64,
-    /// The first offset that this run does not read.
+    /// Where it ended when the run began. A drain reads nothing from there on.
     end: i64,
+    /// Whether all before `end` has been read.
     is_drained: bool,
 }
 
 impl KafkaReader {
     pub(super) fn open(settings: &KafkaSource, context: &ConnectorContext<'_>) -> Result<Self, Error> {
-        let reads_all = settings.read_from_beginning == Some(true) || context.drain || context.from_start;
-        let topics: BTreeSet<_> = settings.topics.iter().cloned().collect();
+        let drains = context.drain || settings.end.is_some();
+        let reads_all =
+            settings.read_from_beginning == Some(true) || drains || context.from_start || settings.has_period();
         let member = Member {
             id: context.id.into(),
             settings: settings.clone(),
-            resumed: if settings.joins_group && !context.from_start { topics.clone() } else { BTreeSet::new() },
-            topics,
+            resumed: if settings.joins_group && !context.from_start { Resumed::ALL } else { Resumed::None },
+            has_one_topic: false,
             group: settings.group_id.as_deref().unwrap_or(context.id).into(),
             start: settings.start.clone().unwrap_or(if reads_all { Start::Earliest } else { Start::Latest }),
-            drains: context.drain,
+            drains,
             lag: context.lag.clone(),
+            extent: context.extent.clone(),
+            opened_at: Instant::now(),
             session_timeouts: match settings.session_timeout {
                 Some(timeout) => [timeout].into(),
                 None => SESSION_TIMEOUTS.map(Duration::from_secs).into(),
             },
             fetching: None,
+            tail: None,
             watermarks: None,
             inherited: None,
             metadata_checked_at: Instant::now(),
@@ -119,11 +131,22 @@ impl RecordSource for KafkaReader {
             return Ok(Progress::More);
         }
         member.look_for_partitions(consumer)?;
-        let is_assigned = member.poll_watermarks(consumer)? && member.rebalance(consumer)?;
+        if !member.prepare(consumer)? {
+            consumer.context().health.check()?;
+            return Ok(Progress::More);
+        }
+        let is_assigned = member.rebalance(consumer)?;
         let (mut size, mut timeout) = (0, if is_assigned && !member.is_drained() { POLL_TIMEOUT } else { PAUSE });
         while size < budget {
-            // An error has been passed to `ConsumerEvents` with its reason, which decides whether to go on.
-            let Some(Ok(message)) = consumer.poll(std::mem::take(&mut timeout)) else { break };
+            let message = match consumer.poll(std::mem::take(&mut timeout)) {
+                Some(Ok(message)) => message,
+                Some(Err(KafkaError::PartitionEOF(number))) => {
+                    member.note_partition_end(consumer, number);
+                    continue;
+                }
+                // An error has been passed to `ConsumerEvents` with its reason, which decides whether to go on.
+                _ => break,
+            };
             // The message may be from the middle of a topic that is new.
             if consumer.context().is_outdated() {
                 return Ok(Progress::More);
@@ -134,6 +157,7 @@ impl RecordSource for KafkaReader {
         if let Some(statistics) = lock(&consumer.context().statistics).take() {
             member.detect_partition_ends(&statistics);
         }
+        member.report_extent();
         Ok(if member.is_drained() { Progress::Ended } else { Progress::More })
     }
 
@@ -162,45 +186,6 @@ impl Drop for KafkaReader {
 }
 
 impl Member {
-    /// Fetches the watermarks, and joins the group once they are known. Says whether they are.
-    fn poll_watermarks(&mut self, consumer: &Arc<KafkaConsumer>) -> Result<bool, Error> {
-        if self.watermarks.is_some() {
-            return Ok(true);
-        }
-        if let Some(attempt) = self.fetching.take_if(|attempt| attempt.is_finished()) {
-            let outcome = attempt.join().map_err(|_| Error::failed("fetching the watermarks panicked"))?;
-            // A topic that goes while it is followed is waited for. The next run would skip what it is given meanwhile.
-            let outcome = outcome.map_err(|error| match error {
-                QueryError::MissingTopic(error) if self.inherited.is_some() && !self.drains => {
-                    QueryError::Transient(error.to_string())
-                }
-                other => other,
-            });
-            self.watermarks = unless_transient(consumer, outcome)?;
-        }
-        if let Some(watermarks) = &mut self.watermarks {
-            watermarks.extend(self.inherited.take().into_iter().flatten());
-            consumer.context().health.mark_connected();
-            if self.settings.joins_group {
-                let topics: Vec<_> = self.topics.iter().map(|topic| topic.0.as_str()).collect();
-                consumer.subscribe(&topics).map_err(Error::failed)?;
-            } else {
-                lock(&consumer.context().rebalances).push_back(Rebalance::Assign(watermarks.keys().cloned().collect()));
-            }
-        } else if self.fetching.is_none() {
-            let query = Query {
-                settings: self.settings.clone(),
-                group: self.group.clone(),
-                start: if self.inherited.is_some() { Start::Earliest } else { self.start.clone() },
-                resumed: self.resumed.clone(),
-            };
-            let consumer = Arc::clone(consumer);
-            let attempt = thread::Builder::new().spawn(move || query.fetch(&consumer));
-            self.fetching = Some(attempt.map_err(Error::failed)?);
-        }
-        Ok(self.watermarks.is_some())
-    }
-
     /// Makes the changes that the group has asked for. Says whether all are made.
     fn rebalance(&mut self, consumer: &KafkaConsumer) -> Result<bool, Error> {
         let mut rebalances = lock(&consumer.context().rebalances);
@@ -218,8 +203,7 @@ impl Member {
     }
 
     fn assign(&mut self, consumer: &KafkaConsumer, ids: &[TopicPartition]) -> Result<bool, Error> {
-        let is_resumed = |id: &&TopicPartition| self.resumed.contains(&Topic(id.topic.clone()));
-        let resumed: Vec<_> = ids.iter().filter(is_resumed).cloned().collect();
+        let resumed: Vec<_> = ids.iter().filter(|id| self.resumed.contains(&id.topic)).cloned().collect();
         let Some(committed) = unless_transient(consumer, watermarks::committed(consumer, &resumed))? else {
             return Ok(false);
         };
@@ -234,19 +218,23 @@ impl Member {
             partitions.push(AssignedPartition {
                 id: id.clone(),
                 loader: PartitionLoader::new(&self.group, id),
+                start,
                 next: start,
-                end: if self.drains { range.end } else { i64::MAX },
-                is_drained: self.drains && (range.low == range.end || start == range.end),
+                end: range.end,
+                is_drained: range.low == range.end || start == range.end,
             });
         }
         partitions.sort_by(|a, b| a.id.cmp(&b.id));
-        let starts = partitions.iter().map(|partition| (&partition.id, Offset::Offset(partition.next)));
+        // A group wants offsets for all the partitions of a member, so only without one can some be left out.
+        let fetches_all = self.settings.joins_group || !self.drains;
+        let fetched = partitions.iter().filter(|partition| fetches_all || !partition.is_drained);
+        let starts = fetched.map(|partition| (&partition.id, Offset::Offset(partition.next)));
         consumer.assign(&TopicPartition::list(starts)).map_err(Error::failed)?;
         self.log_assignment(ids.len(), !committed.is_empty(), is_at_end);
         self.assignment = Some(partitions);
         *lock(&consumer.context().statistics) = None;
         if self.settings.joins_group {
-            self.resumed.clone_from(&self.topics);
+            self.resumed = Resumed::ALL;
             // Or else a run after a crash would start at a later "latest", and skip what came between.
             consumer.store_offsets(&TopicPartition::commits(commits)).map_err(Error::failed)?;
             self.commit(consumer).unwrap_or_else(|reason| consumer.context().report_failed_commit(reason));
@@ -301,7 +289,7 @@ impl Member {
         batch: &mut Batch,
     ) -> Result<usize, Error> {
         let partitions = self.assignment.as_deref_mut().unwrap_or_default();
-        let has_one_topic = self.topics.len() == 1;
+        let has_one_topic = self.has_one_topic;
         let is_at =
             |id: &TopicPartition| id.partition == message.partition() && (has_one_topic || id.topic == message.topic());
         if !partitions.get(self.current).is_some_and(|partition| is_at(&partition.id)) {
@@ -310,12 +298,12 @@ impl Member {
         }
         let (partition, offset) = (&mut partitions[self.current], message.offset());
         partition.is_drained |= offset + 1 >= partition.end;
-        if offset >= partition.end {
+        if self.drains && offset >= partition.end {
             // What was written after the drain began is left for the next run.
             consumer.pause(&TopicPartition::list([(&partition.id, Offset::Invalid)])).map_err(Error::failed)?;
             return Ok(0);
         }
-        let size = partition.loader.load(message, batch)?;
+        let size = if self.settings.is_in_period(message) { partition.loader.load(message, batch)? } else { 0 };
         partition.next = offset + 1;
         if self.settings.joins_group {
             self.in_flight.add(self.current, offset);
@@ -324,6 +312,20 @@ impl Member {
     }
 
     /// The last offsets of a partition may hold no message: a transaction's marker, or a gap left by compaction.
+    fn note_partition_end(&mut self, consumer: &KafkaConsumer, number: i32) {
+        let is_open = |partition: &&mut AssignedPartition| partition.id.partition == number && !partition.is_drained;
+        let mut position = None;
+        for partition in self.assignment.iter_mut().flatten().filter(is_open) {
+            // The topic is not told. Among several, the consumer's position shows which has passed its last marker.
+            partition.is_drained = self.has_one_topic || {
+                let position = position.get_or_insert_with(|| consumer.position().unwrap_or_default());
+                let offset = position.find_partition(&partition.id.topic, number).map(|element| element.offset());
+                matches!(offset, Some(Offset::Offset(offset)) if offset >= partition.end)
+            };
+        }
+    }
+
+    /// Finds the ends that [`note_partition_end`](Self::note_partition_end) could not tell apart, a second later.
     fn detect_partition_ends(&mut self, statistics: &Statistics) {
         for partition in self.assignment.iter_mut().flatten() {
             let topic = statistics.topics.get(&partition.id.topic);
@@ -334,6 +336,18 @@ impl Member {
             partition.is_drained |=
                 state.fetch_state == "active" && state.fetchq_cnt == 0 && state.eof_offset >= partition.end;
         }
+    }
+
+    /// A follower reports too, so that a command can tell when it has caught up.
+    fn report_extent(&self) {
+        let Some(partitions) = &self.assignment else { return };
+        let (mut done, mut total) = (0, 0);
+        for &AssignedPartition { start, next, end, is_drained, .. } in partitions {
+            let after_start = |offset: i64| u64::try_from(offset - start).unwrap_or(0);
+            done += after_start(if is_drained { end } else { next });
+            total += after_start(end);
+        }
+        self.extent.set(done, total);
     }
 
     fn is_drained(&self) -> bool {
@@ -362,18 +376,5 @@ impl Member {
             return Ok(());
         }
         commit_outcome(consumer.commit_consumer_state(CommitMode::Sync))
-    }
-}
-
-/// Logs a transient error, and gives `None` so that the caller tries again.
-fn unless_transient<T>(consumer: &KafkaConsumer, outcome: Result<T, QueryError>) -> Result<Option<T>, Error> {
-    match outcome {
-        Ok(answer) => Ok(Some(answer)),
-        Err(QueryError::Permanent(error) | QueryError::MissingTopic(error)) => Err(error),
-        Err(QueryError::Transient(reason)) => {
-            consumer.context().health.warn_waiting(&reason);
-            thread::sleep(POLL_TIMEOUT);
-            Ok(None)
-        }
     }
 }

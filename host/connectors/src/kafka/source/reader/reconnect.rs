@@ -1,5 +1,6 @@
 //! Opens a reader's consumer, closes it, and replaces it when it is outdated.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,10 +12,11 @@ use schemaduct_sdk::Error;
 use super::Member;
 use crate::kafka::source::client::{self, KafkaConsumer, PAUSE};
 use crate::kafka::source::events::{ConsumerEvents, commit_outcome};
+use crate::kafka::source::watermarks::Resumed;
 use crate::kafka::source::{TopicPartition, lag, watermarks};
 use crate::network::lock;
 
-/// How often a source that is in no group looks for new partitions.
+/// How often a source looks for new topics of its patterns, and without a group for new partitions.
 const METADATA_INTERVAL: Duration = Duration::from_secs(5);
 
 impl Member {
@@ -25,7 +27,7 @@ impl Member {
                  `group.min.session.timeout.ms` and `group.max.session.timeout.ms`",
             )
         })?;
-        let events = ConsumerEvents::new(&self.id, &self.settings, self.lag.clone());
+        let events = ConsumerEvents::for_source(&self.id, &self.settings, self.lag.clone());
         let consumer = Arc::new(client::open(&self.settings, &self.group, session_timeout, self.drains, events)?);
         if self.lag.is_wanted() && self.settings.joins_group {
             lag::watch(&consumer, self.lag.clone())?;
@@ -63,7 +65,9 @@ impl Member {
         }
         let mut topic_ids = std::mem::take(&mut *lock(&old.context().topic_ids));
         let recreated = std::mem::take(&mut topic_ids.recreated);
-        self.resumed.retain(|topic| !recreated.contains(&topic.0));
+        if let Resumed::AllBut(others) = &mut self.resumed {
+            others.extend(recreated.iter().cloned());
+        }
         self.inherited = self.watermarks.take().or(self.inherited.take());
         if let Some(inherited) = &mut self.inherited {
             for partition in self.assignment.take().into_iter().flatten() {
@@ -72,7 +76,7 @@ impl Member {
             inherited.retain(|id, _| !recreated.contains(&id.topic));
         }
         self.in_flight.forget();
-        (self.fetching, self.revoked_at) = (None, None);
+        (self.fetching, self.tail, self.revoked_at) = (None, None, None);
 
         let consumer = self.connect()?;
         consumer.context().health.mark_connected();
@@ -80,17 +84,20 @@ impl Member {
         Ok(consumer)
     }
 
-    /// A group shares out the partitions that are added to its topics. Without one, the source must look for them.
+    /// A group shares out the partitions that are added to its topics. Without one, the source must look for them,
+    /// as it always must for the topics of a pattern.
     pub(super) fn look_for_partitions(&mut self, consumer: &Arc<KafkaConsumer>) -> Result<(), Error> {
         let Some(watermarks) = &self.watermarks else { return Ok(()) };
-        if self.settings.joins_group || self.drains || self.metadata_checked_at.elapsed() < METADATA_INTERVAL {
+        let is_left_to_group = self.settings.joins_group && !self.settings.topics.has_pattern();
+        if is_left_to_group || self.drains || self.metadata_checked_at.elapsed() < METADATA_INTERVAL {
             return Ok(());
         }
         self.metadata_checked_at = Instant::now();
-        let (consumer, topics, known) = (Arc::clone(consumer), self.topics.clone(), watermarks.len());
+        let (consumer, settings) = (Arc::clone(consumer), self.settings.clone());
+        let known: BTreeSet<_> = watermarks.keys().cloned().collect();
         let look = move || {
-            let counts = topics.iter().map(|topic| watermarks::partitions(&consumer, topic).map(|ids| ids.len()));
-            if counts.sum::<Result<usize, _>>().is_ok_and(|count| count > known) {
+            let is_new = |id: &TopicPartition| (!settings.joins_group || id.partition == 0) && !known.contains(id);
+            if watermarks::partitions(&consumer, &settings).is_ok_and(|ids| ids.iter().any(is_new)) {
                 consumer.context().mark_outdated();
             }
         };
