@@ -27,8 +27,8 @@ impl MemorySource {
 
 impl SchemaSource for MemorySource {
     fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
-        let found = self.lock().schemas.get(&id).cloned();
-        found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{id} was not found")))
+        let schemas = &self.lock().schemas;
+        schemas.get(&id).or(schemas.get(&id.to_confluent())).cloned().ok_or_else(|| id.not_found())
     }
 
     fn version(&self, subject: &str, version: Version) -> Result<SubjectVersion> {
@@ -49,13 +49,13 @@ impl SchemaSource for MemorySource {
     fn register(&self, subject: &str, schema: &Schema) -> Result<SubjectVersion> {
         let mut contents = self.lock();
         let schema = Arc::new(schema.clone());
-        let id = contents.intern(&schema)?;
+        let id = SchemaId::Id(contents.intern(&schema)?);
         let versions = contents.subjects.entry(subject.to_owned()).or_default();
         if let Some(held) = versions.iter().find(|held| held.id == id) {
             return Ok(held.clone());
         }
         let version = versions.last().map_or(1, |last| last.version + 1);
-        let added = SubjectVersion { subject: subject.to_owned(), version, id, guid: None, schema };
+        let added = SubjectVersion { subject: subject.to_owned(), version, id, guid: None, global_id: None, schema };
         versions.push(added.clone());
         Ok(added)
     }

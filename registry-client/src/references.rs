@@ -46,13 +46,7 @@ impl Resolved {
 
     /// Fetches the schema that a frame names, and its dependencies. Every error names `id`.
     pub fn by_id(source: &dyn SchemaSource, id: SchemaId) -> Result<Self> {
-        let root = source.schema(id).map_err(|error| match (error.kind(), id) {
-            (ErrorKind::NotFound, SchemaId::Id(0)) => Error::new(
-                ErrorKind::NotFound,
-                format!("{error}; the record may have one of Apicurio's 8-byte IDs, which are not supported"),
-            ),
-            _ => error,
-        })?;
+        let root = source.schema(id)?;
         Self::new(source, "", root).map_err(|error| error.context(id))
     }
 

@@ -6,14 +6,18 @@ use uuid::Uuid;
 
 use crate::{Error, ErrorKind, Result};
 
-/// How a frame names its schema. Prints as `schema ID 7` or `schema GUID 095d71cf-...`.
+/// How a frame names its schema. IDs have no order. One prints as `schema ID 7` or `schema GUID 095d71cf-...`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u32)] // Both kinds then begin at one offset, so that an ID is not put together from pieces for each record.
+#[repr(u32)] // The tag is then as wide as the usual ID, so that one is not put together from pieces for each record.
 pub enum SchemaId {
     /// Unique within one context of one registry.
     Id(u32),
-    /// Derived from the schema's content, so the same everywhere.
+    /// Confluent's GUID, which is derived from the schema's content, or the UUID of a version in AWS Glue.
     Guid(Uuid),
+    /// Apicurio's ID of a schema's text, whichever versions hold it.
+    ContentId(u64),
+    /// Apicurio's ID of one version of one artifact.
+    GlobalId(u64),
 }
 
 /// The language of a schema. Prints and parses as the registry's `schemaType`.
@@ -71,12 +75,52 @@ pub struct SubjectVersion {
     pub subject: String,
     /// Counted from 1.
     pub version: u32,
-    /// The ID to put in frames.
-    pub id: u32,
+    /// The ID that the registry knows the schema by.
+    pub id: SchemaId,
     /// Absent on registries that have no GUIDs.
     pub guid: Option<Uuid>,
+    /// Only Apicurio has these.
+    pub global_id: Option<u64>,
     /// The schema as stored, which may be spaced differently from what was registered.
     pub schema: Arc<Schema>,
+}
+
+impl SchemaId {
+    /// The number, unless this is a UUID.
+    pub fn number(self) -> Option<u64> {
+        match self {
+            Self::Id(id) => Some(id.into()),
+            Self::ContentId(id) | Self::GlobalId(id) => Some(id),
+            Self::Guid(_) => None,
+        }
+    }
+
+    /// The number or the UUID, without its kind.
+    pub fn text(self) -> String {
+        match self {
+            Self::Id(id) => id.to_string(),
+            Self::ContentId(id) | Self::GlobalId(id) => id.to_string(),
+            Self::Guid(guid) => guid.to_string(),
+        }
+    }
+
+    /// The ID for a registry that has only one kind of number. One that is too large for that stays as it is.
+    #[must_use]
+    pub fn to_confluent(self) -> Self {
+        self.number().and_then(|number| number.try_into().ok()).map_or(self, Self::Id)
+    }
+
+    /// The error of a registry that has no such schema.
+    pub fn not_found(self) -> Error {
+        Error::new(ErrorKind::NotFound, format!("{self} was not found"))
+    }
+}
+
+impl SubjectVersion {
+    /// Every ID that a frame may name this version's schema by.
+    pub fn ids(&self) -> impl Iterator<Item = SchemaId> {
+        [Some(self.id), self.guid.map(SchemaId::Guid), self.global_id.map(SchemaId::GlobalId)].into_iter().flatten()
+    }
 }
 
 impl Schema {
@@ -116,6 +160,8 @@ impl Display for SchemaId {
         match self {
             Self::Id(id) => write!(f, "schema ID {id}"),
             Self::Guid(guid) => write!(f, "schema GUID {guid}"),
+            Self::ContentId(id) => write!(f, "content ID {id}"),
+            Self::GlobalId(id) => write!(f, "global ID {id}"),
         }
     }
 }

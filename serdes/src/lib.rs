@@ -39,6 +39,8 @@ mod encode;
 mod handle;
 mod options;
 mod schema;
+#[cfg(feature = "protobuf")]
+mod select;
 pub mod wire;
 
 pub use cache::Cache;
@@ -61,6 +63,7 @@ pub struct Scratch {
     avro: avro::Scratch,
     #[cfg(feature = "protobuf")]
     protobuf: protobuf::Scratch,
+    deflater: wire::Deflater,
 }
 
 /// A clone is empty, since nothing in scratch space outlasts a record.

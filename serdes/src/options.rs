@@ -8,6 +8,7 @@ use crate::avro;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
 use crate::schema::wrong_format;
+use crate::wire::{IdPlacement, WireFormat};
 
 /// How to decode each format. A schema is refused if its format has no options.
 #[derive(Clone, Debug, Default)]
@@ -24,9 +25,8 @@ pub struct DecodeOptions {
     /// Whether to read frames whose schema has rules that a consumer should apply, such as field encryption. Rules are
     /// never applied, so by default they are refused.
     pub ignore_rules: bool,
-    /// Whether a frame's message indexes count the entry types of Protobuf maps. If that is not known, indexes that
-    /// could name two messages are refused.
-    pub count_map_entries: Option<bool>,
+    /// How frames name their schemas.
+    pub wire: WireFormat,
 }
 
 /// How to encode each format. A schema is refused if its format has no options.
@@ -38,8 +38,10 @@ pub struct EncodeOptions {
     /// For Protobuf.
     #[cfg(feature = "protobuf")]
     pub protobuf: Option<protobuf::Options>,
-    /// See [`DecodeOptions::count_map_entries`].
-    pub count_map_entries: Option<bool>,
+    /// How frames name their schemas.
+    pub wire: WireFormat,
+    /// Where they do.
+    pub id_placement: IdPlacement,
 }
 
 impl DecodeOptions {
@@ -122,6 +124,11 @@ impl Accepted {
     pub(crate) fn limits(&self, format: Format) -> Result<Limits> {
         let found = self.0.iter().find(|(accepted, _)| *accepted == format);
         found.map(|(_, limits)| *limits).ok_or_else(|| self.refusal(format))
+    }
+
+    /// The size of the largest message that any of the formats reads.
+    pub(crate) fn max_message_bytes(&self) -> usize {
+        self.0.iter().map(|(_, limits)| limits.message_bytes).max().unwrap_or(0)
     }
 
     pub(crate) fn refusal(&self, format: Format) -> Error {

@@ -9,6 +9,7 @@ use schemaduct_value::{Error, Limits, Result};
 use crate::avro;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
+use crate::wire::{Selector, WireFormat};
 
 /// A schema as a registry or a file holds it.
 #[derive(Clone, Debug)]
@@ -58,6 +59,19 @@ impl SchemaOrigin {
             Format::Protobuf => Err(wrong_format(Format::Protobuf, SUPPORTED)),
             Format::Json => Err(wrong_format(Format::Json, SUPPORTED)),
         }
+    }
+}
+
+impl ParsedSchema {
+    /// How frames select its message, for a format whose frames do. Indexes are spelled in `buffer`.
+    #[cfg_attr(not(feature = "protobuf"), allow(unused_variables, clippy::ptr_arg))]
+    pub(crate) fn selector<'a>(&'a self, wire: WireFormat, buffer: &'a mut Vec<u8>) -> Result<Option<Selector<'a>>> {
+        #[cfg(feature = "protobuf")]
+        #[allow(irrefutable_let_patterns, reason = "Protobuf may be the only format of the build")]
+        if let Self::Protobuf(file, message) = self {
+            return crate::select::selector(file, message, wire, buffer).map(Some);
+        }
+        Ok(None)
     }
 }
 

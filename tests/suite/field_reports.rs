@@ -22,7 +22,7 @@ struct Topic {
 
 impl Topic {
     fn new(schemas: MemorySource, schema: &Schema) -> Self {
-        let id = schemas.register("t", schema).unwrap().id;
+        let id = schemas.register("t", schema).unwrap().id.number().unwrap() as u32;
         Self { schemas: schemas.into(), format: schema.format, id, settings: Vec::new() }
     }
 

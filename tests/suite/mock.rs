@@ -65,7 +65,7 @@ impl Mock {
 
     /// Registers an Avro schema, and returns its ID.
     pub(crate) fn add(&self, subject: &str, text: &str) -> u32 {
-        self.store.register(subject, &Schema::new(Format::Avro, text)).unwrap().id
+        self.store.register(subject, &Schema::new(Format::Avro, text)).unwrap().id.number().unwrap() as u32
     }
 
     /// From now on, `fault` may answer in the server's place.

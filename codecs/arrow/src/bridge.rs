@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use schemaduct_serdes::ParsedSchema;
+use schemaduct_serdes::wire::{Framer, WireFormat};
+use schemaduct_serdes::{ParsedSchema, Scratch};
 use schemaduct_value::{self as value, Limits};
 
 use crate::{AvroRowBridge, Columns, ProtobufRowBridge, Result, RowError};
@@ -29,6 +30,22 @@ pub trait RowBridge: Send {
     ///
     /// A column that is missing or of the wrong type fails the call, at the first row.
     fn encode(&mut self, batch: &RecordBatch, prefix: &[u8]) -> Result<Encoded>;
+
+    /// Like [`Self::encode`], but makes frames. The caller adds the framer's headers to each record.
+    fn encode_frames(&mut self, batch: &RecordBatch, framer: &Framer) -> Result<Encoded> {
+        if let Some(prefix) = framer.plain_prefix() {
+            return self.encode(batch, prefix);
+        }
+        let (bare, mut scratch) = (self.encode(batch, &[])?, Scratch::default());
+        let (mut bytes, mut ends) = (Vec::new(), Vec::new());
+        for row in bare.rows() {
+            if let Ok(body) = row {
+                framer.write(body, &mut bytes, &mut scratch);
+            }
+            ends.push(bytes.len());
+        }
+        Ok(Encoded { bytes, ends, failures: bare.failures })
+    }
 
     /// A batch with a row for each message. The first bad one fails the call.
     fn rows_to_batch(&mut self, messages: &[impl AsRef<[u8]>]) -> Result<RecordBatch>
@@ -63,6 +80,8 @@ pub struct Options {
     pub pad_empty_structs: bool,
     /// Takes an Avro root of type `bytes` to have no length, as Confluent's serializers write it.
     pub bare_root_bytes: bool,
+    /// How frames name their schemas.
+    pub wire: WireFormat,
     /// The bounds on a message and on its row.
     pub limits: Limits,
 }

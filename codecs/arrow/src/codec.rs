@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use schemaduct_registry_client::{Format, Resolved, SchemaId, SchemaSource};
-use schemaduct_serdes::wire::VALUE_SCHEMA_HEADER;
-use schemaduct_serdes::{Cache, DecodeOptions, Deserializer, EncodeOptions, EncodePlan};
+use schemaduct_serdes::wire::{Framer, IdPlacement, SchemaHeaders, Side};
+use schemaduct_serdes::{Cache, DecodeOptions, Deserializer};
 use schemaduct_serdes::{ParsedSchema, SchemaHandle, SchemaOrigin};
 use schemaduct_value as value;
 
@@ -33,8 +33,7 @@ pub struct RowCodec<B: ?Sized = dyn RowBridge> {
 
 struct Framing {
     frames: Deserializer,
-    /// What goes before each message that is written.
-    prefix: Vec<u8>,
+    framer: Framer,
     /// A schema never changes, so why one is unusable is kept too.
     writers: Cache<SchemaHandle, value::Result<Writer>>,
 }
@@ -53,7 +52,11 @@ impl AvroBatchCodec {
     pub fn new(schemas: Arc<dyn SchemaSource>, id: SchemaId, options: Options) -> Result<Self> {
         let (framing, parsed) = Framing::new(schemas, id, Format::Avro, None, options)?;
         let ParsedSchema::Avro(schema) = parsed else { unreachable!("its format was checked") };
-        Ok(Self::with(AvroRowBridge::new(&schema, Options { bare_root_bytes: true, ..options })?.into(), Some(framing)))
+        Ok(Self::with(
+            AvroRowBridge::new(&schema, Options { bare_root_bytes: options.wire.has_bare_root_bytes(), ..options })?
+                .into(),
+            Some(framing),
+        ))
     }
 }
 
@@ -104,14 +107,17 @@ impl<B: RowBridge + ?Sized> RowCodec<B> {
 
     /// Gives `take` the record of each row in turn, or its fault. Only the payload's columns must be there.
     pub fn encode(&mut self, batch: &RecordBatch, mut take: impl FnMut(Result<Record<'_>, RowError>)) -> Result<()> {
-        let prefix = self.framing.as_ref().map_or(&[][..], |framing| &framing.prefix);
-        let records = Records::new(batch, Envelope::Record, |payload| self.bridge.encode(payload, prefix))?;
+        let framer = self.framing.as_ref().map(|framing| &framing.framer);
+        let records = Records::new(batch, Envelope::Record, |payload| match framer {
+            Some(framer) => self.bridge.encode_frames(payload, framer),
+            None => self.bridge.encode(payload, &[]),
+        })?;
         for row in 0..records.rows() {
-            take(
-                records
-                    .record(row)
-                    .map(|record| if prefix.is_empty() { record } else { record.without_schema_header() }),
-            );
+            let mut record = records.record(row);
+            if let (Ok(record), Some(framer)) = (&mut record, framer) {
+                record.set_schema_headers(framer);
+            }
+            take(record);
         }
         Ok(())
     }
@@ -128,8 +134,8 @@ impl<B: RowBridge + ?Sized> RowCodec<B> {
             out.extend_from_slice(record.value.unwrap_or_default());
             return Ok(Ok(Writer { number: 0, is_exact: true }));
         };
-        let header = record.headers.iter().rfind(|(name, _)| *name == VALUE_SCHEMA_HEADER.as_bytes());
-        let body = match frames.resolve(frame, header.and_then(|&(_, value)| value)) {
+        let headers = SchemaHeaders::find(Side::Value, record.headers.iter().copied());
+        let body = match frames.resolve(frame, headers.as_ref()) {
             Err(error) if error.fails_record() => return Ok(Err(value::Error::malformed(error))),
             body => body?,
         };
@@ -140,13 +146,14 @@ impl<B: RowBridge + ?Sized> RowCodec<B> {
     }
 }
 
-impl Record<'_> {
-    /// The record for a value that has been given a prefix, or decoded. Consumers would believe a header that names a
-    /// schema rather than the value itself.
-    #[must_use]
-    pub fn without_schema_header(mut self) -> Self {
-        self.headers.retain(|(name, _)| self.value.is_none() || *name != VALUE_SCHEMA_HEADER.as_bytes());
-        self
+impl<'a> Record<'a> {
+    /// Gives the record the schema headers of the framer that has written its value. Consumers would believe older
+    /// ones rather than the value itself.
+    pub fn set_schema_headers(&mut self, framer: &'a Framer) {
+        if self.value.is_some() {
+            self.headers.retain(|(name, _)| !Side::Value.is_schema_header(name));
+            self.headers.extend(framer.headers(Side::Value).map(|(name, value)| (name.as_bytes(), Some(value))));
+        }
     }
 }
 
@@ -156,13 +163,14 @@ impl Framing {
         id: SchemaId,
         format: Format,
         message: Option<&str>,
-        Options { limits, .. }: Options,
+        Options { limits, wire, .. }: Options,
     ) -> Result<(Self, ParsedSchema)> {
         let text = Resolved::by_id(&*schemas, id)?;
         text.root.require_format(format).map_err(value::Error::schema)?;
         let origin = SchemaOrigin { id: Some(id), text, message: message.map(Into::into) };
-        let prefix = EncodePlan::new(&origin, &EncodeOptions::new(limits))?.prefix().into();
-        let frames = Deserializer::new(schemas, DecodeOptions::new(limits));
-        Ok((Self { frames, prefix, writers: Cache::default() }, origin.parse(&limits)?))
+        let parsed = origin.parse(&limits)?;
+        let framer = Framer::new(wire, id, &parsed, IdPlacement::Prefix)?;
+        let frames = Deserializer::new(schemas, DecodeOptions { wire, ..DecodeOptions::new(limits) });
+        Ok((Self { frames, framer, writers: Cache::default() }, parsed))
     }
 }

@@ -123,7 +123,9 @@ impl Add {
         };
         let schemas = self.connection.open()?.schemas;
         let added = files.register(&*schemas, &self.subject)?;
-        print([json!({"subject": added.subject, "version": added.version, "id": added.id})])
+        print([
+            json!({"subject": added.subject, "version": added.version, "id": added.id.number().map_or_else(|| json!(added.id.text()), |number| json!(number))}),
+        ])
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemaduct_sdk::keys::{KAFKA_HEADER_PREFIX, READ_AT};
 use schemaduct_sdk::{Batch, Data, Instance, Message, Part, Row, RowError, Status, Stored, Stream};
-use schemaduct_serdes::wire::{KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER};
+use schemaduct_serdes::wire::Side;
 use schemaduct_value::{self as value, Arena, Datum};
 
 use crate::attached::{Attached, SchemaName};
@@ -29,21 +29,23 @@ pub(crate) struct Converter {
 struct SchemaKeys {
     subject: &'static [u8],
     version: &'static [u8],
-    header: &'static str,
+    side: Side,
 }
 
-const KEY_SCHEMA: SchemaKeys = SchemaKeys {
-    subject: b"opencdc.key.schema.subject",
-    version: b"opencdc.key.schema.version",
-    header: KEY_SCHEMA_HEADER,
-};
+const KEY_SCHEMA: SchemaKeys =
+    SchemaKeys { subject: b"opencdc.key.schema.subject", version: b"opencdc.key.schema.version", side: Side::Key };
 const PAYLOAD_SCHEMA: SchemaKeys = SchemaKeys {
     subject: b"opencdc.payload.schema.subject",
     version: b"opencdc.payload.schema.version",
-    header: VALUE_SCHEMA_HEADER,
+    side: Side::Value,
 };
 
 impl SchemaKeys {
+    /// The schema header that the metadata entry of this name stands for, if any.
+    fn schema_header<'a>(&self, name: &'a [u8]) -> Option<&'a [u8]> {
+        name.strip_prefix(KAFKA_HEADER_PREFIX.as_bytes()).filter(|header| self.side.is_schema_header(header))
+    }
+
     fn find<'a>(&self, record: &'a [u8]) -> Option<SchemaName<'a>> {
         let entry = |wanted| {
             let mut found = None;
@@ -58,8 +60,8 @@ struct Loaded<'a> {
     record: WireRecord<'a>,
     /// Whether the metadata's schema was applied, and so describes the record no longer.
     is_detached: bool,
-    /// The metadata entry with a Kafka header that names the field's schema.
-    header_entry: Option<&'a [u8]>,
+    /// Whether the metadata has Kafka headers that name the field's schema.
+    has_schema_headers: bool,
     doubtful: Option<f64>,
 }
 
@@ -124,7 +126,7 @@ impl Converter {
         let Self { setup, keys, registry, attached, batch, stream, .. } = self;
         batch.clear();
         let mut loader = batch.load(stream);
-        let (mut subject, mut version, mut header_entry, mut read_at) = (None, None, None, None);
+        let (mut subject, mut version, mut has_schema_headers, mut read_at) = (None, None, false, None);
         let record = WireRecord::parse(bytes, |name, value| {
             if name == keys.subject {
                 subject = Some(value);
@@ -132,9 +134,9 @@ impl Converter {
                 version = Some(value);
             } else if setup.is_encoder && name == READ_AT.as_bytes() {
                 read_at = str::from_utf8(value).ok().and_then(|text| text.parse().ok());
-            } else if name.strip_prefix(KAFKA_HEADER_PREFIX.as_bytes()) == Some(keys.header.as_bytes()) {
-                header_entry = Some(name);
-                loader.header(keys.header.as_bytes(), Some(value));
+            } else if let Some(header) = keys.schema_header(name) {
+                has_schema_headers = true;
+                loader.header(header, Some(value));
             }
             // A stream without a prefix for headers shows them as metadata, and they take no allocation.
             if setup.template_reads_metadata {
@@ -173,14 +175,17 @@ impl Converter {
         };
         let (key, before, after) = (load(Part::Key)?, load(Part::Before)?, load(Part::After)?);
         loader.push(Message { operation: record.operation, key, before, after, ..Message::default() });
-        Ok(Loaded { record, is_detached: schema.is_some(), header_entry, doubtful: reader.doubtful })
+        Ok(Loaded { record, is_detached: schema.is_some(), has_schema_headers, doubtful: reader.doubtful })
     }
 
     fn write(&self, loaded: &Loaded<'_>, row: Row<'_>, dialect: &Dialect, out: &mut Vec<u8>) -> value::Result<()> {
         let (setup, keys, record) = (&self.setup, self.keys, &loaded.record);
-        let detached = |name| loaded.is_detached.then_some(name);
-        let header = loaded.header_entry.filter(|_| row.header(keys.header).is_none());
-        let removed = [detached(keys.subject), detached(keys.version), header];
+        let drops_headers = loaded.has_schema_headers && row.schema_headers(keys.side).is_none();
+        let is_removed = |name: &[u8]| {
+            loaded.is_detached && (name == keys.subject || name == keys.version)
+                || drops_headers && keys.schema_header(name).is_some()
+        };
+        let removed = (loaded.is_detached || drops_headers).then_some(is_removed);
 
         record.write(removed, out, |part, out| match record.part(part) {
             WirePart::Structured(entries) if part == setup.part && !setup.path.is_empty() => {

@@ -83,21 +83,23 @@ impl<'a> WireRecord<'a> {
         out.extend_from_slice(self.parts[part as usize].whole);
     }
 
-    /// Appends the record without the metadata entries named in `removed`, and with what `write_part` appends for each
+    /// Appends the record without the metadata entries that `removed` picks, and with what `write_part` appends for each
     /// part: a [`RAW`] or [`STRUCTURED`] field, or nothing.
     #[inline]
     pub(crate) fn write(
         &self,
-        removed: [Option<&[u8]>; 3],
+        removed: Option<impl Fn(&[u8]) -> bool>,
         out: &mut Vec<u8>,
         mut write_part: impl FnMut(Part, &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
-        let (head, mut rest) = self.bytes.split_at(if removed == [None; 3] { self.head } else { 0 });
+        let (head, mut rest) = self.bytes.split_at(if removed.is_none() { self.head } else { 0 });
         out.extend_from_slice(head);
         while let Some(field) = wire::take(&mut rest)? {
             match field.number {
                 KEY | PAYLOAD => {}
-                METADATA if removed.contains(&Some(wire::entry(field.content)?.0)) => {}
+                METADATA
+                    if let Some(is_removed) = &removed
+                        && is_removed(wire::entry(field.content)?.0) => {}
                 _ => out.extend_from_slice(field.whole),
             }
         }

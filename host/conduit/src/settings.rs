@@ -150,6 +150,7 @@ fn refusal(key: &str, value: &str) -> Option<&'static str> {
         // Errors quote the name, and `sdk.egress.secretRefs` could never list this one.
         "auth.secretRef" if value.contains(char::is_whitespace) => Some(NO_CREDENTIALS),
         "schema.strategy" if value == "file" => Some("a module cannot read files; use `preRegistered`"),
+        "schema.idPlacement" if value == "header" => Some("its metadata must be UTF-8, and an ID is binary"),
         _ => refused_key(key),
     }
 }

@@ -16,12 +16,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use schemaduct_sdk::registry::{
-    CommonSettings, FrameEncoder, Rules, SchemaSettings, UnionForm, UnknownKeys, read_avro_files,
-};
+use schemaduct_sdk::registry::{CommonSettings, FrameEncoder, SchemaSettings, UnionForm, UnknownKeys, read_avro_files};
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Context, Error, Processor, Template, Usage, choice, settings};
-use schemaduct_serdes::{EncodeOptions, Strategy, SubjectResolver, avro};
+use schemaduct_serdes::{EncodeOptions, Strategy, avro};
 
 /// Encodes Avro with the schema of a subject.
 #[derive(Clone)]
@@ -92,9 +90,7 @@ impl Processor for AvroEncode {
             Some(subject) => (subject.clone(), Strategy::Inferred),
             None => settings.schema.strategy(|path| read_avro_files(path, &[], &options.limits))?,
         };
-        let schemas = settings.common.registry.connect(context)?;
-        let resolver = SubjectResolver::new(schemas, strategy, EncodeOptions::avro(options))
-            .with_rules_ignored(settings.schema.rules == Rules::Ignore);
+        let resolver = settings.schema.resolver(&settings.common, strategy, EncodeOptions::avro(options), context)?;
         FrameEncoder::new(&settings.common.field, subject, resolver).map(Self)
     }
 

@@ -22,11 +22,11 @@ mod files;
 
 use std::path::PathBuf;
 
-use schemaduct_sdk::registry::{CommonSettings, FrameEncoder, Rules, SchemaSettings, UnknownKeys};
+use schemaduct_sdk::registry::{CommonSettings, FrameEncoder, SchemaSettings, UnknownKeys};
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
+use schemaduct_serdes::EncodeOptions;
 use schemaduct_serdes::protobuf::Options;
-use schemaduct_serdes::{EncodeOptions, SubjectResolver};
 
 pub use files::{compile_proto_files, read_proto_files};
 
@@ -89,12 +89,9 @@ impl Processor for ProtobufEncode {
         };
         let (subject, strategy) =
             settings.schema.strategy(|path| read_proto_files(path, &settings.import_paths, &options.limits))?;
-        let schemas = settings.common.registry.connect(context)?;
-        let count_map_entries = settings.common.registry.count_map_entries;
-        let options = EncodeOptions { count_map_entries, ..EncodeOptions::protobuf(options) };
-        let resolver = SubjectResolver::new(schemas, strategy, options)
-            .with_message(settings.message.clone())
-            .with_rules_ignored(settings.schema.rules == Rules::Ignore);
+        let resolver =
+            settings.schema.resolver(&settings.common, strategy, EncodeOptions::protobuf(options), context)?;
+        let resolver = resolver.with_message(settings.message.clone());
         FrameEncoder::new(&settings.common.field, subject, resolver).map(Self)
     }
 

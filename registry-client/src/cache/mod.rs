@@ -91,7 +91,7 @@ impl CachedSource {
 
     /// Drops the cached "not found" answers for a new schema, since one pipeline may decode what it has just encoded.
     fn invalidate_after_registration(&self, subject: &str, added: &SubjectVersion) {
-        for id in [Some(SchemaId::Id(added.id)), added.guid.map(SchemaId::Guid)].into_iter().flatten() {
+        for id in added.ids() {
             self.schemas.invalidate_failure(&SchemaKey::Id(id));
         }
         self.schemas.invalidate_failure(&SchemaKey::Reference(subject.to_owned(), added.version));

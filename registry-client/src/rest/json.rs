@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Format, Reference, Result, Schema, SubjectVersion};
+use crate::{Format, Reference, Result, Schema, SchemaId, SubjectVersion};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,7 +78,8 @@ impl VersionResponse {
         Ok(SubjectVersion {
             subject: subject.to_owned(),
             version: self.version,
-            id: self.id,
+            id: SchemaId::Id(self.id),
+            global_id: None,
             guid: self.guid.and_then(|guid| guid.parse().ok()),
             schema: self.schema.into_schema()?.into(),
         })

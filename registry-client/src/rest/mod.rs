@@ -57,7 +57,8 @@ impl<E: Transport> RestSource<E> {
     }
 
     fn find_registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
-        let (id, context) = match id {
+        let (id, context) = match id.to_confluent() {
+            SchemaId::ContentId(_) | SchemaId::GlobalId(_) => return Ok(Vec::new()),
             SchemaId::Id(id) => (id, self.context.clone()),
             SchemaId::Guid(guid) => {
                 let ids: Vec<ContextId> = self.servers.call(&format!("/schemas/guids/{guid}/ids"), None)?;
@@ -102,7 +103,7 @@ impl<E: Transport> RestSource<E> {
         match self.call_subject::<VersionResponse>(subject, "", Some(&body)) {
             // A server that alters what it stores may never find it by the text that was sent.
             Err(error) if error.kind() == ErrorKind::NotFound => match self.version(subject, Version::Latest) {
-                Ok(latest) if latest.id == id => Ok(latest),
+                Ok(latest) if latest.id == SchemaId::Id(id) => Ok(latest),
                 Err(other) if !other.fails_record() => Err(other),
                 _ => {
                     Err(Error::new(ErrorKind::Outage, format!("it was accepted, but cannot be read back yet: {error}")))
@@ -115,11 +116,12 @@ impl<E: Transport> RestSource<E> {
 
 impl<E: Transport> SchemaSource for RestSource<E> {
     fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
-        let schema = match id {
+        let schema = match id.to_confluent() {
             SchemaId::Id(id) => self
                 .servers
                 .call(&self.in_context(&format!("/schemas/ids/{id}"), "subject"), None)
                 .and_then(SchemaResponse::into_schema),
+            SchemaId::ContentId(_) | SchemaId::GlobalId(_) => return Err(id.not_found()),
             // A GUID is found in any context, and the schema's references lie in that one.
             SchemaId::Guid(guid) => {
                 self.servers.call(&format!("/schemas/guids/{guid}"), None).and_then(|mut response: SchemaResponse| {

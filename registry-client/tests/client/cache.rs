@@ -62,11 +62,11 @@ fn latest_moves_after_the_period_that_each_caller_gives() {
     let mock = Mock::new(|request| version(request.number.min(1) as u32 + 1));
     let source = cached(&mock.config());
     for _ in 0..100 {
-        assert_eq!(source.latest("s", HOUR).unwrap().id, 101);
+        assert_eq!(source.latest("s", HOUR).unwrap().id, SchemaId::Id(101));
     }
     assert_eq!(mock.lines(), ["GET /subjects/s/versions/latest"]);
-    eventually(|| source.latest("s", Duration::from_millis(20)).unwrap().id == 102);
-    assert_eq!(source.latest("s", HOUR).unwrap().id, 102);
+    eventually(|| source.latest("s", Duration::from_millis(20)).unwrap().id == SchemaId::Id(102));
+    assert_eq!(source.latest("s", HOUR).unwrap().id, SchemaId::Id(102));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::assert_fails;
 fn add(source: &MemorySource, subject: &str, uses: &[&str]) -> SchemaId {
     let references = uses.iter().map(|&name| Reference { name: name.into(), subject: name.into(), version: 1 });
     let schema = Schema { references: references.collect(), ..Schema::new(Format::Protobuf, subject) };
-    SchemaId::Id(source.register(subject, &schema).unwrap().id)
+    source.register(subject, &schema).unwrap().id
 }
 
 fn texts(resolved: &Resolved) -> Vec<&str> {
@@ -109,7 +109,7 @@ fn imports_are_registered_as_references_and_built_in_ones_are_not() {
     assert_eq!(register(&imports).unwrap(), added);
     assert_eq!(source.subjects().unwrap(), [":.dev:mid.proto", ":.dev:s", ":.dev:x/base.proto"]);
     assert_eq!(source.versions(":.dev:x/base.proto").unwrap(), [1, 2]);
-    assert_eq!(texts(&Resolved::by_id(&source, SchemaId::Id(added.id)).unwrap()), ["x/base.proto", "mid.proto"]);
+    assert_eq!(texts(&Resolved::by_id(&source, added.id).unwrap()), ["x/base.proto", "mid.proto"]);
 
     let reversed = [imports[1].clone(), imports[0].clone()];
     assert_fails(register(&reversed), ErrorKind::Rejected, &["does not come before"]);
@@ -119,6 +119,6 @@ fn imports_are_registered_as_references_and_built_in_ones_are_not() {
 fn a_schema_in_memory_keeps_the_id_that_it_was_given() {
     let (source, schema) = (MemorySource::new(), Schema::new(Format::Avro, "\"int\""));
     source.insert(SchemaId::Id(41), schema.clone());
-    assert_eq!(source.register("s", &schema).unwrap().id, 41);
+    assert_eq!(source.register("s", &schema).unwrap().id, SchemaId::Id(41));
     assert_eq!(add(&source, "t", &[]), SchemaId::Id(42));
 }

@@ -57,8 +57,8 @@ fn the_context_applies_to_ids_and_to_subjects_that_name_none() {
     let dev = source(".dev");
     assert_eq!(dev.subjects().unwrap(), [":.dev:s"]);
     assert_eq!(dev.versions("s").unwrap(), [1, 3]);
-    assert_eq!(dev.version("s", Version::Latest).unwrap().id, 103);
-    assert_eq!(dev.version(":.prod:s", Version::Latest).unwrap().id, 109);
+    assert_eq!(dev.version("s", Version::Latest).unwrap().id, SchemaId::Id(103));
+    assert_eq!(dev.version(":.prod:s", Version::Latest).unwrap().id, SchemaId::Id(109));
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn registration_reports_what_the_registry_stored() {
     let references = vec![Reference { name: "a.proto".into(), subject: "a".into(), version: 2 }];
     let source = cached(&mock.config());
     let added = source.register("s", &Schema { references, ..Schema::new(Format::Protobuf, "text") }).unwrap();
-    assert_eq!((added.id, added.version, added.guid), (12, 4, GUID.parse().ok()));
+    assert_eq!((added.id, added.version, added.guid), (SchemaId::Id(12), 4, GUID.parse().ok()));
     assert_eq!((added.schema.text.as_str(), added.schema.has_rules), ("tidied", true));
     source.register("s", &Schema::new(Format::Avro, "\"int\"")).unwrap();
 
@@ -127,7 +127,7 @@ fn a_registration_that_no_look_up_finds_is_read_back_as_the_latest() {
         _ => refuse(40403, "Schema not found"),
     });
     let added = http(&mock.config()).register("s", &Schema::new(Format::Avro, "\"string\"")).unwrap();
-    assert_eq!((added.id, added.version), (104, 4));
+    assert_eq!((added.id, added.version), (SchemaId::Id(104), 4));
 }
 
 #[test]

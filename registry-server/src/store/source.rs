@@ -75,9 +75,12 @@ impl Store {
 }
 
 fn find(db: &Db, id: SchemaId) -> crate::error::Result<StoredSchema> {
-    match id {
+    match id.to_confluent() {
         SchemaId::Id(id) => db.schema_by_id(DEFAULT_CONTEXT, id),
         SchemaId::Guid(guid) => db.schema_by_guid(DEFAULT_CONTEXT, guid),
+        SchemaId::ContentId(_) | SchemaId::GlobalId(_) => {
+            Err(ErrorCode::NoSchema.with_message(format!("{id} not found")))
+        }
     }
 }
 
@@ -87,5 +90,12 @@ fn named(subject: &str) -> Subject {
 
 fn subject_version((entry, stored): (VersionEntry, StoredSchema)) -> SubjectVersion {
     let (subject, version) = (entry.subject.to_string(), entry.version);
-    SubjectVersion { subject, version, id: stored.id, guid: Some(stored.guid), schema: stored.content.schema }
+    SubjectVersion {
+        subject,
+        version,
+        id: SchemaId::Id(stored.id),
+        guid: Some(stored.guid),
+        global_id: None,
+        schema: stored.content.schema,
+    }
 }

@@ -79,7 +79,7 @@ fn a_store_sees_at_once_what_another_connection_did() {
 #[test]
 fn an_empty_file_becomes_a_registry() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    assert_eq!(Store::open(file.path()).unwrap().register("a", &numbered(1)).unwrap().id, 1);
+    assert_eq!(Store::open(file.path()).unwrap().register("a", &numbered(1)).unwrap().id, SchemaId::Id(1));
 }
 
 #[test]

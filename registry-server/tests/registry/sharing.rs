@@ -85,7 +85,7 @@ fn writer() {
     stdin().read_to_end(&mut Vec::new()).unwrap();
     let store = Store::open(path).unwrap();
     for n in 0..schemas.parse().unwrap() {
-        println!("\nanswer {n} {}", store.register("a", &numbered(n)).unwrap().id);
+        println!("\nanswer {n} {}", store.register("a", &numbered(n)).unwrap().id.text());
     }
 }
 
@@ -114,5 +114,5 @@ fn assert_one_id_and_version_each(path: &Path, given: &BTreeSet<(usize, u32)>, s
     }
     assert_eq!(store.versions("a").unwrap(), all);
     let ids = all.iter().map(|&version| store.version("a", Version::Number(version)).unwrap().id);
-    assert_eq!(ids.collect::<Vec<_>>(), all);
+    assert_eq!(ids.collect::<Vec<_>>(), Vec::from_iter((1..=schemas).map(SchemaId::Id)));
 }

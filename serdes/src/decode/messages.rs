@@ -7,8 +7,8 @@ use schemaduct_value::{Error, Result};
 
 use crate::cache::SharedCache;
 use crate::schema::protobuf_schema;
-use crate::wire::Indexes;
-use crate::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin, protobuf};
+use crate::wire::Selector;
+use crate::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin, protobuf, select};
 
 /// Varints can be padded, so the indexes of one message have any number of spellings.
 const MAX_SPELLINGS: usize = 4096;
@@ -19,7 +19,8 @@ pub(super) struct MessagePlans {
     file: Arc<File>,
     /// Nearly every frame names the file's first message, whose plan is found here without hashing.
     first: Option<Arc<DecodePlan>>,
-    by_indexes: HashMap<Box<[u8]>, Arc<DecodePlan>>,
+    /// By the bytes of the selector. A wire format has just one kind of those.
+    by_selector: HashMap<Box<[u8]>, Arc<DecodePlan>>,
 }
 
 struct File {
@@ -33,41 +34,42 @@ impl MessagePlans {
         let limits = options.accepted().limits(origin.format())?;
         let schema = protobuf_schema(&origin.text, &limits).map_err(Error::schema)?.into();
         let file = Arc::new(File { origin, schema, by_name: SharedCache::default() });
-        Ok(Self { file, first: None, by_indexes: HashMap::default() })
+        Ok(Self { file, first: None, by_selector: HashMap::default() })
     }
 
     #[inline(always)]
-    pub(super) fn select(&mut self, indexes: Indexes<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
-        if indexes.as_bytes() != [0] {
-            return self.select_other(indexes, options);
+    pub(super) fn select(&mut self, selector: Selector<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
+        if selector.indexes.is_none_or(|indexes| indexes.as_bytes() != [0]) {
+            return self.select_other(selector, options);
         }
         match &mut self.first {
             Some(plan) => Ok(plan),
-            first => Ok(first.insert(self.file.plan_at(indexes, options)?)),
+            first => Ok(first.insert(self.file.plan_for(selector, options)?)),
         }
     }
 
     #[inline(never)]
-    fn select_other(&mut self, indexes: Indexes<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
-        let key = indexes.as_bytes();
-        if !self.by_indexes.contains_key(key) {
-            if self.by_indexes.len() == MAX_SPELLINGS {
-                self.by_indexes.clear();
+    fn select_other(&mut self, selector: Selector<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
+        let position = selector.position.map(u32::to_le_bytes);
+        let key = match (selector.indexes, &position) {
+            (Some(indexes), _) => indexes.as_bytes(),
+            (None, Some(position)) => position,
+            (None, None) => selector.name.unwrap_or_default(),
+        };
+        if !self.by_selector.contains_key(key) {
+            if self.by_selector.len() == MAX_SPELLINGS {
+                self.by_selector.clear();
             }
-            self.by_indexes.insert(key.into(), self.file.plan_at(indexes, options)?);
+            self.by_selector.insert(key.into(), self.file.plan_for(selector, options)?);
         }
-        Ok(&self.by_indexes[key])
+        Ok(&self.by_selector[key])
     }
 }
 
 impl File {
     #[cold]
-    fn plan_at(&self, indexes: Indexes<'_>, options: &DecodeOptions) -> Result<Arc<DecodePlan>> {
-        let message = match options.count_map_entries {
-            Some(count) => self.schema.message_at_counting(&indexes.path(), count),
-            None => self.schema.message_at(&indexes.path()),
-        };
-        let message = message.map_err(Error::schema)?;
+    fn plan_for(&self, selector: Selector<'_>, options: &DecodeOptions) -> Result<Arc<DecodePlan>> {
+        let message = select::message(&self.schema, selector, options.wire)?;
         let name = message.full_name().to_owned();
         self.by_name.get(&name, 0, || {
             let origin = SchemaOrigin { message: Some(name.clone()), ..self.origin.clone() };

@@ -13,7 +13,7 @@ use schemaduct_value::{self as value, Sink};
 pub use self::plan::DecodePlan;
 use crate::cache::SharedCache;
 use crate::schema::text_bytes;
-use crate::wire::Frame;
+use crate::wire::{Frame, Inflater, SchemaHeaders, WireFormat};
 use crate::{Cache, DecodeOptions, SchemaHandle, SchemaOrigin, Scratch};
 
 /// Decodes frames, each by the schema that it names.
@@ -22,7 +22,9 @@ use crate::{Cache, DecodeOptions, SchemaHandle, SchemaOrigin, Scratch};
 #[derive(Clone)]
 pub struct Deserializer {
     shared: Arc<Shared>,
+    wire: WireFormat,
     plans: Cache<SchemaId, Compiled>,
+    inflater: Inflater,
     scratch: Scratch,
 }
 
@@ -42,6 +44,7 @@ pub struct Body<'a> {
 struct Shared {
     schemas: Arc<dyn SchemaSource>,
     options: DecodeOptions,
+    max_inflated_bytes: usize,
     plans: SharedCache<SchemaId, Compiled>,
 }
 
@@ -61,27 +64,39 @@ enum Plans {
 impl Deserializer {
     /// Fetches nothing until a frame names it.
     pub fn new(schemas: Arc<dyn SchemaSource>, options: DecodeOptions) -> Self {
-        let shared = Arc::new(Shared { schemas, options, plans: SharedCache::default() });
-        Self { shared, plans: Cache::default(), scratch: Scratch::default() }
+        let (wire, max_inflated_bytes) = (options.wire, options.accepted().max_message_bytes());
+        let shared = Arc::new(Shared { schemas, options, max_inflated_bytes, plans: SharedCache::default() });
+        Self { shared, wire, plans: Cache::default(), inflater: Inflater::default(), scratch: Scratch::default() }
     }
 
-    /// Parses a frame and finds its plan, without decoding the body.
-    ///
-    /// `header` is the value of the [Kafka header](crate::wire::VALUE_SCHEMA_HEADER) that names the schema, if the
-    /// record has it. Then `data` has no prefix.
+    /// Parses a frame and finds its plan, without decoding the body. `headers` are those that the record has for `data`.
     #[inline(always)]
-    pub fn resolve<'a>(&'a mut self, data: &'a [u8], header: Option<&'a [u8]>) -> Result<Body<'a>> {
-        let frame = match header {
-            None => Frame::parse(data)?,
-            Some(header) => Frame::from_kafka_header(header, data)?,
-        };
-        let (Self { shared, plans, scratch }, id) = (self, frame.id);
-        let (plan, bytes) = match plans.get(&id, || shared.fetch(id))? {
-            Ok(Plans::Single(plan)) => (&*plan, frame.avro()),
+    pub fn resolve<'a>(&'a mut self, data: &'a [u8], headers: Option<&SchemaHeaders<'a>>) -> Result<Body<'a>> {
+        // The usual frame has a copy of the code to itself, from which all that concerns the others falls away.
+        match self.wire.parse_usual(data, headers) {
+            Some(frame) => self.find_plan(frame).map_err(|error| WireFormat::default().advise(error, data, None)),
+            None => self.resolve_other(data, headers),
+        }
+    }
+
+    #[inline(never)]
+    fn resolve_other<'a>(&'a mut self, data: &'a [u8], headers: Option<&SchemaHeaders<'a>>) -> Result<Body<'a>> {
+        let wire = self.wire;
+        let body = wire.parse(data, headers).and_then(|frame| self.find_plan(frame));
+        body.map_err(|error| wire.advise(error, data, headers))
+    }
+
+    #[inline(always)]
+    fn find_plan<'a>(&'a mut self, frame: Frame<'a>) -> Result<Body<'a>> {
+        let (Self { shared, plans, inflater, scratch, .. }, id) = (self, frame.id);
+        let plans = plans.get(&id, || shared.fetch(id))?;
+        let frame = frame.inflated(inflater, shared.max_inflated_bytes).map_err(|why| why.context(id))?;
+        let (plan, bytes) = match plans {
+            Ok(Plans::Single(plan)) => (&*plan, frame.body()),
             #[cfg(feature = "protobuf")]
             Ok(Plans::ByMessage(messages)) => {
-                let (indexes, body) = frame.protobuf().map_err(|why| why.context(id))?;
-                (messages.select(indexes, &shared.options).map_err(|why| bad_record(id, why))?, body)
+                let (selector, body) = frame.protobuf().map_err(|why| why.context(id))?;
+                (messages.select(selector, &shared.options).map_err(|why| bad_record(id, why))?, body)
             }
             Err(why) => return Err(why.clone()),
         };

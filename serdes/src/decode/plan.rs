@@ -48,7 +48,8 @@ impl DecodePlan {
         match *parsed {
             #[cfg(feature = "avro")]
             ParsedSchema::Avro(ref writer) => {
-                let avro_options = options.avro.ok_or_else(|| refusal(Format::Avro))?;
+                let mut avro_options = options.avro.ok_or_else(|| refusal(Format::Avro))?;
+                avro_options.bare_root_bytes &= options.wire.has_bare_root_bytes();
                 let (reader, origin) = options.avro_reader.as_ref().map_or((writer, origin), |reader| (reader, None));
                 let parsed = ParsedSchema::Avro(reader.clone());
                 let (schema, unions) = (reader.clone(), avro_options.unions);

@@ -7,14 +7,14 @@ use schemaduct_value::{Result, Source};
 use crate::avro;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
-use crate::{EncodeOptions, ParsedSchema, SchemaOrigin, Scratch, wire};
+use crate::wire::Framer;
+use crate::{EncodeOptions, ParsedSchema, SchemaOrigin, Scratch};
 
 /// Writes the messages of one type, as frames if its schema has an ID. It never changes, so threads can share it.
 #[derive(Debug)]
 pub struct EncodePlan {
     pub(super) writer: Writer,
-    id: Option<SchemaId>,
-    prefix: Vec<u8>,
+    framer: Framer,
     can_be_array: bool,
 }
 
@@ -32,13 +32,12 @@ impl EncodePlan {
     /// Parses and compiles a schema.
     pub fn new(origin: &SchemaOrigin, options: &EncodeOptions) -> Result<Self> {
         let parsed = origin.parse(&options.accepted().limits(origin.format())?)?;
-        // A message that no frame can name is refused even before its schema has an ID.
-        let indexes = message_indexes(&parsed, options.count_map_entries)?;
-        let mut plan = Self { id: origin.id, ..Self::bare(&parsed, options)? };
-        if let Some(id) = origin.id {
-            wire::write_prefix(id, indexes.as_deref(), &mut plan.prefix);
-        }
-        Ok(plan)
+        let framer = match origin.id {
+            Some(id) => Framer::new(options.wire, id, &parsed, options.id_placement)?,
+            // A message that no frame can name is refused even before its schema has an ID.
+            None => parsed.selector(options.wire, &mut Vec::new()).map(|_| Framer::default())?,
+        };
+        Ok(Self { framer, ..Self::bare(&parsed, options)? })
     }
 
     /// Compiles a schema for messages without a frame.
@@ -47,8 +46,9 @@ impl EncodePlan {
         let writer = match *parsed {
             #[cfg(feature = "avro")]
             ParsedSchema::Avro(ref schema) => {
-                let options = options.avro.ok_or_else(|| refusal(Format::Avro))?;
-                Writer::Avro(avro::EncodePlan::new(schema, options), schema.clone())
+                let mut avro_options = options.avro.ok_or_else(|| refusal(Format::Avro))?;
+                avro_options.bare_root_bytes &= options.wire.has_bare_root_bytes();
+                Writer::Avro(avro::EncodePlan::new(schema, avro_options), schema.clone())
             }
             #[cfg(feature = "protobuf")]
             ParsedSchema::Protobuf(ref file, ref message) => {
@@ -56,17 +56,18 @@ impl EncodePlan {
                 Writer::Protobuf(protobuf::Plan::new(file, message, options).map_err(schemaduct_value::Error::schema)?)
             }
         };
-        Ok(Self { writer, id: None, prefix: Vec::new(), can_be_array: can_be_array(parsed) })
+        Ok(Self { writer, framer: Framer::default(), can_be_array: can_be_array(parsed) })
     }
 
     /// The schema that its frames name.
     pub fn id(&self) -> Option<SchemaId> {
-        self.id
+        self.framer.id()
     }
 
-    /// What it writes in front of each message.
-    pub fn prefix(&self) -> &[u8] {
-        &self.prefix
+    /// What frames its messages. The caller adds that one's [headers](Framer::headers) to each record.
+    #[inline]
+    pub fn framer(&self) -> &Framer {
+        &self.framer
     }
 
     /// Whether a whole message can be an array in JSON.
@@ -77,7 +78,7 @@ impl EncodePlan {
     /// Appends the message for a source's value to `out`, which an error leaves as it was.
     #[inline]
     pub fn encode(&self, source: &mut impl Source, out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
-        self.framed(out, |out| match self.writer {
+        self.framed(out, scratch, |out, scratch| match self.writer {
             #[cfg(feature = "avro")]
             Writer::Avro(ref plan, _) => plan.encode(source, out, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
@@ -88,7 +89,7 @@ impl EncodePlan {
     /// Appends the message for a JSON document to `out`, which an error leaves as it was.
     #[inline]
     pub fn encode_json(&self, json: &[u8], out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
-        self.framed(out, |out| match self.writer {
+        self.framed(out, scratch, |out, scratch| match self.writer {
             #[cfg(feature = "avro")]
             Writer::Avro(ref plan, _) => plan.encode_json(json, out, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
@@ -97,10 +98,16 @@ impl EncodePlan {
     }
 
     #[inline(always)]
-    fn framed(&self, out: &mut Vec<u8>, write_body: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
-        let start = out.len();
-        out.extend_from_slice(&self.prefix);
-        write_body(out).inspect_err(|_| out.truncate(start))
+    fn framed(
+        &self,
+        out: &mut Vec<u8>,
+        scratch: &mut Scratch,
+        write_body: impl FnOnce(&mut Vec<u8>, &mut Scratch) -> Result<()>,
+    ) -> Result<()> {
+        let start = self.framer.begin(out);
+        write_body(out, scratch).inspect_err(|_| out.truncate(start))?;
+        self.framer.finish(start, out, scratch);
+        Ok(())
     }
 }
 
@@ -111,23 +118,6 @@ fn can_be_array(parsed: &ParsedSchema) -> bool {
         #[cfg(feature = "protobuf")]
         ParsedSchema::Protobuf(_, ref message) => {
             matches!(message.full_name(), "google.protobuf.ListValue" | "google.protobuf.Value")
-        }
-    }
-}
-
-/// The path to the message within its file, for a format whose frames have one.
-#[cfg_attr(not(feature = "protobuf"), allow(unused_variables))]
-fn message_indexes(parsed: &ParsedSchema, count_map_entries: Option<bool>) -> Result<Option<Vec<u32>>> {
-    match *parsed {
-        #[cfg(feature = "avro")]
-        ParsedSchema::Avro(_) => Ok(None),
-        #[cfg(feature = "protobuf")]
-        ParsedSchema::Protobuf(ref file, ref message) => {
-            let indexes = match count_map_entries {
-                Some(count) => file.indexes_counting(message, count),
-                None => file.indexes(message),
-            };
-            indexes.map(Some).map_err(schemaduct_value::Error::schema)
         }
     }
 }

@@ -12,6 +12,7 @@ use schemaduct_value as value;
 
 use crate::cache::SharedCache;
 use crate::schema::text_bytes;
+use crate::wire::IdPlacement;
 use crate::{EncodeOptions, EncodePlan, SchemaOrigin};
 
 /// Which schema of a subject is written with.
@@ -54,7 +55,7 @@ pub struct SubjectResolver {
 }
 
 /// By subject and schema ID. An ID is unique only within a context, which is part of a subject's name.
-type Plans = SharedCache<(String, u32), value::Result<Arc<EncodePlan>>>;
+type Plans = SharedCache<(String, SchemaId), value::Result<Arc<EncodePlan>>>;
 
 /// A subject, and the schema that one thread now writes its records with.
 pub struct Subject {
@@ -95,6 +96,12 @@ impl SubjectResolver {
     #[must_use]
     pub fn with_rules_ignored(self, ignores_rules: bool) -> Self {
         Self { ignores_rules, ..self }
+    }
+
+    /// Where records get their schema's ID. It replaces what the options say.
+    #[must_use]
+    pub fn with_id_placement(self, id_placement: IdPlacement) -> Self {
+        Self { options: EncodeOptions { id_placement, ..self.options }, plans: Arc::default(), ..self }
     }
 
     /// The strategy that its subjects follow.
@@ -144,7 +151,7 @@ impl Subject {
 
     /// Writes with `found` from now on.
     pub(super) fn adopt(&mut self, found: SubjectVersion) -> Result<()> {
-        let id = SchemaId::Id(found.id);
+        let id = self.resolver.options.wire.id_of(&found, self.resolver.options.id_placement);
         if self.plan.as_ref().is_some_and(|plan| plan.id() == Some(id)) {
             return Ok(());
         }
@@ -156,7 +163,7 @@ impl Subject {
             return Err(Error::new(ErrorKind::Setup, why).context(place));
         }
         let text = Resolved::new(&*resolver.schemas, &self.name, found.schema).map_err(|why| why.context(&place))?;
-        let key = (self.name.clone(), found.id);
+        let key = (self.name.clone(), id);
         let plan = resolver.plans.get(&key, text_bytes(&text), || resolver.compile(Some(id), text).map(Arc::new));
         self.plan = Some(plan.map_err(|why| rejected(why).context(place))?);
         Ok(())

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use schemaduct_registry_client::{ErrorKind, Format, MemorySource, Resolved, Schema, SchemaId};
+use schemaduct_serdes::wire::{SchemaHeaders, Side};
 use schemaduct_serdes::{DecodeOptions, DecodePlan, Deserializer, ParsedSchema, SchemaHandle, SchemaOrigin, avro};
 use schemaduct_value::types::Shape;
 use schemaduct_value::{Limits, TreeSink};
@@ -27,8 +28,9 @@ fn deserializer() -> Deserializer {
 }
 
 fn json(deserializer: &mut Deserializer, data: &[u8], header: Option<&[u8]>) -> String {
+    let headers = header.and_then(|value| SchemaHeaders::find(Side::Value, [(&b"__value_schema_id"[..], Some(value))]));
     let mut json = Vec::new();
-    deserializer.resolve(data, header).unwrap().decode_json(&mut json).unwrap();
+    deserializer.resolve(data, headers.as_ref()).unwrap().decode_json(&mut json).unwrap();
     String::from_utf8(json).unwrap()
 }
 

@@ -37,7 +37,7 @@ impl Lake {
 
     /// Registers a schema under a subject of its own, and returns its ID.
     pub(super) fn register(&self, subject: &str, format: Format, text: &str) -> u32 {
-        self.store.register(subject, &Schema::new(format, text)).unwrap().id
+        self.store.register(subject, &Schema::new(format, text)).unwrap().id.number().unwrap() as u32
     }
 
     fn avro(&self, subject: &str, schema: Value) -> Producer {

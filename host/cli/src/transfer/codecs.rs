@@ -6,7 +6,8 @@ use schemaduct_registry_client::{Format, Version};
 use schemaduct_sdk::registry::{CommonSettings, FrameDecoder, FrameEncoder, Rules, UnionForm, UnknownKeys};
 use schemaduct_sdk::settings::Scalar;
 use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Error, Part, Row, Template};
-use schemaduct_serdes::{DecodeOptions, EncodeOptions, Strategy, SubjectResolver, wire};
+use schemaduct_serdes::wire::{self, Side};
+use schemaduct_serdes::{DecodeOptions, EncodeOptions, Strategy};
 
 use super::steps::step;
 use crate::connection::Registry;
@@ -88,7 +89,9 @@ impl CodecFlags {
         let template = Template::parse(&name.replace("{{", r#"{{"{{"}}"#)).map_err(Error::config)?;
         let message = message.map(str::trim).filter(|message| !message.is_empty()).map(String::from);
         let options = self.encode_options(registry);
-        let resolver = SubjectResolver::new(registry.schemas.clone(), Strategy::Version(found.version), options)
+        let resolver = registry
+            .settings
+            .resolver(Strategy::Version(found.version), options, &registry.context)?
             .with_message(message)
             .with_rules_ignored(self.rules == Rules::Ignore);
         let mut subject = resolver.subject(name);
@@ -102,7 +105,6 @@ impl CodecFlags {
 
     fn encode_options(self, registry: &Registry) -> EncodeOptions {
         let mut options = EncodeOptions::new(registry.settings.limits.into());
-        options.count_map_entries = registry.settings.count_map_entries;
         if let (Some(avro), Some(protobuf)) = (&mut options.avro, &mut options.protobuf) {
             avro.unions = self.unions.into();
             avro.drop_unknown_fields = self.unknown_fields == UnknownKeys::Drop;
@@ -136,5 +138,5 @@ impl CodecFlags {
 #[inline]
 fn has_framed_key(row: Row<'_>) -> bool {
     let Data::Raw(key) = row.data(Part::Key) else { return false };
-    wire::has_prefix(key) || row.header(wire::KEY_SCHEMA_HEADER).is_some()
+    wire::is_framed(key, row.schema_headers(Side::Key).as_ref())
 }

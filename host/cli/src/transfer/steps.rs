@@ -4,7 +4,7 @@ use schemaduct_builtin::transcode::{JsonDecode, JsonDecodeSettings};
 use schemaduct_pipeline::{Component, Step};
 use schemaduct_sdk::settings::{DataField, LimitSettings};
 use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Error, Output, Part, Processor, Row, RowError, Usage};
-use schemaduct_serdes::wire::VALUE_SCHEMA_HEADER;
+use schemaduct_serdes::wire::{Side, is_framed};
 
 /// Refuses what a file of lines cannot be trusted to hold.
 pub(crate) fn refuse_binary() -> Step {
@@ -38,7 +38,7 @@ pub(crate) fn parse_json(limits: LimitSettings, may_have_frames: bool) -> Step {
 
 /// A message whose schema is named in a header has no prefix, and so may begin with any byte.
 fn has_json_object(row: Row<'_>) -> bool {
-    matches!(row.data(Part::After), Data::Raw([b'{', ..])) && row.header(VALUE_SCHEMA_HEADER).is_none()
+    matches!(row.data(Part::After), Data::Raw(json @ [b'{', ..]) if !is_framed(json, row.schema_headers(Side::Value).as_ref()))
 }
 
 /// A step that takes structured data in any form, and that messages do not mention.

@@ -8,6 +8,7 @@ use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destinati
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::settings::{ByteSize, Check};
 use schemaduct_sdk::{Error, Form, Part, Usage, choice, settings};
+use schemaduct_serdes::wire::IdPlacement;
 use schemaduct_serdes::{DecodeOptions, DecodePlan, SchemaHandle};
 
 use super::files::Target;
@@ -125,10 +126,12 @@ impl ArrowDestination {
 
     /// The schema that the settings name, if they name one.
     fn given_schema(&self, messages: &Messages) -> Result<Option<SchemaHandle>, Error> {
-        let options = DecodeOptions::new(messages.options.limits);
+        let options = DecodeOptions { wire: messages.options.wire, ..DecodeOptions::new(messages.options.limits) };
         let plan = match (&messages.bare, &self.subject) {
             (Some(bare), _) => DecodePlan::bare(bare, &options),
-            (None, Some(subject)) => DecodePlan::new(messages.subject(subject, self.version)?, &options),
+            (None, Some(subject)) => {
+                DecodePlan::new(messages.subject(subject, self.version, IdPlacement::Prefix)?, &options)
+            }
             (None, None) => return Ok(None),
         };
         Ok(Some(plan.map_err(Error::config)?.schema().clone()))

@@ -175,7 +175,7 @@ impl Values {
 
 impl MessageBuffer {
     fn new(parsed: &ParsedSchema, options: Options) -> value::Result<Self> {
-        let mut encoding = EncodeOptions::new(options.limits);
+        let mut encoding = EncodeOptions { wire: options.wire, ..EncodeOptions::new(options.limits) };
         encoding.avro.iter_mut().for_each(|avro| avro.drop_unknown_fields = options.drop_unknown);
         encoding.protobuf.iter_mut().for_each(|protobuf| protobuf.drop_unknown = options.drop_unknown);
         Ok(Self {

@@ -17,6 +17,9 @@ const SCHEMA: &str = "schemaduct.schema";
 const SCHEMA_ID: &str = "schemaduct.schema.id";
 const MESSAGE: &str = "schemaduct.message";
 const SET: &str = "schemaduct.set";
+/// The kinds of Apicurio's IDs, as they stand before the number.
+const CONTENT_ID: &str = "contentId";
+const GLOBAL_ID: &str = "globalId";
 const CURRENT_VERSION: u32 = 2;
 
 /// The schema that the rows of a table have, as far as it is known.
@@ -66,8 +69,9 @@ impl RowSchema {
     /// The metadata for a new file of `set`.
     pub(super) fn to_metadata(&self, set: &str) -> HashMap<String, String> {
         let id = self.id.map(|id| match id {
-            SchemaId::Id(id) => id.to_string(),
-            SchemaId::Guid(guid) => guid.to_string(),
+            SchemaId::Id(_) | SchemaId::Guid(_) => id.text(),
+            SchemaId::ContentId(number) => format!("{CONTENT_ID}:{number}"),
+            SchemaId::GlobalId(number) => format!("{GLOBAL_ID}:{number}"),
         });
         let schema = self.text.as_ref().map(|text| {
             let reference = |(name, schema): (&str, &str)| StoredReference { name: name.into(), schema: schema.into() };
@@ -101,9 +105,8 @@ impl FileMetadata {
             let why = format_args!("it has version {version} of the format, which needs a newer schemaduct");
             return Err(Error::failed(why));
         }
-        let id = |text: &str| text.parse().map(SchemaId::Id).or_else(|_| text.parse().map(SchemaId::Guid)).ok();
         let schema = RowSchema {
-            id: entry(columns, SCHEMA_ID, id)?,
+            id: entry(columns, SCHEMA_ID, parse_id)?,
             text: entry(columns, SCHEMA, parse_schema)?,
             message: columns.metadata().get(MESSAGE).cloned(),
         };
@@ -113,6 +116,14 @@ impl FileMetadata {
     /// In version 1, `__topic` and `__sequence` can only be the payload's own.
     pub(super) fn envelope(&self) -> Envelope {
         if self.version == Some(1) { Envelope::Record } else { Envelope::Table }
+    }
+}
+
+fn parse_id(text: &str) -> Option<SchemaId> {
+    match text.split_once(':') {
+        Some((CONTENT_ID, number)) => number.parse().map(SchemaId::ContentId).ok(),
+        Some((GLOBAL_ID, number)) => number.parse().map(SchemaId::GlobalId).ok(),
+        _ => text.parse().map(SchemaId::Id).or_else(|_| text.parse().map(SchemaId::Guid)).ok(),
     }
 }
 

@@ -8,7 +8,7 @@ use schemaduct_arrow::table::Rows;
 use schemaduct_pipeline::Prepared;
 use schemaduct_sdk::host::HostBatch;
 use schemaduct_sdk::{Batch, Data, Error, Part, Row, RowError, Status};
-use schemaduct_serdes::wire::VALUE_SCHEMA_HEADER;
+use schemaduct_serdes::wire::Side;
 use schemaduct_serdes::{DecodeOptions, Deserializer, SchemaHandle};
 
 use super::group::{Group, Payload};
@@ -96,8 +96,8 @@ impl Prepared for PreparedRows {
 impl Converter {
     pub(super) fn new(given: Option<SchemaHandle>, messages: Messages, format: FileFormat) -> Self {
         let limits = messages.options.limits;
-        let Messages { ignore_rules, count_map_entries, .. } = messages;
-        let options = DecodeOptions { ignore_rules, count_map_entries, ..DecodeOptions::new(limits) };
+        let (ignore_rules, wire) = (messages.ignore_rules, messages.options.wire);
+        let options = DecodeOptions { ignore_rules, wire, ..DecodeOptions::new(limits) };
         let frames = messages.registry().map(|schemas| Deserializer::new(schemas.clone(), options));
         let (are_bare, inferred) = (messages.bare.is_some(), InferredSchemas::new(messages.options, format));
         let schemas = SchemaFinder { frames, given, are_bare, inferred, by_topic: Vec::new() };
@@ -174,7 +174,7 @@ impl SchemaFinder {
             Data::Raw(message) if self.are_bare => (self.given.as_ref(), Payload::Message(message)),
             Data::Raw(frame) => {
                 let frames = self.frames.as_mut().map_err(|error| error.clone())?;
-                let body = frames.resolve(frame, row.header(VALUE_SCHEMA_HEADER))?;
+                let body = frames.resolve(frame, row.schema_headers(Side::Value).as_ref())?;
                 match &self.given {
                     Some(given) => (Some(given), Payload::Foreign(body.plan, body.bytes)),
                     None => (Some(body.schema()), Payload::Message(body.bytes)),

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use schemaduct_arrow::{Options, row_bridge};
 use schemaduct_bare_protobuf::compile_folders;
-use schemaduct_registry_client::{Resolved, SchemaId, SchemaSource, Version};
+use schemaduct_registry_client::{Resolved, SchemaSource, Version};
 use schemaduct_sdk::registry::{RegistrySettings, Rules, UnknownKeys};
 use schemaduct_sdk::settings::{Check, LimitSettings, Parameter, Reader, Setting};
 use schemaduct_sdk::{Context, Error, settings};
+use schemaduct_serdes::wire::{IdPlacement, WireFormat};
 use schemaduct_serdes::{ParsedSchema, SchemaOrigin};
 
 const IMPORT_PATHS: &str = "importPaths";
@@ -53,7 +54,6 @@ pub(super) struct Messages {
     pub(super) name: Option<String>,
     pub(super) options: Options,
     pub(super) ignore_rules: bool,
-    pub(super) count_map_entries: Option<bool>,
 }
 
 impl MessageSettings {
@@ -76,16 +76,17 @@ impl MessageSettings {
             }
         };
         let drop_unknown = self.unknown_fields == UnknownKeys::Drop;
-        let options = Options { drop_unknown, bare_root_bytes: true, limits: limits.into(), ..options };
+        let wire = match &self.schemas {
+            Schemas::Registry(registry) => registry.wire_format(),
+            Schemas::Folders(..) => WireFormat::default(),
+        };
+        let bare_root_bytes = wire.has_bare_root_bytes();
+        let options = Options { drop_unknown, bare_root_bytes, wire, limits: limits.into(), ..options };
         if let Some(bare) = &bare {
             row_bridge(bare, options).map_err(Error::config)?;
         }
-        let count_map_entries = match &self.schemas {
-            Schemas::Registry(registry) => registry.count_map_entries,
-            Schemas::Folders(..) => None,
-        };
         let ignore_rules = self.rules == Rules::Ignore;
-        Ok(Messages { registry, bare, name: self.message.clone(), options, ignore_rules, count_map_entries })
+        Ok(Messages { registry, bare, name: self.message.clone(), options, ignore_rules })
     }
 }
 
@@ -112,11 +113,12 @@ impl Messages {
         self.registry.as_ref().map_err(Error::clone)
     }
 
-    /// The schema of a subject's version.
-    pub(super) fn subject(&self, subject: &str, version: Version) -> Result<SchemaOrigin, Error> {
+    /// The schema of a subject's version, with the ID that frames have for it `at` that place.
+    pub(super) fn subject(&self, subject: &str, version: Version, at: IdPlacement) -> Result<SchemaOrigin, Error> {
         let schemas = &**self.registry()?;
         let found = schemas.version(subject, version)?;
+        let id = self.options.wire.id_of(&found, at);
         let text = Resolved::new(schemas, subject, found.schema)?;
-        Ok(SchemaOrigin { id: Some(SchemaId::Id(found.id)), text, message: self.name.clone() })
+        Ok(SchemaOrigin { id: Some(id), text, message: self.name.clone() })
     }
 }

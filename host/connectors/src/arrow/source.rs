@@ -10,7 +10,7 @@ use schemaduct_arrow::{Options, Record, RowError};
 use schemaduct_pipeline::{Connector, ConnectorContext, Progress, RecordSource};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX, SOURCE_ID};
-use schemaduct_sdk::registry::UnionForm;
+use schemaduct_sdk::registry::{IdPlacement, UnionForm};
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Error, Loader, Message, Part, Stored, Stream, settings};
 use schemaduct_serdes::{DecodePlan, Scratch};
@@ -31,6 +31,8 @@ settings! {
         pub subject: Option<String> => "subject",
         /// The subject's version: a number, or `latest`.
         pub version: Version => "version" = "latest",
+        /// Where a message gets its schema's ID: in a `prefix`, or in a Kafka `header`.
+        pub id_placement: IdPlacement => "schema.idPlacement" = "prefix",
         /// Gives structured records instead of messages. A file that carries its schema then needs no registry.
         pub decode: bool => "decode" = "false",
         /// For structured records: the JSON form of the values of Avro unions.
@@ -152,8 +154,8 @@ fn load_next(file: &TableFile, streams: &mut Streams, scratch: &mut Scratch, bat
         Err(fault) => (Record { value: None, ..records.envelope(row).unwrap_or_default() }, Some(fault)),
     };
     let codec = file.codec.as_ref();
-    if codec.is_some_and(|codec| !codec.prefix.is_empty() || codec.decoder.is_some()) {
-        record = record.without_schema_header();
+    if let Some(codec) = codec.filter(|codec| codec.framer.id().is_some() || codec.decoder.is_some()) {
+        record.set_schema_headers(&codec.framer);
     }
     let mut loader = batch.load(streams.get(records.topic(row), record.partition));
     record.headers.iter().for_each(|&(name, value)| loader.header(name, value));

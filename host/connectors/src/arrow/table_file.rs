@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use schemaduct_arrow::{Encoded, Envelope, RecordBatch, Records, RowBridge, RowError, row_bridge};
 use schemaduct_registry_client::{Resolved, SchemaId};
 use schemaduct_sdk::Error;
-use schemaduct_serdes::{DecodeOptions, DecodePlan, EncodeOptions, EncodePlan, ParsedSchema, SchemaOrigin};
+use schemaduct_serdes::wire::{Framer, IdPlacement};
+use schemaduct_serdes::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin};
 
 use super::ArrowSource;
 use super::metadata::{FileMetadata, RowSchema};
@@ -29,8 +30,7 @@ pub(super) struct TableFile {
 /// How a row's value becomes a payload.
 pub(super) struct Codec {
     bridge: Box<dyn RowBridge>,
-    /// What goes in front of each message.
-    pub(super) prefix: Vec<u8>,
+    pub(super) framer: Framer,
     /// Set if the message is then decoded.
     pub(super) decoder: Option<DecodePlan>,
 }
@@ -51,7 +51,7 @@ impl TableFile {
                 return Ok(false);
             };
             let encode = |payload: &RecordBatch| match &mut self.codec {
-                Some(Codec { bridge, prefix, .. }) => bridge.encode(payload, prefix),
+                Some(Codec { bridge, framer, .. }) => bridge.encode_frames(payload, framer),
                 None => Ok(Encoded { ends: vec![0; payload.num_rows()], ..Encoded::default() }),
             };
             let records = Records::new(&batch, self.envelope, encode).map_err(|error| match error {
@@ -93,14 +93,15 @@ fn choose_codec(
     if metadata.version.is_some() && !has_values && id.is_none() && text.is_none() && message.is_none() {
         return Ok(None);
     }
-    let mut options = DecodeOptions::new(messages.options.limits);
+    let mut options = DecodeOptions { wire: messages.options.wire, ..DecodeOptions::new(messages.options.limits) };
     options.avro.iter_mut().for_each(|avro| avro.unions = settings.unions.into());
     let decoding = settings.decode.then_some(&options);
+    let placement = settings.id_placement.into();
     let origin = match (&messages.bare, &settings.subject, *id, metadata.schema.origin()) {
-        (Some(bare), ..) => return Codec::new(bare, None, decoding, messages).map(Some),
-        (_, Some(subject), ..) => messages.subject(subject, settings.version)?,
+        (Some(bare), ..) => return Codec::new(bare, None, decoding, placement, messages).map(Some),
+        (_, Some(subject), ..) => messages.subject(subject, settings.version, placement)?,
         (_, _, id, Some(own)) if settings.decode || id.is_none() => {
-            return Codec::new(&parse(&own, messages)?, Some(own), Some(&options), messages).map(Some);
+            return Codec::new(&parse(&own, messages)?, Some(own), Some(&options), placement, messages).map(Some);
         }
         (_, _, Some(id), _) => registered(id, reader, metadata, messages)?,
         _ => return Err(Error::failed("the file names no schema; set `subject`, or `message` and `importPaths`")),
@@ -109,7 +110,7 @@ fn choose_codec(
         let why = "has a ruleSet, such as field encryption, which would not be applied";
         return Err(Error::failed(format_args!("the schema {why}; set `rules: ignore` to write without it")));
     }
-    Codec::new(&parse(&origin, messages)?, Some(origin), decoding, messages).map(Some)
+    Codec::new(&parse(&origin, messages)?, Some(origin), decoding, placement, messages).map(Some)
 }
 
 /// The registry's schema of this ID, if that is the schema of the file. An ID holds only in its own registry.
@@ -156,18 +157,19 @@ impl Codec {
         parsed: &ParsedSchema,
         origin: Option<SchemaOrigin>,
         decoding: Option<&DecodeOptions>,
+        placement: IdPlacement,
         messages: &Messages,
     ) -> Result<Self, Error> {
-        let limits = messages.options.limits;
-        let encoding = EncodeOptions { count_map_entries: messages.count_map_entries, ..EncodeOptions::new(limits) };
         let make = || {
-            let (prefix, decoder) = match (origin, decoding) {
-                (Some(origin), Some(options)) => (Vec::new(), Some(DecodePlan::new(origin, options)?)),
-                (None, Some(options)) => (Vec::new(), Some(DecodePlan::bare(parsed, options)?)),
-                (Some(origin), None) => (EncodePlan::new(&origin, &encoding)?.prefix().into(), None),
-                (None, None) => (Vec::new(), None),
+            let (framer, decoder) = match (origin, decoding) {
+                (Some(origin), Some(options)) => (Framer::default(), Some(DecodePlan::new(origin, options)?)),
+                (None, Some(options)) => (Framer::default(), Some(DecodePlan::bare(parsed, options)?)),
+                (Some(SchemaOrigin { id: Some(id), .. }), None) => {
+                    (Framer::new(messages.options.wire, id, parsed, placement)?, None)
+                }
+                (_, None) => (Framer::default(), None),
             };
-            Ok(Self { bridge: row_bridge(parsed, messages.options)?, prefix, decoder })
+            Ok(Self { bridge: row_bridge(parsed, messages.options)?, framer, decoder })
         };
         make().map_err(|why: schemaduct_value::Error| Error::failed(format_args!("the schema cannot be used: {why}")))
     }

@@ -226,7 +226,7 @@ impl RecordEncoder {
                     self.strictness.check_null(row)?;
                     encoder.encode_json(b"null", out)
                 }
-                Data::Raw(frame) if wire::has_prefix(frame) => {
+                Data::Raw(frame) if wire::is_framed(frame, row.schema_headers(wire::Side::Value).as_ref()) => {
                     return Err(RowError::record(
                         "the payload is a framed message, and a container takes it only decoded",
                     ));

@@ -1,5 +1,6 @@
 //! The loop behind every change to the rows of a batch, and the editor that it gives each row.
 
+use schemaduct_serdes::wire::Side;
 use schemaduct_value::Arena;
 use smallvec::SmallVec;
 
@@ -8,6 +9,7 @@ use super::schemas::{SchemaIndex, Schemas};
 use super::store::{Entry, Slot, State, Store};
 use super::trees::{Roots, add_root};
 use super::{Batch, Row};
+use crate::keys::KAFKA_HEADER_PREFIX;
 use crate::{Data, Error, Field, Operation, Part, RowError, SchemaHandle, json};
 
 /// A row that is being changed. The changes count only if the row succeeds.
@@ -212,6 +214,23 @@ impl<'r, 'a: 'r> Editor<'r, 'a> {
     pub fn remove_header(&mut self, name: &str) {
         let prefix = &*self.store.streams[self.row().loaded().stream as usize].header_prefix;
         self.entry.last_edit = self.edits.add(self.entry.last_edit, &[prefix, name], None);
+        if prefix.is_empty() {
+            // One that a step has set has Kafka's prefix.
+            self.entry.last_edit = self.edits.add(self.entry.last_edit, &[KAFKA_HEADER_PREFIX, name], None);
+        }
+    }
+
+    /// Removes the headers that say how the key or the value was serialized.
+    pub fn remove_schema_headers(&mut self, side: Side) {
+        let names = self.row().schema_headers(side).map(|headers| headers.names(side));
+        names.into_iter().flatten().for_each(|name| self.remove_header(name));
+    }
+
+    /// Replaces those headers with the ones of a new frame, which may have none.
+    #[inline(never)]
+    pub fn set_schema_headers<'h>(&mut self, side: Side, headers: impl Iterator<Item = (&'static str, &'h [u8])>) {
+        self.remove_schema_headers(side);
+        headers.for_each(|(name, value)| self.set_header(name, value));
     }
 
     /// Removes every metadata entry, and so every header.

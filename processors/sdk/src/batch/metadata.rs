@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use schemaduct_serdes::wire::{SchemaHeaders, Side};
 use smallvec::SmallVec;
 
 use super::Row;
@@ -132,6 +133,17 @@ impl<'a> Row<'a> {
     #[inline(never)]
     fn find_header(self, name: &str) -> Option<&'a [u8]> {
         self.headers().filter(|(other, _)| *other == name.as_bytes()).last()?.1
+    }
+
+    /// The headers that say how the key or the value was serialized, if it has any.
+    #[inline(always)]
+    pub fn schema_headers(self, side: Side) -> Option<SchemaHeaders<'a>> {
+        if self.entry.last_edit == 0 && self.store.headers.is_empty() { None } else { self.find_schema_headers(side) }
+    }
+
+    #[inline(never)]
+    fn find_schema_headers(self, side: Side) -> Option<SchemaHeaders<'a>> {
+        SchemaHeaders::find(side, self.headers())
     }
 
     /// Whether the metadata is just the stream's.

@@ -3,7 +3,7 @@
 use schemaduct_serdes::{Body, DecodeOptions, DecodePlan, Deserializer, Scratch};
 use schemaduct_value::{self as value, Datum, DatumSink};
 
-use super::{CommonSettings, schema_header};
+use super::{CommonSettings, Side, side_of};
 use crate::{Batch, Content, Context, Data, Editor, Error, Field, Form, Output, RowError, Usage};
 
 /// A decoding processor, but for its name and settings. Its clones share their plans.
@@ -22,7 +22,7 @@ impl FrameDecoder {
 
     /// Connects to the registry. Schemas are fetched as frames name them.
     pub fn open(settings: &CommonSettings, options: DecodeOptions, context: &Context) -> Result<Self, Error> {
-        let options = DecodeOptions { count_map_entries: settings.registry.count_map_entries, ..options };
+        let options = DecodeOptions { wire: settings.registry.wire_format(), ..options };
         let deserializer = Deserializer::new(settings.registry.connect(context)?, options);
         Ok(Self { field: settings.field.clone(), form: context.form(&settings.field), deserializer })
     }
@@ -39,10 +39,10 @@ impl FrameDecoder {
 
     fn decode_rows(&mut self, batch: &mut Batch, recover: fn(RowError) -> Result<(), RowError>) -> Result<(), Error> {
         let Self { field, form, deserializer } = self;
-        let header_name = schema_header(field).filter(|_| batch.may_have_headers());
+        let side = side_of(field).filter(|_| batch.may_have_headers());
         batch.rewrite(field, |data, editor, out| {
             let failure = match data.bytes() {
-                Some(bytes) => match decode_frame(deserializer, bytes, header_name, *form, editor, out) {
+                Some(bytes) => match decode_frame(deserializer, bytes, side, *form, editor, out) {
                     Ok(tree) => return Ok(Output::decoded(tree)),
                     Err(error) => Err(error),
                 },
@@ -80,18 +80,19 @@ pub fn decode_message<'a>(
 fn decode_frame<'a>(
     deserializer: &mut Deserializer,
     bytes: &[u8],
-    header_name: Option<&str>,
+    side: Option<Side>,
     form: Form,
     editor: &mut Editor<'_, 'a>,
     out: &mut Vec<u8>,
 ) -> Result<Option<&'a Datum<'a>>, RowError> {
-    let header = header_name.and_then(|name| Some(&*editor.arena().copy(editor.row().header(name)?)));
-    let header_name = header.and(header_name);
-    let Body { id, bytes, plan, scratch } = deserializer.resolve(bytes, header)?;
+    let arena = editor.arena();
+    let headers =
+        side.and_then(|side| Some(editor.row().schema_headers(side)?.copied(|value| arena.copy_bytes(value))));
+    let Body { id, bytes, plan, scratch } = deserializer.resolve(bytes, headers.as_ref())?;
     let tree = decode_message(plan, bytes, form, scratch, editor, out);
     let tree = tree.map_err(|why| RowError::record(format_args!("{id}: {why}")))?;
-    if let Some(name) = header_name {
-        editor.remove_header(name);
+    if let Some(side) = side.filter(|_| headers.is_some()) {
+        editor.remove_schema_headers(side);
     }
     Ok(tree)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use schemaduct_serdes::{Cache, EncodePlan, Scratch, Strategy, Subject, SubjectResolver};
 use schemaduct_value::{self as value, Datum, DatumSource, excerpt};
 
-use super::{schema_file_error, schema_header};
+use super::{schema_file_error, side_of};
 use crate::{Batch, Content, Data, Error, Field, Form, Output, Row, RowError, Template, Usage};
 
 /// An encoding processor, but for its name and settings. Its clones share their plans.
@@ -68,7 +68,7 @@ impl FrameEncoder {
     pub fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let Self { field, subjects, scratch } = self;
         subjects.batch_number += 1;
-        let header_name = schema_header(field).filter(|_| batch.may_have_headers());
+        let (side, may_have_headers) = (side_of(field), batch.may_have_headers());
         let is_nested = matches!(field, Field::Data(_, path) if !path.is_empty());
         #[cfg(feature = "avro")]
         let is_inferring = matches!(subjects.resolver.strategy(), Strategy::Inferred);
@@ -92,8 +92,8 @@ impl FrameEncoder {
                 plan.encode_json(text, out, scratch).map_err(|error| failure(plan, &error, ""))?;
             }
             // Consumers would believe a header from before the record was decoded, rather than the new prefix.
-            if let Some(name) = header_name.filter(|name| editor.row().header(name).is_some()) {
-                editor.remove_header(name);
+            if let Some(side) = side.filter(|_| may_have_headers || plan.framer().has_headers()) {
+                editor.set_schema_headers(side, plan.framer().headers(side));
             }
             Ok(Output::Raw)
         })

@@ -11,6 +11,7 @@ mod decoder;
 mod encoder;
 mod files;
 mod settings;
+mod wire;
 
 #[cfg(feature = "avro")]
 pub use avro::UnionForm;
@@ -19,16 +20,17 @@ pub use avro_files::{parse_avro_files, read_avro_files};
 pub use decoder::{FrameDecoder, decode_message, pass_tombstone};
 pub use encoder::FrameEncoder;
 pub use files::{read_schema_text, schema_file_error};
-use schemaduct_serdes::wire;
+pub use schemaduct_serdes::wire::Side;
 pub use settings::{CommonSettings, RegistrySettings, Rules, SchemaSettings, UnknownKeys};
+pub use wire::{IdPlacement, WireSettings};
 
 use crate::{Field, Part};
 
-/// The Kafka header that may name the schema of `field`, in place of a prefix.
-fn schema_header(field: &Field) -> Option<&'static str> {
+/// The side of a Kafka record that `field` is, if it is a whole one. Only those can have their schema in headers.
+pub fn side_of(field: &Field) -> Option<Side> {
     match field {
-        Field::Data(Part::Key, path) if path.is_empty() => Some(wire::KEY_SCHEMA_HEADER),
-        Field::Data(Part::After, path) if path.is_empty() => Some(wire::VALUE_SCHEMA_HEADER),
+        Field::Data(Part::Key, path) if path.is_empty() => Some(Side::Key),
+        Field::Data(Part::After, path) if path.is_empty() => Some(Side::Value),
         _ => None,
     }
 }

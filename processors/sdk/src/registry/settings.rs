@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::{IdPlacement, WireSettings, side_of};
 use crate::settings::{Check, LimitSettings, RegistryUrl, Secret};
 use crate::{Context, Error, Field, Template, choice, settings};
 use schemaduct_registry_client::{Config, SchemaSource, Version};
-use schemaduct_serdes::{SchemaFiles, Strategy};
+use schemaduct_serdes::wire::{Layout, WireFormat};
+use schemaduct_serdes::{EncodeOptions, SchemaFiles, Strategy, SubjectResolver};
 
 settings! {
     /// The settings of all four processors.
@@ -59,9 +61,8 @@ settings! {
         pub timeout: Option<Duration> => "registry.timeout",
         /// How long one request may take.
         pub request_timeout: Duration => "registry.requestTimeout" = "30s",
-        /// Whether the message indexes of Protobuf frames count a map field as a nested message. Python and Go do, and
-        /// Java may not. If it is not set, indexes that could name two messages are refused.
-        pub count_map_entries: Option<bool> => "registry.countMapEntries",
+        /// How messages name their schemas.
+        pub wire: WireSettings => "registry",
         /// Bounds on size and nesting.
         pub limits: LimitSettings => "limits",
     }
@@ -71,6 +72,7 @@ settings! {
         for fault in self.url.0.iter().flat_map(|_| self.config().validate()) {
             check.fault(fault.key, fault.message);
         }
+        self.wire.check_for(&self.url, check);
     }
 }
 
@@ -89,6 +91,9 @@ settings! {
         pub path: Option<PathBuf> => "schema.file.path",
         /// For `file`: the subject to register it under. It may be a template.
         pub file_subject: Option<Template> => "schema.file.subject",
+        /// Where a record gets its schema's ID: in a `prefix`, or in a Kafka `header`. Confluent's header holds the
+        /// schema's GUID.
+        pub id_placement: IdPlacement => "schema.idPlacement" = "prefix",
         /// What to do with a schema that has a `ruleSet`, such as field encryption, which is never applied.
         pub rules: Rules => "rules" = "error",
     }
@@ -118,6 +123,25 @@ impl RegistrySettings {
     /// The registry's schemas. Plugins with equal settings share one connection and one cache.
     pub fn connect(&self, context: &Context) -> Result<Arc<dyn SchemaSource>, Error> {
         context.schemas(&self.config())
+    }
+
+    /// How frames name their schemas.
+    pub fn wire_format(&self) -> WireFormat {
+        self.wire.for_registry(&self.url)
+    }
+
+    /// Connects to the registry, for subjects whose plans write its wire format.
+    pub fn resolver(
+        &self,
+        strategy: Strategy,
+        options: EncodeOptions,
+        context: &Context,
+    ) -> Result<SubjectResolver, Error> {
+        Ok(SubjectResolver::new(
+            self.connect(context)?,
+            strategy,
+            EncodeOptions { wire: self.wire_format(), ..options },
+        ))
     }
 
     /// The registry client's configuration.
@@ -165,6 +189,26 @@ impl SchemaSettings {
             (None, Version::Latest) => Strategy::Latest { refresh: self.refresh },
         };
         Ok((subject.clone(), strategy))
+    }
+
+    /// Connects to the registry, for an encoder with these settings.
+    pub fn resolver(
+        &self,
+        common: &CommonSettings,
+        strategy: Strategy,
+        options: EncodeOptions,
+        context: &Context,
+    ) -> Result<SubjectResolver, Error> {
+        let refusal = |why| Err(Error::config(format_args!("`schema.idPlacement`: cannot be `header`, since {why}")));
+        match (self.id_placement, side_of(&common.field), common.registry.wire_format().layout) {
+            (IdPlacement::Header, None, _) => refusal("only `.Key` and `.Payload.After` have schema headers"),
+            (IdPlacement::Header, _, Layout::Glue { .. }) => refusal("AWS Glue's wire format has no headers"),
+            _ => Ok(common
+                .registry
+                .resolver(strategy, options, context)?
+                .with_id_placement(self.id_placement.into())
+                .with_rules_ignored(self.rules == Rules::Ignore)),
+        }
     }
 
     /// Checks that the keys of the chosen strategy are set, and that no other strategy's are, which would be ignored.
