@@ -91,6 +91,12 @@ impl Config {
         self.url.expose().trim().strip_prefix("embedded:").map(Path::new)
     }
 
+    /// The version of Apicurio's own API, if the URL leads to that.
+    pub fn apicurio_version(&self) -> Option<u8> {
+        let (_, version) = self.url.expose().split_once("/apis/registry/").filter(|_| self.embedded().is_none())?;
+        Some(if version.starts_with("v2") { 2 } else { 3 })
+    }
+
     /// The URLs without their credentials, for messages.
     pub fn location(&self) -> String {
         match (self.embedded(), self.endpoints()) {

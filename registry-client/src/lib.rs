@@ -6,7 +6,7 @@
 //! Two features, both on by default, add the rest: `http` has `HttpSource`, which speaks to a Confluent-compatible
 //! registry, and `cache` has `CachedSource`, which wraps any source with a cache and retries.
 //! `http` includes `rest`: `RestSource`, the same client for a program that brings its own HTTP, as a WebAssembly
-//! module must.
+//! module must. `ApicurioSource` is the client for Apicurio's own API, with either kind of HTTP.
 //!
 //! ```no_run
 //! # #[cfg(all(feature = "cache", feature = "http"))] {
@@ -42,7 +42,7 @@ pub use memory::MemorySource;
 pub use network::{HttpSource, HttpTransport};
 pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
 #[cfg(feature = "rest")]
-pub use rest::{RestSource, Transport};
+pub use rest::{ApicurioSource, RestSource, Transport};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
 pub use schemaduct_net::{Cancel, Secret};
 pub use source::{Registration, Request, SchemaSource};

@@ -4,7 +4,7 @@ use http::{HeaderMap, HeaderValue, Method};
 use schemaduct_net::http::{Client, ClientCredentials, ClientOptions, OAuth, Response, basic_auth, bearer_auth};
 use schemaduct_net::tls::{SettingNames, TlsFiles};
 
-use crate::{Cancel, Config, RestSource, Result, Transport};
+use crate::{ApicurioSource, Cancel, Config, RestSource, Result, Transport};
 
 const TLS_SETTINGS: SettingNames = SettingNames {
     ca: "tls.ca.cert",
@@ -37,9 +37,20 @@ enum Auth {
 impl HttpSource {
     /// Validates `config` and reads its PEM files. It makes no request.
     pub fn new(config: &Config, cancel: &Cancel) -> Result<Self> {
-        Self::with_transport(config, |url_count| {
-            Ok(HttpTransport { client: client(config, url_count, cancel)?, auth: auth(config)? })
-        })
+        Self::with_transport(config, |url_count| HttpTransport::new(config, url_count, cancel))
+    }
+}
+
+impl ApicurioSource<HttpTransport> {
+    /// Validates `config` and reads its PEM files. It makes no request.
+    pub fn new(config: &Config, cancel: &Cancel) -> Result<Self> {
+        Self::with_transport(config, |url_count| HttpTransport::new(config, url_count, cancel))
+    }
+}
+
+impl HttpTransport {
+    fn new(config: &Config, url_count: usize, cancel: &Cancel) -> Result<Self> {
+        Ok(Self { client: client(config, url_count, cancel)?, auth: auth(config)? })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::counter::ConstCounter;
-use schemaduct_registry_client::{CachedSource, Cancel, Config, HttpSource, SchemaSource};
+use schemaduct_registry_client::{ApicurioSource, CachedSource, Cancel, Config, HttpSource, SchemaSource};
 use schemaduct_registry_server::Store;
 use schemaduct_sdk::{Context, Error};
 use schemaduct_value::Limits;
@@ -56,6 +56,9 @@ fn connect(config: &Config, cancel: &Cancel) -> Result<CachedSource, Error> {
             let limits =
                 Limits { schema_bytes: config.max_schema_size, nesting: config.max_nesting, ..Limits::default() };
             CachedSource::new(Store::open(file)?.with_limits(limits), config, cancel)
+        }
+        None if config.apicurio_version().is_some() => {
+            CachedSource::new(ApicurioSource::new(config, cancel).map_err(Error::config)?, config, cancel)
         }
         None => CachedSource::new(HttpSource::new(config, cancel).map_err(Error::config)?, config, cancel),
     })

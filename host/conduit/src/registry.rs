@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use schemaduct_registry_client::{
-    Config, Error, ErrorKind, RestSource, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version,
+    ApicurioSource, Config, Error, ErrorKind, RestSource, Result, Schema, SchemaId, SchemaSource, SubjectVersion,
+    Version,
 };
 use schemaduct_serdes::Cache;
 
@@ -19,7 +20,7 @@ const UNTIMED_RECORDS: u64 = 10_000;
 /// The processors keep their plans, so only what they ask for again and again is kept here.
 pub(crate) struct Registry {
     host: &'static dyn Host,
-    source: RestSource<Egress>,
+    source: Box<dyn SchemaSource>,
     /// Each subject's latest version, and when it was asked for.
     latest: Mutex<Cache<String, (SubjectVersion, Moment)>>,
     read_at: AtomicU64,
@@ -39,8 +40,13 @@ impl Registry {
     /// dead-letters one that is on its way when a processor fails to open.
     pub(crate) fn connect(config: &Config, egress: Egress) -> Result<Self> {
         let host = egress.host;
-        let source = RestSource::with_transport(config, |_| Ok(egress))?;
-        source.probe()?;
+        let source: Box<dyn SchemaSource> = if config.apicurio_version().is_some() {
+            let source = ApicurioSource::with_transport(config, |_| Ok(egress))?;
+            source.probe().map(|()| Box::new(source))?
+        } else {
+            let source = RestSource::with_transport(config, |_| Ok(egress))?;
+            source.probe().map(|()| Box::new(source))?
+        };
         Ok(Self { host, source, latest: Mutex::default(), read_at: 0.into(), records: 0.into() })
     }
 
@@ -50,9 +56,9 @@ impl Registry {
         self.records.fetch_add(1, Relaxed);
     }
 
-    fn retrying<T>(&self, request: impl Fn(&RestSource<Egress>) -> Result<T>) -> Result<T> {
+    fn retrying<T>(&self, request: impl Fn(&dyn SchemaSource) -> Result<T>) -> Result<T> {
         let is_outage = |answer: &Result<T>| matches!(answer, Err(error) if error.kind() == ErrorKind::Outage);
-        retry(self.host, || request(&self.source), is_outage)
+        retry(self.host, || request(&*self.source), is_outage)
     }
 }
 

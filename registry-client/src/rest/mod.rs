@@ -1,5 +1,6 @@
 //! The Confluent REST API, as far as encoders, decoders and the `registry` commands need it.
 
+mod apicurio;
 mod json;
 mod servers;
 mod transport;
@@ -12,8 +13,9 @@ use std::sync::Arc;
 use schemaduct_net::http::escape;
 use serde::de::DeserializeOwned;
 
+pub use self::apicurio::ApicurioSource;
 use self::json::{ContextId, IdResponse, SchemaResponse, VersionResponse};
-use self::servers::Servers;
+use self::servers::{Api, Servers};
 pub use self::transport::Transport;
 use crate::schema::{context_of, qualify};
 use crate::{
@@ -30,12 +32,8 @@ pub struct RestSource<E> {
 impl<E: Transport> RestSource<E> {
     /// Validates `config`, and then has `connect`, which is told the number of URLs, make the transport.
     pub fn with_transport(config: &Config, connect: impl FnOnce(usize) -> Result<E>) -> Result<Self> {
-        let faults: Vec<_> = config.validate().iter().map(ToString::to_string).collect();
-        if !faults.is_empty() {
-            return Err(setup(faults.join("; ")));
-        }
         let context = config.context_name().map(|name| format!(":.{name}:")).unwrap_or_default();
-        Ok(Self { servers: Servers::new(config, connect)?, context })
+        Ok(Self { servers: Servers::new(config, Api::Confluent, connect)?, context })
     }
 
     /// Looks for a wrong setup at every URL, since that of a standby would otherwise show only in an outage. A URL that
@@ -116,6 +114,10 @@ impl<E: Transport> RestSource<E> {
 
 impl<E: Transport> SchemaSource for RestSource<E> {
     fn schema(&self, id: SchemaId) -> Result<Arc<Schema>> {
+        if matches!(id, SchemaId::GlobalId(_)) && self.servers.urls().iter().any(|url| url.contains("/apis/ccompat/")) {
+            let why = "Apicurio's compatible API would take it for a content ID; end `url` in /apis/registry/v2 or v3";
+            return Err(setup(why).context(id));
+        }
         let schema = match id.to_confluent() {
             SchemaId::Id(id) => self
                 .servers
@@ -166,13 +168,7 @@ impl<E: Transport> SchemaSource for RestSource<E> {
     }
 
     fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
-        self.find_registrations(id).or_else(|error| match error.kind() {
-            ErrorKind::Outage | ErrorKind::Cancelled => Err(error.context(format_args!("the subjects of {id}"))),
-            _ => {
-                tracing::debug!("the registry does not name the subjects of {id}: {error}");
-                Ok(Vec::new())
-            }
-        })
+        optional_registrations(id, self.find_registrations(id))
     }
 
     fn has_confluent_api(&self) -> bool {
@@ -192,6 +188,17 @@ impl<E: Transport> fmt::Debug for RestSource<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RestSource").field("urls", &self.servers.urls()).finish_non_exhaustive()
     }
+}
+
+/// What [`SchemaSource::registrations`] gives, which is nothing if the registry will not say.
+fn optional_registrations(id: SchemaId, found: Result<Vec<Registration>>) -> Result<Vec<Registration>> {
+    found.or_else(|error| match error.kind() {
+        ErrorKind::Outage | ErrorKind::Cancelled => Err(error.context(format_args!("the subjects of {id}"))),
+        _ => {
+            tracing::debug!("the registry does not name the subjects of {id}: {error}");
+            Ok(Vec::new())
+        }
+    })
 }
 
 /// Reads a whole listing. A server may cut one short, and gives no sign of that, so the rest is always asked for.

@@ -5,20 +5,52 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use http::{HeaderMap, HeaderValue, Method, header};
 use schemaduct_net::http::{Endpoint, Response, basic_auth, quote, sensitive_header};
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::apicurio::Problem;
 use super::json::ErrorResponse;
 use super::setup;
 use super::transport::Transport;
 use crate::{Config, Error, ErrorKind, Result};
 
-const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const ACCEPTED_TYPES: &str = "application/vnd.schemaregistry.v1+json, application/json;q=0.9";
-/// A cheap call that every registry has.
-const PROBE_PATH: &str = "/subjects?limit=1";
+
+/// Whose REST API the servers have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Api {
+    Confluent,
+    Apicurio,
+}
+
+/// A request, but for its server.
+pub(super) struct Call<'a> {
+    pub(super) method: &'a Method,
+    pub(super) path: &'a str,
+    /// Those that only this request has.
+    pub(super) headers: HeaderMap,
+    /// The media type and the text.
+    pub(super) body: Option<(&'a str, &'a str)>,
+}
+
+/// What the body of a response is read as.
+pub(super) trait Reply: Sized {
+    fn parse(body: &[u8]) -> Option<Self>;
+}
+
+/// A body that need not be JSON.
+pub(super) struct Text(pub(super) String);
+
+/// What Apicurio's `/system/info` answers.
+#[derive(Deserialize)]
+struct SystemInfo {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+}
 
 pub(super) struct Servers<E> {
     transport: E,
+    api: Api,
     servers: Vec<Server>,
     /// The one that answered last.
     preferred: AtomicUsize,
@@ -43,14 +75,21 @@ enum Failure {
 }
 
 impl<E: Transport> Servers<E> {
-    pub(super) fn new(config: &Config, connect: impl FnOnce(usize) -> Result<E>) -> Result<Self> {
+    pub(super) fn new(config: &Config, api: Api, connect: impl FnOnce(usize) -> Result<E>) -> Result<Self> {
+        let faults: Vec<_> = config.validate().iter().map(ToString::to_string).collect();
+        if !faults.is_empty() {
+            return Err(setup(faults.join("; ")));
+        }
         let endpoints = config.endpoints().map_err(|fault| setup(format!("url {fault}")))?;
         let server = |endpoint: &Endpoint| {
             let authorization = endpoint.credentials.as_ref().map(|pair| basic_auth(pair.expose())).transpose()?;
             Ok(Server { url: endpoint.base(), authorization, is_confirmed: AtomicBool::new(false) })
         };
         let mut headers = HeaderMap::new();
-        headers.insert(header::ACCEPT, HeaderValue::from_static(ACCEPTED_TYPES));
+        headers.insert(
+            header::ACCEPT,
+            HeaderValue::from_static(if api == Api::Confluent { ACCEPTED_TYPES } else { "*/*" }),
+        );
         let cloud_headers = [
             ("target-sr-cluster", &config.confluent_cluster),
             ("confluent-identity-pool-id", &config.confluent_identity_pool),
@@ -63,6 +102,7 @@ impl<E: Transport> Servers<E> {
         Ok(Self {
             servers: endpoints.iter().map(server).collect::<Result<_>>()?,
             transport: connect(endpoints.len())?,
+            api,
             preferred: AtomicUsize::new(0),
             headers,
         })
@@ -73,19 +113,27 @@ impl<E: Transport> Servers<E> {
     }
 
     /// GETs `path`, or POSTs `body` to it.
-    pub(super) fn call<T: DeserializeOwned>(&self, path: &str, body: Option<&str>) -> Result<T> {
+    pub(super) fn call<T: Reply>(&self, path: &str, body: Option<&str>) -> Result<T> {
         self.call_with(if body.is_some() { &Method::POST } else { &Method::GET }, path, body)
     }
 
-    pub(super) fn call_with<T: DeserializeOwned>(&self, method: &Method, path: &str, body: Option<&str>) -> Result<T> {
-        self.fail_over(|server| self.call_server(server, method, path, body))
+    pub(super) fn call_with<T: Reply>(&self, method: &Method, path: &str, body: Option<&str>) -> Result<T> {
+        let media_type = match self.api {
+            Api::Confluent => "application/vnd.schemaregistry.v1+json",
+            Api::Apicurio => "application/json",
+        };
+        self.send(&Call { method, path, headers: HeaderMap::new(), body: body.map(|body| (media_type, body)) })
+    }
+
+    pub(super) fn send<T: Reply>(&self, call: &Call<'_>) -> Result<T> {
+        self.fail_over(|server| self.call_server(server, call))
     }
 
     pub(super) fn probe(&self) -> Result<()> {
         self.servers.iter().try_for_each(|server| {
-            let error = match self.request::<Vec<IgnoredAny>>(server, &Method::GET, PROBE_PATH, None) {
+            let error = match self.probe_server(server) {
                 // Credentials that may read schemas need not be permitted to list subjects.
-                Ok(_) | Err(Failure::Forbidden(_)) => return Ok(()),
+                Ok(()) | Err(Failure::Forbidden(_)) => return Ok(()),
                 Err(Failure::Ambiguous(error)) => server.not_a_registry(&error.to_string()),
                 Err(Failure::Definite(error)) => error,
             };
@@ -116,44 +164,37 @@ impl<E: Transport> Servers<E> {
 
     /// A 400 or 404 fails a record only if a probe shows that a registry sent it. A wrong path prefix, or an ingress whose backend is
     /// restarting, answers 404 to everything, and must not fill the dead-letter queue.
-    fn call_server<T: DeserializeOwned>(
-        &self,
-        server: &Server,
-        method: &Method,
-        path: &str,
-        body: Option<&str>,
-    ) -> Result<T> {
-        match self.request(server, method, path, body) {
+    fn call_server<T: Reply>(&self, server: &Server, call: &Call<'_>) -> Result<T> {
+        match self.request(server, call) {
             Ok(value) => return Ok(value),
             Err(Failure::Definite(error) | Failure::Forbidden(error)) => return Err(error),
             Err(Failure::Ambiguous(_)) => {}
         }
-        match self.request::<Vec<IgnoredAny>>(server, &Method::GET, PROBE_PATH, None) {
+        match self.probe_server(server) {
             Err(Failure::Ambiguous(error)) => Err(server.not_a_registry(&error.to_string())),
             Err(Failure::Definite(error) | Failure::Forbidden(error)) if !error.fails_record() => Err(error),
             // Asked again, since the registry may have come back only just before the probe.
             _ => self
-                .request(server, method, path, body)
+                .request(server, call)
                 .map_err(|(Failure::Definite(error) | Failure::Forbidden(error) | Failure::Ambiguous(error))| error),
         }
     }
 
-    fn request<T: DeserializeOwned>(
-        &self,
-        server: &Server,
-        method: &Method,
-        path: &str,
-        body: Option<&str>,
-    ) -> Result<T, Failure> {
+    /// Makes a cheap call that every registry has.
+    fn probe_server(&self, server: &Server) -> Result<(), Failure> {
+        let get = |path| Call { method: &Method::GET, path, headers: HeaderMap::new(), body: None };
+        match self.api {
+            Api::Confluent => self.request::<Vec<IgnoredAny>>(server, &get("/subjects?limit=1")).map(drop),
+            Api::Apicurio => self.request::<SystemInfo>(server, &get("/system/info")).map(drop),
+        }
+    }
+
+    fn request<T: Reply>(&self, server: &Server, call: &Call<'_>) -> Result<T, Failure> {
         let send = |authorization: &Option<HeaderValue>| {
             let mut headers = self.headers.clone();
+            headers.extend(call.headers.clone());
             headers.extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
-            self.transport.request(
-                method,
-                &format!("{}{path}", server.url),
-                headers,
-                body.map(|body| (MEDIA_TYPE, body)),
-            )
+            self.transport.request(call.method, &format!("{}{}", server.url, call.path), headers, call.body)
         };
         let mut authorization = server.authorization.clone().or(self.transport.authorization()?);
         let mut response = send(&authorization)?;
@@ -168,27 +209,28 @@ impl<E: Transport> Servers<E> {
             return Err(if status == 403 { Failure::Forbidden(error) } else { Failure::Definite(error) });
         }
         if !response.status.is_success() {
-            return Err(server.classify(&response, authorization.as_ref()));
+            return Err(server.classify(self.api, &response, authorization.as_ref()));
         }
-        // The parser's own message is left out, as it may quote the body.
         let unreadable =
-            |_| server.not_a_registry(&format!("{}, but not the JSON that was expected", response.summary()));
-        let value = serde_json::from_slice(&response.body).map_err(unreadable)?;
+            || server.not_a_registry(&format!("{}, but not the JSON that was expected", response.summary()));
+        let value = T::parse(&response.body).ok_or_else(unreadable)?;
         server.is_confirmed.store(true, Relaxed);
         Ok(value)
     }
 }
 
 impl Server {
-    fn classify(&self, response: &Response, authorization: Option<&HeaderValue>) -> Failure {
+    fn classify(&self, api: Api, response: &Response, authorization: Option<&HeaderValue>) -> Failure {
         let summary = response.summary();
         let details = serde_json::from_slice::<ErrorResponse>(&response.body).ok();
-        let explained = |kind| match &details {
-            Some(ErrorResponse { error_code, message }) => {
+        let problem = Problem::parse(&response.body).filter(|_| api == Api::Apicurio);
+        let explained = |kind| match (&problem, &details) {
+            (Some(problem), _) => Error::new(kind, format!("{summary}: {}", quote(&problem.message(), authorization))),
+            (None, Some(ErrorResponse { error_code, message })) => {
                 let message = quote(message.as_deref().unwrap_or_default(), authorization);
                 Error::new(kind, format!("{summary}: {message} (error code {error_code})"))
             }
-            None => Error::new(kind, &summary),
+            (None, None) => Error::new(kind, &summary),
         };
         let code = details.as_ref().map(|details| details.error_code);
         Failure::Definite(match (response.status.as_u16(), code) {
@@ -196,7 +238,7 @@ impl Server {
                 explained(ErrorKind::Setup).context("the registry does not offer this call")
             }
             _ if response.outage().is_some() => explained(ErrorKind::Outage).with_retry_after(response.retry_after),
-            (404, Some(40400..=40499)) => {
+            (404, _) if matches!(code, Some(40400..=40499)) || problem.as_ref().is_some_and(Problem::is_not_found) => {
                 self.is_confirmed.store(true, Relaxed);
                 explained(ErrorKind::NotFound)
             }
@@ -216,6 +258,19 @@ impl Server {
         } else {
             setup(format!("{answer}; this is not a schema registry: check the url's scheme, port and path"))
         }
+    }
+}
+
+impl<T: DeserializeOwned> Reply for T {
+    /// The parser's own message is left out, as it may quote the body.
+    fn parse(body: &[u8]) -> Option<Self> {
+        serde_json::from_slice(body).ok()
+    }
+}
+
+impl Reply for Text {
+    fn parse(body: &[u8]) -> Option<Self> {
+        str::from_utf8(body).ok().map(|text| Self(text.into()))
     }
 }
 

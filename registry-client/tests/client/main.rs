@@ -1,5 +1,6 @@
 //! The client through its public interface, against scripted servers on loopback.
 
+mod apicurio;
 mod auth;
 mod cache;
 mod config;

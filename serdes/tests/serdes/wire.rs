@@ -148,7 +148,12 @@ fn faulty_frames_are_named() {
         (Layout::Confluent, b"Obj\x01\x04", &[], "container file"),
         (Layout::Confluent, b"\xc3\x01aaaaaaaa", &[], "single-object"),
         (Layout::Confluent, "\u{feff} [1]".as_bytes(), &[], "JSON"),
-        (Layout::Confluent, b"\x0a\x22\xff", &[], "0x0a, where 0 or 1 was expected: the data is not in the Confluent wire"),
+        (
+            Layout::Confluent,
+            b"\x0a\x22\xff",
+            &[],
+            "0x0a, where 0 or 1 was expected: the data is not in the Confluent wire",
+        ),
         (
             Layout::Confluent,
             b"body",

@@ -1,5 +1,6 @@
 //! The settings that choose a wire format.
 
+use schemaduct_registry_client::Config;
 use schemaduct_serdes::wire::{self, Apicurio, Layout, WireFormat};
 
 use crate::settings::{Check, RegistryUrl};
@@ -105,15 +106,20 @@ impl WireSettings {
         for (key, _, _) in keys.into_iter().filter(|&(_, is_set, is_used)| is_known && is_set && !is_used) {
             check.fault(key, format_args!("is not used with `registry.wireFormat: {}`", serializers.name()));
         }
+        let has_global_ids =
+            matches!(self.for_registry(url).layout, Layout::Apicurio(choices) if choices.has_global_id);
+        if has_global_ids && url.0.as_ref().is_some_and(|url| url.expose().contains("/apis/ccompat/")) {
+            check.fault("url", "must end in /apis/registry/v2 or v3 for global IDs, which /apis/ccompat does not have");
+        }
     }
 
     fn serializers(self, url: &RegistryUrl) -> Serializers {
-        self.format.unwrap_or_else(|| match url.0.as_ref().map_or("", |url| url.expose().trim()) {
-            url if url.starts_with("glue:") => Serializers::Glue,
-            url if url.starts_with("embedded:") => Serializers::Confluent,
-            url if url.contains("/apis/registry/v2") => Serializers::Apicurio2,
-            url if url.contains("/apis/registry/") => Serializers::Apicurio,
-            _ => Serializers::Confluent,
+        let registry = Config::new(url.0.clone().unwrap_or_default());
+        self.format.unwrap_or(match registry.apicurio_version() {
+            Some(2) => Serializers::Apicurio2,
+            Some(_) => Serializers::Apicurio,
+            None if registry.url.expose().trim().starts_with("glue:") => Serializers::Glue,
+            None => Serializers::Confluent,
         })
     }
 }
