@@ -5,12 +5,15 @@ use http::HeaderValue;
 use schemaduct_net::Secret;
 use schemaduct_net::http::Endpoint;
 
+#[cfg(feature = "glue")]
+use crate::glue::GlueUrl;
+
 /// How to reach a registry. Equal configurations can share one source. Each field starts with its settings key;
 /// a setting left empty is `None`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
-    /// `url`: `http(s)://[user:password@]host[:port][/prefix]`, comma-separated for failover; or `embedded:FILE`.
-    /// Print it with [`location`](Self::location).
+    /// `url`: `http(s)://[user:password@]host[:port][/prefix]`, comma-separated for failover;
+    /// `glue://REGION/REGISTRY`; or `embedded:FILE`. Print it with [`location`](Self::location).
     pub url: Secret,
     /// `auth.basic.username`: the user or API key for basic authentication.
     pub basic_username: Option<String>,
@@ -97,8 +100,17 @@ impl Config {
         Some(if version.starts_with("v2") { 2 } else { 3 })
     }
 
+    /// What follows `glue://` in the URL of an AWS Glue registry.
+    pub fn glue_address(&self) -> Option<&str> {
+        self.url.expose().trim().strip_prefix("glue://")
+    }
+
     /// The URLs without their credentials, for messages.
     pub fn location(&self) -> String {
+        #[cfg(feature = "glue")]
+        if let Some(Ok(url)) = self.glue_address().map(GlueUrl::parse) {
+            return url.location();
+        }
         match (self.embedded(), self.endpoints()) {
             (Some(file), _) => format!("embedded:{}", file.display()),
             (None, Ok(endpoints)) => endpoints.iter().map(Endpoint::base).collect::<Vec<_>>().join(","),
@@ -115,6 +127,13 @@ impl Config {
         faults.0
     }
 
+    /// Fails with all the faults that [`validate`](Self::validate) finds.
+    #[cfg(feature = "rest")]
+    pub(crate) fn require_valid(&self) -> crate::Result<()> {
+        let faults: Vec<_> = self.validate().iter().map(ToString::to_string).collect();
+        if faults.is_empty() { Ok(()) } else { Err(crate::Error::new(crate::ErrorKind::Setup, faults.join("; "))) }
+    }
+
     /// The context's name without its dot; `None` for the default context.
     pub(crate) fn context_name(&self) -> Option<&str> {
         let name = self.context.as_deref()?.trim_matches(':');
@@ -125,7 +144,9 @@ impl Config {
     pub(crate) fn endpoints(&self) -> Result<Vec<Endpoint>, &'static str> {
         let urls = self.url.expose().split(',').map(str::trim).filter(|url| !url.is_empty());
         let endpoints = urls.map(|url| match Endpoint::parse(url) {
-            Err(Endpoint::WRONG_SCHEME) => Err("must start with http:// or https://, or be embedded:FILE"),
+            Err(Endpoint::WRONG_SCHEME) => {
+                Err("must start with http:// or https://, or be embedded:FILE or glue://REGION/REGISTRY")
+            }
             parsed => parsed,
         });
         let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
@@ -155,8 +176,33 @@ impl Config {
             );
             return false;
         }
+        if let Some(address) = self.glue_address() {
+            self.check_glue(address, faults);
+            return false;
+        }
         let endpoints = self.endpoints().inspect_err(|message| faults.add("url", *message));
         endpoints.is_ok_and(|endpoints| endpoints.iter().any(|endpoint| endpoint.credentials.is_some()))
+    }
+
+    #[cfg(feature = "glue")]
+    fn check_glue(&self, address: &str, faults: &mut Faults) {
+        if let Err(message) = GlueUrl::parse(address) {
+            faults.add("url", message);
+        }
+        let logins = [
+            ("auth.basic.username", self.basic_username.is_some()),
+            ("auth.bearer.token", self.bearer_token.is_some()),
+            ("auth.oauth.tokenUrl", self.oauth_token_url.is_some()),
+        ];
+        for (key, is_set) in logins {
+            faults.add_if(is_set, key, "cannot be used with Glue, which takes AWS credentials");
+        }
+        faults.add_if(self.context_name().is_some(), "registry.context", "cannot be used with Glue");
+    }
+
+    #[cfg(not(feature = "glue"))]
+    fn check_glue(&self, _address: &str, faults: &mut Faults) {
+        faults.add("url", "names AWS Glue, which this build cannot reach");
     }
 
     fn check_groups(&self, url_has_credentials: bool, faults: &mut Faults) {

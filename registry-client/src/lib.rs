@@ -3,8 +3,8 @@
 //! A [`SchemaSource`] supplies schemas, and [`Resolved`] gathers one with everything that it references. These
 //! need no network, file or clock, and build for WebAssembly.
 //!
-//! Two features, both on by default, add the rest: `http` has `HttpSource`, which speaks to a Confluent-compatible
-//! registry, and `cache` has `CachedSource`, which wraps any source with a cache and retries.
+//! Three features, all on by default, add the rest: `http` has `HttpSource`, which speaks to a Confluent-compatible
+//! registry, `glue` has `GlueSource`, and `cache` has `CachedSource`, which wraps any source with a cache and retries.
 //! `http` includes `rest`: `RestSource`, the same client for a program that brings its own HTTP, as a WebAssembly
 //! module must. `ApicurioSource` is the client for Apicurio's own API, with either kind of HTTP.
 //!
@@ -24,6 +24,8 @@
 mod cache;
 mod config;
 mod error;
+#[cfg(feature = "glue")]
+mod glue;
 mod memory;
 #[cfg(feature = "http")]
 mod network;
@@ -37,6 +39,8 @@ mod source;
 pub use cache::{CacheStatistics, CachedSource};
 pub use config::{Config, ConfigFault};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "glue")]
+pub use glue::GlueSource;
 pub use memory::MemorySource;
 #[cfg(feature = "http")]
 pub use network::{HttpSource, HttpTransport};

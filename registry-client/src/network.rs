@@ -90,7 +90,7 @@ impl Transport for HttpTransport {
     }
 }
 
-fn client(config: &Config, url_count: usize, cancel: &Cancel) -> Result<Client> {
+pub(crate) fn client(config: &Config, url_count: usize, cancel: &Cancel) -> Result<Client> {
     let tls = TlsFiles {
         names: TLS_SETTINGS,
         ca: config.tls_ca_cert.as_deref(),

@@ -114,6 +114,9 @@ pub fn register_with_imports(
     root: &SchemaFile,
     imports: &[SchemaFile],
 ) -> Result<SubjectVersion> {
+    if let Some(import) = imports.first().filter(|_| !source.takes_references()) {
+        return Err(unsupported(&import.name).context(format_args!("cannot register under subject {subject:?}")));
+    }
     let with_references = |file: &SchemaFile, registered: &HashMap<&str, Option<Reference>>| {
         let references = file.imports.iter().filter_map(|name| {
             let early = || rejected(format!("{:?} imports {name:?}, which does not come before it", file.name));
@@ -150,6 +153,11 @@ fn check_no_cycle(path: &[Visit], reference: &Reference) -> Result<()> {
     let members = path.iter().map(|visit| &visit.reference).chain([reference]);
     let names: Vec<_> = members.map(|member| format!("{:?}", member.name)).collect();
     Err(rejected(format!("its references form a cycle: {}", names.join(" -> "))))
+}
+
+/// The error for a schema that uses the one called `name`, in a registry that has no references.
+pub(crate) fn unsupported(name: &str) -> Error {
+    rejected(format!("it uses {name:?}, and this registry has no references; put all the types in one file"))
 }
 
 fn rejected(message: String) -> Error {

@@ -48,6 +48,11 @@ pub trait SchemaSource: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Whether a schema that is registered may have references.
+    fn takes_references(&self) -> bool {
+        true
+    }
+
     /// Whether the registry has Confluent's REST API, and so takes a [`request`](Self::request).
     fn has_confluent_api(&self) -> bool {
         false

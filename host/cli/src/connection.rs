@@ -121,7 +121,10 @@ fn argument(Parameter { key, description, default, .. }: Parameter) -> Arg {
     let is_credential = key.starts_with("auth.") || key.ends_with("Password");
     let argument = argument.long(flag).value_name("VALUE").help_heading("Registry").allow_hyphen_values(is_credential);
     match &*key {
-        "url" => argument.required(true).value_name("URL").help("The schema registry: http(s)://... or embedded:FILE"),
+        "url" => argument
+            .required(true)
+            .value_name("URL")
+            .help("The schema registry: http(s)://..., glue://REGION/REGISTRY or embedded:FILE"),
         "registry.timeout" => argument.default_value(TIMEOUT).help("How long to wait out an outage of the registry"),
         _ => argument.default_values((!default.is_empty()).then_some(default)).help(description).hide_short_help(true),
     }

@@ -57,6 +57,11 @@ fn connect(config: &Config, cancel: &Cancel) -> Result<CachedSource, Error> {
                 Limits { schema_bytes: config.max_schema_size, nesting: config.max_nesting, ..Limits::default() };
             CachedSource::new(Store::open(file)?.with_limits(limits), config, cancel)
         }
+        #[cfg(feature = "glue")]
+        None if config.glue_address().is_some() => {
+            let glue = schemaduct_registry_client::GlueSource::new(config, cancel);
+            CachedSource::new(glue.map_err(Error::config)?, config, cancel)
+        }
         None if config.apicurio_version().is_some() => {
             CachedSource::new(ApicurioSource::new(config, cancel).map_err(Error::config)?, config, cancel)
         }

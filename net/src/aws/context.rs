@@ -26,7 +26,7 @@ const LIMITS: ClientOptions = ClientOptions {
 };
 /// Long enough for a `credential_process` that waits for a sign-in in a browser.
 const PROCESS_TIMEOUT: Duration = Duration::from_secs(300);
-const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
+pub(super) const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
 
 /// The process's variables, with the profile of `options`. One that is empty counts as unset, as in AWS's SDKs.
 pub(super) fn environment(options: &AwsOptions) -> StaticEnv {

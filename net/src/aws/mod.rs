@@ -4,9 +4,11 @@ mod context;
 mod credentials;
 mod msk;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use http::HeaderMap;
 use http::request::Parts;
 use reqsign_aws_v4::{Credential, PayloadChecksumMode, PayloadHash, Profile, RequestSigner, SharedConfig};
 use reqsign_core::hash::hex_sha256;
@@ -15,7 +17,7 @@ use reqsign_core::{Context, SignRequest, SigningCredential};
 use reqsign_crypto_rustcrypto::RustCryptoProvider;
 
 pub use self::msk::{MskToken, msk_region};
-use crate::http::{Client, Endpoint};
+use crate::http::{Client, Endpoint, quote};
 use crate::{Cancel, Error, ErrorKind, Result, Secret, causes};
 
 /// Credentials are renewed this long before they expire. EC2 has the next ones ready by then.
@@ -91,6 +93,11 @@ impl Aws {
     /// The region that requests are signed for.
     pub fn region(&self) -> &str {
         &self.region
+    }
+
+    /// The PEM file that `AWS_CA_BUNDLE` names, of the certificates to trust instead of the host's roots.
+    pub fn ca_bundle(&self) -> Option<PathBuf> {
+        self.context.env_var(context::CA_BUNDLE).map(PathBuf::from)
     }
 
     /// The URL of a service such as `glue`, without a final slash: the one that is configured, or else AWS's own.
@@ -172,6 +179,16 @@ pub fn is_region(name: &str) -> bool {
     name.contains('-') && name.split('-').all(is_word)
 }
 
+/// Makes a service's message fit for a log, without the credentials and the signature in the `headers` that it answers.
+pub fn redact(message: &str, headers: &HeaderMap) -> String {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let part = |start, end| header("authorization")?.split_once(start)?.1.split(end).next();
+    let secrets = [header("x-amz-security-token"), part("Credential=", '/'), part("Signature=", ',')];
+    // After a wrong signature, the other lines repeat the whole request.
+    let line = message.lines().next().unwrap_or_default().to_owned();
+    quote(&secrets.into_iter().flatten().fold(line, |line, secret| line.replace(secret, "[redacted]")), None)
+}
+
 fn dns_suffix(region: &str) -> &'static str {
     match region.split_once('-') {
         Some(("cn", _)) => "amazonaws.com.cn",
@@ -198,5 +215,5 @@ fn convert(error: reqsign_core::Error) -> Error {
     } else if let Some(cause) = causes(&error).find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
         message = format!("{message}: {cause}");
     }
-    Error::new(kind, crate::http::quote(&message, None))
+    Error::new(kind, quote(&message, None))
 }

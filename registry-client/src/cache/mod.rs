@@ -147,6 +147,10 @@ impl SchemaSource for CachedSource {
         self.registrations.get(&id, || self.retrier.call(move |source| source.registrations(id)))
     }
 
+    fn takes_references(&self) -> bool {
+        self.retrier.source().takes_references()
+    }
+
     fn has_confluent_api(&self) -> bool {
         self.retrier.source().has_confluent_api()
     }

@@ -76,10 +76,7 @@ enum Failure {
 
 impl<E: Transport> Servers<E> {
     pub(super) fn new(config: &Config, api: Api, connect: impl FnOnce(usize) -> Result<E>) -> Result<Self> {
-        let faults: Vec<_> = config.validate().iter().map(ToString::to_string).collect();
-        if !faults.is_empty() {
-            return Err(setup(faults.join("; ")));
-        }
+        config.require_valid()?;
         let endpoints = config.endpoints().map_err(|fault| setup(format!("url {fault}")))?;
         let server = |endpoint: &Endpoint| {
             let authorization = endpoint.credentials.as_ref().map(|pair| basic_auth(pair.expose())).transpose()?;
