@@ -43,4 +43,5 @@ mod steps;
 mod support;
 mod templates;
 mod topology;
+mod wire_formats;
 mod wording;

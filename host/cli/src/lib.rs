@@ -61,6 +61,8 @@ use schemaduct_mapping::{BloblangProcessor, MappingProcessor, MutationProcessor}
 pub use schemaduct_pipeline::Catalogue;
 use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
+use schemaduct_registry_decode::RegistryDecode;
+use schemaduct_registry_encode::RegistryEncode;
 use schemaduct_sdk::{Error, ErrorKind};
 
 use crate::log::LogOptions;
@@ -78,6 +80,8 @@ pub fn catalogue() -> Catalogue {
     #[cfg(feature = "postgres")]
     let catalogue = catalogue.with_destination::<schemaduct_connectors::postgres::PostgresDestination>();
     catalogue
+        .with_processor::<RegistryDecode>()
+        .with_processor::<RegistryEncode>()
         .with_processor::<AvroDecode>()
         .with_processor::<AvroEncode>()
         .with_processor::<ProtobufDecode>()

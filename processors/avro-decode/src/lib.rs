@@ -24,6 +24,7 @@ use std::sync::Arc;
 use schemaduct_sdk::registry::{CommonSettings, FrameDecoder, Rules, UnionForm, parse_avro_files};
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
 use schemaduct_serdes::{DecodeOptions, avro};
+use schemaduct_value::Limits;
 
 /// Decodes Avro by the schema ID in each message.
 #[derive(Clone)]
@@ -35,16 +36,25 @@ settings! {
     pub struct AvroDecodeSettings {
         /// The field and the registry.
         pub common: CommonSettings => "",
-        /// How the values of unions are given: `auto` leaves them bare unless the branch would be lost, and `wrapped`
-        /// gives every branch but null as `{"<name>": value}`.
-        pub unions: UnionForm => "unions" = "auto",
-        /// What to do with bytes after the value, which usually mean the wrong schema.
-        pub trailing_bytes: TrailingBytes => "trailingBytes" = "error",
+        /// How values are given.
+        pub reading: AvroReading => "",
         /// An `.avsc` file. Every message is given this schema's shape, by Avro's rules of resolution.
         pub reader_path: Option<PathBuf> => "schema.reader.path",
         /// What to do with a schema whose `ruleSet` changes values on reading, as field encryption does. Rules are never
         /// applied.
         pub rules: Rules => "rules" = "error",
+    }
+}
+
+settings! {
+    /// The settings of all decoders for Avro.
+    #[derive(Clone, Copy, Debug)]
+    pub struct AvroReading {
+        /// How the values of Avro unions are given: `auto` leaves them bare unless the branch would be lost, and `wrapped`
+        /// gives every branch but null as `{"<name>": value}`.
+        pub unions: UnionForm => "unions" = "auto",
+        /// What to do with bytes after an Avro value, which usually mean the wrong schema.
+        pub trailing_bytes: TrailingBytes => "trailingBytes" = "error",
     }
 }
 
@@ -55,6 +65,19 @@ choice! {
         Error = "error",
         /// Leave them unread.
         Ignore = "ignore",
+    }
+}
+
+impl AvroReading {
+    /// The codec's options.
+    pub fn options(self, limits: Limits) -> avro::DecodeOptions {
+        avro::DecodeOptions {
+            dialect: avro::Dialect::Lossless,
+            unions: self.unions.into(),
+            ignore_trailing_bytes: self.trailing_bytes == TrailingBytes::Ignore,
+            bare_root_bytes: true,
+            limits,
+        }
     }
 }
 
@@ -70,13 +93,7 @@ impl Processor for AvroDecode {
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
-        let options = avro::DecodeOptions {
-            dialect: avro::Dialect::Lossless,
-            unions: settings.unions.into(),
-            ignore_trailing_bytes: settings.trailing_bytes == TrailingBytes::Ignore,
-            bare_root_bytes: true,
-            limits: settings.common.registry.limits.into(),
-        };
+        let options = settings.reading.options(settings.common.registry.limits.into());
         let reader = settings.reader_path.as_ref().map(|path| parse_avro_files(path, &options.limits).map(Arc::new));
         let ignore_rules = settings.rules == Rules::Ignore;
         let options = DecodeOptions { ignore_rules, ..DecodeOptions::avro(options, reader.transpose()?) };

@@ -21,7 +21,7 @@
 use schemaduct_sdk::registry::{CommonSettings, FrameDecoder, Rules};
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, choice, settings};
 use schemaduct_serdes::DecodeOptions;
-use schemaduct_serdes::protobuf::{Enums, Names, Options};
+use schemaduct_serdes::protobuf::{Enums, Limits, Names, Options};
 
 /// Decodes Protobuf by the schema ID and message indexes in each message.
 #[derive(Clone)]
@@ -33,18 +33,27 @@ settings! {
     pub struct ProtobufDecodeSettings {
         /// The field and the registry.
         pub common: CommonSettings => "",
-        /// The keys of fields: their `declared` names, or their `json` names, which are usually lowerCamelCase.
-        pub names: FieldNames => "names" = "declared",
-        /// Whether an enum is given by its `name` or its `number`.
-        pub enums: EnumForm => "enums" = "name",
-        /// Whether fields without presence appear when they hold zero or nothing.
-        pub emit_defaults: bool => "emitDefaults" = "true",
-        /// What to do with fields that the schema lacks. `keep` puts their bytes under `@unknown`, from where
-        /// `protobuf.encode` writes them back.
-        pub unknown_fields: UnknownFields => "unknownFields" = "keep",
+        /// How values are given.
+        pub reading: ProtobufReading => "",
         /// What to do with a schema whose `ruleSet` changes values on reading, as field encryption does. Rules are never
         /// applied.
         pub rules: Rules => "rules" = "error",
+    }
+}
+
+settings! {
+    /// The settings of all decoders for Protobuf.
+    #[derive(Clone, Copy, Debug)]
+    pub struct ProtobufReading {
+        /// The keys of Protobuf fields: their `declared` names, or their `json` names, which are usually lowerCamelCase.
+        pub names: FieldNames => "names" = "declared",
+        /// Whether a Protobuf enum is given by its `name` or its `number`.
+        pub enums: EnumForm => "enums" = "name",
+        /// Whether Protobuf fields without presence appear when they hold zero or nothing.
+        pub emit_defaults: bool => "emitDefaults" = "true",
+        /// What to do with Protobuf fields that the schema lacks. `keep` puts their bytes under `@unknown`, from where
+        /// an encoder writes them back.
+        pub unknown_fields: UnknownFields => "unknownFields" = "keep",
     }
 }
 
@@ -78,6 +87,20 @@ choice! {
     }
 }
 
+impl ProtobufReading {
+    /// The codec's options.
+    pub fn options(self, limits: Limits) -> Options {
+        Options {
+            names: if self.names == FieldNames::Json { Names::Json } else { Names::Declared },
+            enums: if self.enums == EnumForm::Number { Enums::Number } else { Enums::Name },
+            emit_defaults: self.emit_defaults,
+            drop_unknown: self.unknown_fields == UnknownFields::Drop,
+            limits,
+            ..Options::default()
+        }
+    }
+}
+
 impl Processor for ProtobufDecode {
     type Settings = ProtobufDecodeSettings;
     const NAME: &str = "protobuf.decode";
@@ -90,14 +113,7 @@ impl Processor for ProtobufDecode {
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
-        let options = Options {
-            names: if settings.names == FieldNames::Json { Names::Json } else { Names::Declared },
-            enums: if settings.enums == EnumForm::Number { Enums::Number } else { Enums::Name },
-            emit_defaults: settings.emit_defaults,
-            drop_unknown: settings.unknown_fields == UnknownFields::Drop,
-            limits: settings.common.registry.limits.into(),
-            ..Options::default()
-        };
+        let options = settings.reading.options(settings.common.registry.limits.into());
         let options =
             DecodeOptions { ignore_rules: settings.rules == Rules::Ignore, ..DecodeOptions::protobuf(options) };
         FrameDecoder::open(&settings.common, options, context).map(Self)

@@ -3,11 +3,15 @@
 use schemaduct_avro_decode::TrailingBytes;
 use schemaduct_pipeline::Step;
 use schemaduct_registry_client::{Format, Version};
-use schemaduct_sdk::registry::{CommonSettings, FrameDecoder, FrameEncoder, Rules, UnionForm, UnknownKeys};
+use schemaduct_registry_decode::RegistryDecodeSettings;
+use schemaduct_registry_encode::RegistryEncodeSettings;
+use schemaduct_sdk::registry::{
+    CommonSettings, FrameDecoder, FrameEncoder, IdPlacement, Rules, SchemaSettings, UnionForm, UnknownKeys,
+};
 use schemaduct_sdk::settings::Scalar;
-use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Error, Part, Row, Template};
+use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Error, Part, Row, Settings, Template};
+use schemaduct_serdes::DecodeOptions;
 use schemaduct_serdes::wire::{self, Side};
-use schemaduct_serdes::{DecodeOptions, EncodeOptions, Strategy};
 
 use super::steps::step;
 use crate::connection::Registry;
@@ -28,6 +32,9 @@ pub(crate) struct CodecFlags {
     /// What to do with a schema whose ruleSet would change values, as encryption does: error, or ignore
     #[arg(long, value_name = "R", default_value = "error", value_parser = Rules::parse, hide_short_help = true)]
     rules: Rules,
+    /// Where an encoded message gets its schema's ID: in a prefix, or in a Kafka header
+    #[arg(long, value_name = "P", default_value = "prefix", value_parser = IdPlacement::parse, hide_short_help = true)]
+    pub(super) schema_id_placement: IdPlacement,
 }
 
 /// The schema to write with.
@@ -45,16 +52,28 @@ pub(super) struct Encoder {
 }
 
 impl CodecFlags {
-    pub(super) const KEYS: [&str; 4] = ["unknownFields", "trailingBytes", "unions", "rules"];
+    pub(super) const KEYS: [&str; 5] = ["unknownFields", "trailingBytes", "unions", "rules", "schema.idPlacement"];
 
     /// The flags as settings, for a source or a destination that converts by itself.
     pub(super) fn settings<'a>(self) -> impl Iterator<Item = (&'a str, String)> {
-        let values = [self.unknown_fields.name(), self.trailing_bytes.name(), self.unions.name(), self.rules.name()];
+        let values = [
+            self.unknown_fields.name(),
+            self.trailing_bytes.name(),
+            self.unions.name(),
+            self.rules.name(),
+            self.schema_id_placement.name(),
+        ];
         Self::KEYS.into_iter().zip(values.map(String::from))
     }
 
     pub(super) fn ignores_trailing_bytes(self) -> bool {
         self.trailing_bytes == TrailingBytes::Ignore
+    }
+
+    /// The options with which `registry.decode` would decode.
+    pub(crate) fn decode_options(self, registry: &Registry) -> DecodeOptions {
+        let defaults: RegistryDecodeSettings = self.configure(&["trailingBytes", "unions", "rules"], &[]);
+        RegistryDecodeSettings { common: common(registry, Part::After), ..defaults }.options()
     }
 
     pub(super) fn value_decoder(self, registry: &Registry) -> Step {
@@ -88,12 +107,15 @@ impl CodecFlags {
         // An encoder's subject is a template, and the flag is not.
         let template = Template::parse(&name.replace("{{", r#"{{"{{"}}"#)).map_err(Error::config)?;
         let message = message.map(str::trim).filter(|message| !message.is_empty()).map(String::from);
-        let options = self.encode_options(registry);
-        let resolver = registry
-            .settings
-            .resolver(Strategy::Version(found.version), options, &registry.context)?
-            .with_message(message)
-            .with_rules_ignored(self.rules == Rules::Ignore);
+        let keys = ["unknownFields", "unions", "rules", "schema.idPlacement"];
+        let settings: RegistryEncodeSettings = self.configure(&keys, &[("schema.preRegistered.subject", "any")]);
+        let schema = SchemaSettings {
+            registered_subject: Some(template),
+            version: Version::Number(found.version),
+            ..settings.schema
+        };
+        let settings = RegistryEncodeSettings { common: common(registry, part), schema, message, ..settings };
+        let (template, resolver) = settings.resolver(&registry.context)?;
         let mut subject = resolver.subject(name);
         subject.refresh().map_err(|error| Error::failed(error.to_string().replace("`message`", flag)))?;
         let configured = ConfiguredProcessor::from_open(FrameEncoder::usage(&part.into(), None), move |_| {
@@ -103,14 +125,12 @@ impl CodecFlags {
         Ok(Encoder { step: step(id, configured), takes_arrays: subject.plan()?.can_be_array() })
     }
 
-    fn encode_options(self, registry: &Registry) -> EncodeOptions {
-        let mut options = EncodeOptions::new(registry.settings.limits.into());
-        if let (Some(avro), Some(protobuf)) = (&mut options.avro, &mut options.protobuf) {
-            avro.unions = self.unions.into();
-            avro.drop_unknown_fields = self.unknown_fields == UnknownKeys::Drop;
-            protobuf.drop_unknown = avro.drop_unknown_fields;
-        }
-        options
+    /// A processor's settings, from the flags for `keys` and from `more`.
+    fn configure<S: Settings>(self, keys: &[&str], more: &[(&'static str, &str)]) -> S {
+        let flags = self.settings().filter(|(key, _)| keys.contains(key));
+        let pairs: Vec<_> = flags.chain(more.iter().map(|&(key, value)| (key, value.into()))).collect();
+        S::from_pairs(pairs.iter().map(|(key, value)| (*key, value.as_str())))
+            .expect("the flags take the values of the settings")
     }
 
     fn decoder(
@@ -120,19 +140,17 @@ impl CodecFlags {
         part: Part,
         process: impl Fn(&mut FrameDecoder, &mut Batch) -> Result<(), Error> + Copy + Send + Sync + 'static,
     ) -> Step {
-        let mut options = DecodeOptions::new(registry.settings.limits.into());
-        options.ignore_rules = self.rules == Rules::Ignore;
-        if let Some(avro) = &mut options.avro {
-            avro.unions = self.unions.into();
-            avro.ignore_trailing_bytes = self.ignores_trailing_bytes();
-        }
-        let settings = CommonSettings { field: part.into(), registry: registry.settings.clone() };
+        let (settings, options) = (common(registry, part), self.decode_options(registry));
         let configured = ConfiguredProcessor::from_open(FrameDecoder::usage(&settings.field), move |context| {
             let mut decoder = FrameDecoder::open(&settings, options.clone(), context)?;
             Ok(move |batch: &mut Batch| process(&mut decoder, batch))
         });
         step(id, configured)
     }
+}
+
+fn common(registry: &Registry, part: Part) -> CommonSettings {
+    CommonSettings { field: part.into(), registry: registry.settings.clone() }
 }
 
 #[inline]

@@ -13,6 +13,7 @@ mod wording;
 use schemaduct_connectors::Records;
 use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint, Options, Pipeline, Step};
 use schemaduct_registry_client::Cancel;
+use schemaduct_sdk::registry::IdPlacement;
 use schemaduct_sdk::settings::ByteSize;
 use schemaduct_sdk::{Context, Error, Part};
 
@@ -98,6 +99,11 @@ impl<'a> Transfer<'a> {
     }
 
     pub(crate) fn run(self) -> Result<(), Failed> {
+        if self.conversion.flags.schema_id_placement == IdPlacement::Header && !self.output.keeps_headers {
+            let why = "--schema-id-placement header needs a destination that keeps headers: Kafka, a table file, or a \
+                       file of `schemaduct copy --envelope`";
+            return Err(Error::config(why).into());
+        }
         let mut steps = self.steps_after_source()?;
         let (context, takes_arrays) = self.add_codecs(&mut steps)?;
         steps.extend(self.step_before_destination());

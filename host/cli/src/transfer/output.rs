@@ -6,12 +6,13 @@ use schemaduct_connectors::{FileDestination, Framing, container_schema};
 use schemaduct_pipeline::{AnyDestination, Catalogue, Endpoint};
 use schemaduct_sdk::{Error, Settings};
 
-use super::{Conversion, End, Medium, connector};
+use super::{Conversion, End, EndKind, Medium, connector};
 use crate::connection::Connection;
 
 pub(crate) struct Output {
     pub(super) destination: Endpoint<AnyDestination>,
     pub(super) medium: Medium,
+    pub(super) keeps_headers: bool,
     /// If the destination is a container, whether an array can be one of its records.
     pub(super) container_takes_arrays: Option<bool>,
 }
@@ -22,7 +23,7 @@ impl Output {
         let settings = [("path", "-"), ("sdk.record.format", "payload")];
         let settings = FileDestination::from_pairs(settings).expect("the settings are valid");
         let destination = connector(FileDestination { framing, ..settings });
-        Self { destination, medium: Medium::Payloads, container_takes_arrays: None }
+        Self { destination, medium: Medium::Payloads, keeps_headers: false, container_takes_arrays: None }
     }
 
     /// The destination that a URL names.
@@ -43,6 +44,7 @@ impl Output {
             }
             None => None,
         };
-        Ok(Self { destination, medium, container_takes_arrays })
+        let keeps_headers = matches!(medium, Medium::Envelopes | Medium::Table) || to.kind == EndKind::Kafka;
+        Ok(Self { destination, medium, keeps_headers, container_takes_arrays })
     }
 }

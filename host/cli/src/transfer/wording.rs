@@ -61,7 +61,9 @@ impl Wording {
     /// How this command spells `quoted`, if that is a setting.
     fn setting(self, quoted: &str) -> Option<String> {
         let is_word = |text: &str| !text.is_empty() && !text.contains([' ', '\n']);
-        let is_flag = |key| CodecFlags::KEYS.contains(&key) || (self == Self::Flags && key == "framing");
+        let is_registrys = |key| key != "url" && RegistrySettings::parameters().iter().any(|known| known.key == key);
+        let is_flag =
+            |key| CodecFlags::KEYS.contains(&key) || is_registrys(key) || (self == Self::Flags && key == "framing");
         match quoted.split_once(": ").filter(|(key, value)| is_word(key) && is_word(value)) {
             Some((key, value)) if is_flag(key) => Some(format!("--{} {value}", flag(key))),
             Some((key, value)) => (self == Self::Urls).then(|| format!("{key}={value}")),

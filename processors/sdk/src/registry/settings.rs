@@ -199,7 +199,8 @@ impl SchemaSettings {
         options: EncodeOptions,
         context: &Context,
     ) -> Result<SubjectResolver, Error> {
-        let refusal = |why| Err(Error::config(format_args!("`schema.idPlacement`: cannot be `header`, since {why}")));
+        let refusal =
+            |why| Err(Error::config(format_args!("`schema.idPlacement: header` cannot be used, since {why}")));
         match (self.id_placement, side_of(&common.field), common.registry.wire_format().layout) {
             (IdPlacement::Header, None, _) => refusal("only `.Key` and `.Payload.After` have schema headers"),
             (IdPlacement::Header, _, Layout::Glue { .. }) => refusal("AWS Glue's wire format has no headers"),

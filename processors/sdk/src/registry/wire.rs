@@ -118,7 +118,7 @@ impl WireSettings {
         self.format.unwrap_or(match registry.apicurio_version() {
             Some(2) => Serializers::Apicurio2,
             Some(_) => Serializers::Apicurio,
-            None if registry.url.expose().trim().starts_with("glue:") => Serializers::Glue,
+            None if registry.glue_address().is_some() => Serializers::Glue,
             None => Serializers::Confluent,
         })
     }
