@@ -2,8 +2,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use http::HeaderValue;
-use schemaduct_net::Secret;
 use schemaduct_net::http::Endpoint;
+use schemaduct_net::properties::RegistryProperties;
+use schemaduct_net::{Secret, Stores};
 
 #[cfg(feature = "glue")]
 use crate::glue::GlueUrl;
@@ -41,6 +42,8 @@ pub struct Config {
     pub tls_client_key: Option<PathBuf>,
     /// `tls.client.keyPassword`: the password of an encrypted key.
     pub tls_client_key_password: Option<Secret>,
+    /// `tls.truststore.*` and `tls.keystore.*`, or those of a connection file. The PEM files above come first.
+    pub tls_stores: Stores,
     /// `registry.context`: the context of IDs, and of subjects that name none, such as `.dev`.
     pub context: Option<String>,
     /// `registry.timeout`: how long to wait out an outage. By default, for ever.
@@ -81,6 +84,7 @@ impl Config {
             tls_client_cert: None,
             tls_client_key: None,
             tls_client_key_password: None,
+            tls_stores: Stores::default(),
             context: None,
             timeout: None,
             request_timeout: Duration::from_secs(30),
@@ -116,6 +120,43 @@ impl Config {
             (None, Ok(endpoints)) => endpoints.iter().map(Endpoint::base).collect::<Vec<_>>().join(","),
             (None, Err(_)) => "an invalid URL".to_owned(),
         }
+    }
+
+    /// The scheme, host and port of each URL, which say whether two configurations name the same servers.
+    pub fn origins(&self) -> Vec<String> {
+        let origin = |Endpoint { uri, .. }| {
+            let (scheme, host) = (uri.scheme_str().unwrap_or_default(), uri.host().unwrap_or_default());
+            let port = uri.port_u16().unwrap_or(if scheme == "https" { 443 } else { 80 });
+            format!("{scheme}://{}:{port}", host.to_ascii_lowercase())
+        };
+        self.endpoints().map_or_else(|_| vec![self.location()], |all| all.into_iter().map(origin).collect())
+    }
+
+    /// Takes from a connection file what is not set here. The caller has checked that the file is for these
+    /// [`origins`](Self::origins). A way to log in that is set here replaces any other of the file's.
+    #[must_use]
+    pub fn or(mut self, file: RegistryProperties) -> Self {
+        let has_basic = self.basic_username.is_some() || self.basic_password.is_some();
+        let has_oauth = self.oauth_client_id.is_some() || self.oauth_client_secret.is_some();
+        let has_login_in_url = self.endpoints().is_ok_and(|all| all.iter().any(|url| url.credentials.is_some()));
+        // The file's client secret is for the file's issuer.
+        let has_other_issuer = self.oauth_token_url.is_some() && self.oauth_token_url != file.token_url;
+        if self.bearer_token.is_none() && !has_login_in_url && !has_other_issuer {
+            if !has_oauth {
+                self.basic_username = self.basic_username.or(file.username);
+                self.basic_password = self.basic_password.or(file.password);
+            }
+            if !has_basic {
+                self.bearer_token = file.token.filter(|_| !has_oauth);
+                self.oauth_token_url = file.token_url;
+                self.oauth_client_id = self.oauth_client_id.or(file.client_id);
+                self.oauth_client_secret = self.oauth_client_secret.or(file.client_secret);
+                self.oauth_scope = self.oauth_scope.or(file.scope);
+            }
+        }
+        self.confluent_cluster = self.confluent_cluster.or(file.cluster);
+        self.confluent_identity_pool = self.confluent_identity_pool.or(file.identity_pool);
+        Self { tls_stores: self.tls_stores.or(file.stores), ..self }
     }
 
     /// Every fault that can be found without I/O; none if the configuration is valid.
@@ -217,7 +258,8 @@ impl Config {
         ];
         let identity =
             [("tls.client.cert", self.tls_client_cert.is_some()), ("tls.client.key", self.tls_client_key.is_some())];
-        faults.require_together(&identity, &[("tls.client.keyPassword", self.tls_client_key_password.is_some())]);
+        let has_lone_password = self.tls_client_key_password.is_some() && self.tls_stores.key.is_none();
+        faults.require_together(&identity, &[("tls.client.keyPassword", has_lone_password)]);
         let methods = [
             url_has_credentials.then_some("credentials in url"),
             faults.require_together(&basic, &[]),

@@ -48,6 +48,7 @@ pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
 #[cfg(feature = "rest")]
 pub use rest::{ApicurioSource, RestSource, Transport};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
-pub use schemaduct_net::{Cancel, Secret};
+pub use schemaduct_net::properties::ClientProperties;
+pub use schemaduct_net::{Cancel, Secret, Store, Stores};
 pub use source::{Registration, Request, SchemaSource};
 pub use uuid::Uuid;

@@ -106,7 +106,7 @@ pub(crate) fn client(config: &Config, url_count: usize, cancel: &Cancel) -> Resu
         max_body: config.max_schema_size.saturating_mul(ESCAPE_GROWTH).saturating_add(ENVELOPE_BYTES),
         max_body_setting: "limits.schema",
     };
-    Ok(Client::new(tls, options, cancel)?)
+    Ok(Client::with_stores(&tls.stores().or(config.tls_stores.clone()), TLS_SETTINGS, options, cancel)?)
 }
 
 fn auth(config: &Config) -> Result<Auth> {

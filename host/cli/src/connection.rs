@@ -1,14 +1,15 @@
 //! The registry settings of the processors, as flags and environment variables.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use heck::{ToKebabCase, ToShoutySnakeCase};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use schemaduct_registry_client::{Cancel, SchemaSource};
+use schemaduct_registry_client::{Cancel, ClientProperties, SchemaSource};
 use schemaduct_sdk::registry::RegistrySettings;
 use schemaduct_sdk::settings::{Defaults, Faults, LimitSettings, Node, Parameter};
 use schemaduct_sdk::{Context, Error, Settings};
@@ -19,7 +20,11 @@ use crate::registries::Registries;
 const TIMEOUT: &str = "10s";
 
 /// The settings that were given, by key. `tls.ca.cert` is `--tls-ca-cert` and `SCHEMADUCT_TLS_CA_CERT`.
-pub(crate) struct Connection(Vec<(String, String)>);
+pub(crate) struct Connection {
+    settings: Vec<(String, String)>,
+    /// The connection file, where it was not typed for this connection. It then serves only the hosts that it names.
+    default_config: Option<PathBuf>,
+}
 
 /// An open connection.
 pub(crate) struct Registry {
@@ -33,6 +38,51 @@ impl Connection {
         self.configure([], RegistrySettings::parse)
     }
 
+    fn get(&self, key: &str) -> Option<&str> {
+        self.settings.iter().find(|(given, value)| given == key && !value.trim().is_empty()).map(|(_, value)| &**value)
+    }
+
+    /// The connection file of `-F` or its variable.
+    fn config(&self) -> Option<&Path> {
+        self.get("config").map(Path::new).or(self.default_config.as_deref())
+    }
+
+    #[expect(dead_code)]
+    pub(crate) fn has_config(&self) -> bool {
+        self.config().is_some()
+    }
+
+    /// Whether a registry is named, by its flag or in the connection file.
+    #[expect(dead_code)]
+    pub(crate) fn has_registry(&self) -> bool {
+        self.get("url").is_some() || self.config().is_some_and(names_registry)
+    }
+
+    /// The second cluster and registry of a command. Of the first it has the limits and timeouts, and no credentials
+    /// but those that the connection file has for the very same hosts.
+    #[expect(dead_code)]
+    pub(crate) fn target(&self, config: Option<&Path>, registry: Option<&str>) -> Self {
+        let is_shared = |key: &str| key.starts_with("limits.") || key.to_ascii_lowercase().ends_with("timeout");
+        let mut settings: Vec<_> = self.settings.iter().filter(|(key, _)| is_shared(key)).cloned().collect();
+        settings.extend(config.map(|path| ("config".into(), path.to_string_lossy().into())));
+        settings.extend(registry.map(|url| ("url".into(), url.into())));
+        Self { settings, default_config: self.config().filter(|_| config.is_none()).map(Path::to_owned) }
+    }
+
+    /// Gives `parse` the settings of a Kafka connector, with the connection file unless they have their own.
+    pub(crate) fn configure_kafka<'a, T>(
+        &'a self,
+        settings: impl IntoIterator<Item = (&'a str, &'a str)>,
+        parse: impl FnOnce(&Node, &Defaults) -> Result<T, Faults>,
+    ) -> Result<T, Error> {
+        let mut settings: Vec<_> = settings.into_iter().collect();
+        if settings.iter().all(|(key, _)| *key != "config") {
+            settings.extend(self.get("config").map(|path| ("config", path)));
+        }
+        let defaults = Defaults { config: self.default_config.clone(), ..Defaults::default() };
+        parse(&Node::from_pairs(settings), &defaults).map_err(Error::config)
+    }
+
     /// The limits, which apply even where no registry is named.
     pub(crate) fn limits(&self) -> Result<LimitSettings, Error> {
         self.configure([], |node, _| RegistrySettings::parse(node, &Defaults::default())).map(|all| all.limits)
@@ -40,7 +90,7 @@ impl Connection {
 
     /// The flags for the limits, as settings.
     pub(crate) fn limit_settings(&self) -> impl Iterator<Item = (&str, String)> {
-        self.0.iter().filter(|(key, _)| key.starts_with("limits.")).map(|(key, value)| (&**key, value.clone()))
+        self.settings.iter().filter(|(key, _)| key.starts_with("limits.")).map(|(key, value)| (&**key, value.clone()))
     }
 
     /// Connects to a registry that is to be read. An embedded one that does not exist is a mistyped name.
@@ -77,11 +127,12 @@ impl Connection {
         more: impl IntoIterator<Item = (&'a str, &'a str)>,
         parse: impl FnOnce(&Node, &Defaults) -> Result<T, Faults>,
     ) -> Result<T, Error> {
-        let node = Node::from_pairs(self.0.iter().map(|(key, value)| (&**key, &**value)).chain(more));
-        parse(&node, &Defaults { registry: None, registry_required: true }).map_err(|faults| {
+        let node = Node::from_pairs(self.settings.iter().map(|(key, value)| (&**key, &**value)).chain(more));
+        let defaults = Defaults { registry: None, config: self.default_config.clone(), registry_required: true };
+        parse(&node, &defaults).map_err(|faults| {
             let mut keys: Vec<_> = RegistrySettings::parameters().into_iter().map(|parameter| parameter.key).collect();
             keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
-            let message = faults.to_string().replace("`url`", "`--registry`");
+            let message = faults.to_string().replace("`url`", "`--registry`").replace("`config`", "`--config`");
             let dotted = keys.iter().filter(|key| key.contains('.'));
             Error::config(dotted.fold(message, |message, key| message.replace(key, &format!("--{}", flag(key)))))
         })
@@ -106,7 +157,15 @@ impl FromArgMatches for Connection {
         for (_, value) in settings.iter_mut().filter(|(key, value)| key == "registry.timeout" && value.is_empty()) {
             *value = TIMEOUT.into();
         }
-        Ok(Self(settings))
+        let is_variable = |key| matches.value_source(key) == Some(ValueSource::EnvVariable);
+        let default_config = settings.extract_if(.., |(key, _)| key == "config" && is_variable("config")).last();
+        let default_config = default_config.filter(|(_, path)| !path.is_empty()).map(|(_, path)| path.into());
+        let mut connection = Self { settings, default_config };
+        // Another cluster's registry may be left in the environment, and its schema IDs would mean other schemas.
+        if is_variable("url") && connection.get("config").map(Path::new).is_some_and(names_registry) {
+            connection.settings.retain(|(key, _)| key != "url");
+        }
+        Ok(connection)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -118,16 +177,24 @@ fn argument(Parameter { key, description, default, .. }: Parameter) -> Arg {
     let flag = flag(&key);
     let argument = Arg::new(&key).env(format!("SCHEMADUCT_{}", flag.to_shouty_snake_case())).hide_env_values(true);
     // A secret may begin with a hyphen, and clap would quote it as an unknown flag.
-    let is_credential = key.starts_with("auth.") || key.ends_with("Password");
+    let is_credential = key.starts_with("auth.") || key.to_ascii_lowercase().ends_with("password");
     let argument = argument.long(flag).value_name("VALUE").help_heading("Registry").allow_hyphen_values(is_credential);
     match &*key {
+        "config" => argument
+            .short('F')
+            .value_name("FILE")
+            .help("A Java client.properties or a kcat file, for Kafka and the registry"),
         "url" => argument
-            .required(true)
             .value_name("URL")
             .help("The schema registry: http(s)://..., glue://REGION/REGISTRY or embedded:FILE"),
         "registry.timeout" => argument.default_value(TIMEOUT).help("How long to wait out an outage of the registry"),
         _ => argument.default_values((!default.is_empty()).then_some(default)).help(description).hide_short_help(true),
     }
+}
+
+/// A file that cannot be read counts too, so that its error is shown where the registry is opened.
+fn names_registry(config: &Path) -> bool {
+    ClientProperties::read(config).map_or(true, |properties| properties.registry_url().is_some())
 }
 
 /// The name of the flag for a setting.

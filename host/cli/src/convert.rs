@@ -14,7 +14,7 @@ use crate::transfer::{CodecFlags, Conversion, Input, Medium, Output, Subject, Tr
 /// Turn registry-framed Avro or Protobuf into JSON lines
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  schemaduct decode --registry http://localhost:8081 orders.bin")]
-#[command(mut_arg("url", |url| url.required(false).required_unless_present("framing")))]
+#[command(mut_arg("url", |url| url.required_unless_present_any(["framing", "config"])))]
 #[command(mut_arg("unknown_fields", |flag| flag.hide(true)))]
 #[command(mut_arg("schema_id_placement", |flag| flag.hide(true)))]
 pub(crate) struct Decode {

@@ -35,7 +35,7 @@ pub(crate) struct Run {
     pub(crate) log: LogOptions,
 }
 
-/// Check pipeline files, without running them or opening what they name
+/// Check pipeline files, without running them or connecting to anything
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  schemaduct validate pipelines/")]
 pub(crate) struct Validate {
@@ -51,12 +51,16 @@ struct Files {
     /// The schema registry of processors that have no `url`: http(s)://... or embedded:FILE
     #[arg(long, value_name = "URL", env = "SCHEMADUCT_REGISTRY", hide_env_values = true)]
     registry: Option<String>,
+    /// A Java client.properties or a kcat file, for Kafka connectors and processors that have no `config`
+    #[arg(short = 'F', long, value_name = "FILE", env = "SCHEMADUCT_CONFIG", hide_env_values = true)]
+    config: Option<String>,
 }
 
 impl Files {
     fn load(&self, catalogue: &Catalogue) -> Result<Vec<Pipeline>, Failed> {
         let registry = self.registry.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(Secret::from);
-        let defaults = Defaults { registry, registry_required: true };
+        let config = self.config.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
+        let defaults = Defaults { registry, config, registry_required: true };
         schemaduct_config::load(&self.paths, catalogue, &defaults).map_err(|diagnostics| {
             diagnostics.iter().for_each(|diagnostic| tracing::error!("{diagnostic}"));
             Failed::CONFIG

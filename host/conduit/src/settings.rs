@@ -14,7 +14,8 @@ const NO_CREDENTIALS: &str = "Conduit lets no module send credentials itself; pu
 const URL: &str = "The registry: `http(s)://...`, comma-separated for failover. `sdk.egress.allow` must list it.";
 
 /// The keys, or their beginnings, that cannot work, each with the reason.
-const REFUSED: [(&str, &str); 8] = [
+const REFUSED: [(&str, &str); 9] = [
+    ("config", "a module cannot read files; set `url` and `auth.secretRef`"),
     ("tls.", "Conduit makes the connection, with its host's roots and no client certificate"),
     ("auth.basic.", NO_CREDENTIALS),
     ("auth.bearer.", NO_CREDENTIALS),

@@ -10,7 +10,7 @@ use tokio::runtime::{self, Runtime};
 
 use super::Response;
 use crate::tls::{SettingNames, TlsFiles, Verification};
-use crate::{Cancel, Error, ErrorKind, Result, causes, root_cause};
+use crate::{Cancel, Error, ErrorKind, Result, Stores, causes, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
@@ -48,37 +48,49 @@ pub struct ClientOptions {
 impl Client {
     /// Reads the PEM files. It makes no request.
     pub fn new(tls: TlsFiles<'_>, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
-        Self::build(reqwest::Client::builder(), tls, options, cancel)
+        Self::with_stores(&tls.stores(), tls.names, options, cancel)
+    }
+
+    /// As [`new`](Self::new), for certificates and keys in any form. Advice in errors uses `names`.
+    pub fn with_stores(stores: &Stores, names: SettingNames, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
+        Self::build(reqwest::Client::builder(), stores, names, options, cancel)
     }
 
     /// As [`new`](Self::new), but it connects directly whatever the proxy variables say.
     #[cfg(feature = "aws")]
     pub(crate) fn without_proxy(tls: TlsFiles<'_>, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
-        Self::build(reqwest::Client::builder().no_proxy(), tls, options, cancel)
+        Self::build(reqwest::Client::builder().no_proxy(), &tls.stores(), tls.names, options, cancel)
     }
 
-    fn build(builder: ClientBuilder, tls: TlsFiles<'_>, options: ClientOptions, cancel: &Cancel) -> Result<Self> {
+    fn build(
+        builder: ClientBuilder,
+        stores: &Stores,
+        names: SettingNames,
+        options: ClientOptions,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         // Redirects stay within one origin, so that credentials and the client certificate reach no other server.
         let redirects = Policy::custom(|next| match next.previous() {
             [first, rest @ ..] if rest.len() < MAX_REDIRECTS && first.origin() == next.url().origin() => next.follow(),
             _ => next.stop(),
         });
+        let verification = if stores.skips_host_check { Verification::Chain } else { Verification::Full };
         let client = builder
             .user_agent(concat!("schemaduct/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls.client_config(Verification::Full)?)
+            .tls_backend_preconfigured(stores.client_config(names, verification, rustls::DEFAULT_VERSIONS)?)
             .redirect(redirects)
             .referer(false)
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(options.timeout)
             .build()
-            .map_err(|error| classify(error, options.timeout_setting, tls.names))?;
+            .map_err(|error| classify(error, options.timeout_setting, names))?;
         let runtime =
             runtime::Builder::new_multi_thread().worker_threads(1).thread_name("http-client").enable_all().build();
         Ok(Self {
             client,
             runtime: Some(runtime.map_err(|error| Error::setup(format!("cannot start the HTTP client: {error}")))?),
             options,
-            tls_names: tls.names,
+            tls_names: names,
             cancel: cancel.clone(),
         })
     }

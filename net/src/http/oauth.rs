@@ -1,7 +1,7 @@
 //! OAuth's client credentials grant (RFC 6749, section 4.4).
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use http::{HeaderMap, HeaderValue, header};
 use serde_json::Value;
@@ -11,6 +11,8 @@ use crate::{Error, ErrorKind, Result, Secret};
 
 /// A token is renewed this long before it expires, or halfway through its life if that is later.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
+/// A token that claims a longer life is renewed all the same.
+const MAX_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
 /// For a token that does not say. If it expires sooner, a server's 401 renews it.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
 /// Nothing else in a token endpoint's refusal is quoted, since it may repeat the request.
@@ -44,7 +46,9 @@ pub struct OAuth {
     token: Mutex<Option<Token>>,
 }
 
+#[derive(Clone)]
 struct Token {
+    text: Secret,
     header: HeaderValue,
     issued: Instant,
     lifetime: Duration,
@@ -63,16 +67,26 @@ impl OAuth {
 
     /// The `Authorization` header, with a token that is fetched through `client` if need be.
     pub fn header(&self, client: &Client) -> Result<HeaderValue> {
+        self.current(client).map(|token| token.header)
+    }
+
+    /// The token itself, and when it expires.
+    pub fn token(&self, client: &Client) -> Result<(Secret, SystemTime)> {
+        let Token { text, issued, lifetime, .. } = self.current(client)?;
+        Ok((text, SystemTime::now() + lifetime.saturating_sub(issued.elapsed())))
+    }
+
+    fn current(&self, client: &Client) -> Result<Token> {
         // The lock is held throughout, so that concurrent callers share one exchange.
         let mut cached = self.lock();
         if let Some(token) = cached.as_ref().filter(|token| !token.needs_renewal()) {
-            return Ok(token.header.clone());
+            return Ok(token.clone());
         }
         match (self.exchange(client), cached.as_ref()) {
-            (Ok(token), _) => Ok(cached.insert(token).header.clone()),
+            (Ok(token), _) => Ok(cached.insert(token).clone()),
             (Err(error), Some(old)) if error.kind == ErrorKind::Outage && old.issued.elapsed() < old.lifetime => {
                 tracing::warn!("keeping the OAuth token, since its renewal failed: {error}");
-                Ok(old.header.clone())
+                Ok(old.clone())
             }
             (Err(error), _) => Err(error),
         }
@@ -103,15 +117,27 @@ impl OAuth {
         // Microsoft Entra's first API version sends the number as text.
         let seconds = body["expires_in"].as_u64().or_else(|| body["expires_in"].as_str()?.parse().ok());
         Ok(Token {
+            text: token.trim().into(),
             header: bearer_auth(token)?,
             issued,
-            lifetime: seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs),
+            lifetime: seconds
+                .map(Duration::from_secs)
+                .or_else(|| time_to_expiry(token))
+                .unwrap_or(DEFAULT_LIFETIME)
+                .min(MAX_LIFETIME),
         })
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Token>> {
         self.token.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// What is left until the `exp` of a JSON Web Token.
+fn time_to_expiry(token: &str) -> Option<Duration> {
+    let claims = base64_simd::URL_SAFE_NO_PAD.decode_to_vec(token.split('.').nth(1)?).ok()?;
+    let expires = Duration::from_secs(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_u64()?);
+    expires.checked_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?)
 }
 
 impl Token {

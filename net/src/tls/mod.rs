@@ -1,5 +1,7 @@
 //! TLS for clients and servers: whom to trust, and one's own certificate.
 
+mod jks;
+mod keystore;
 mod legacy;
 mod pem;
 mod verifier;
@@ -18,7 +20,7 @@ use rustls_pki_types::CertificateDer;
 use self::pem::PemFile;
 pub use self::verifier::Verification;
 use self::verifier::Verifier;
-use crate::{Error, Result, Secret, causes};
+use crate::{Error, Result, Secret, Store, Stores, causes};
 
 const NONE_VALID: &str = "none of its certificates is valid";
 
@@ -62,28 +64,18 @@ impl TlsFiles<'_> {
         verification: Verification,
         versions: &[&'static SupportedProtocolVersion],
     ) -> Result<ClientConfig> {
-        let provider = provider();
-        let ca = self.ca.map(|path| PemFile::read(self.names.ca, path)).transpose()?;
-        let verifier = Verifier::new(verification, ca.as_ref(), provider.signature_verification_algorithms)?;
-        let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_protocol_versions(versions)
-            .map_err(unusable)?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
-        Ok(match self.identity(&provider)? {
-            Some(identity) => builder.with_client_cert_resolver(identity),
-            None => builder.with_no_client_auth(),
-        })
+        self.stores().client_config(self.names, verification, versions)
     }
 
     /// Reads the files for a server, which demands a client certificate if there is a [`ca`](Self::ca).
     pub fn server_config(&self) -> Result<ServerConfig> {
-        let (provider, SettingNames { ca, cert, key, .. }) = (provider(), self.names);
-        let identity =
-            self.identity(&provider)?.ok_or_else(|| Error::setup(format!("a TLS server needs {cert} and {key}")))?;
-        let clients = match self.ca {
-            Some(path) => {
-                let file = PemFile::read(ca, path)?;
+        let (provider, stores, SettingNames { cert, key, .. }) = (provider(), self.stores(), self.names);
+        let identity = stores
+            .identity(self.names, &provider)?
+            .ok_or_else(|| Error::setup(format!("a TLS server needs {cert} and {key}")))?;
+        let clients = match &stores.trust {
+            Some(store) => {
+                let file = PemFile::trusted(store)?;
                 let roots = Arc::new(root_store(file.certificates()?));
                 let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider.clone());
                 verifier.build().map_err(|_| file.fault(NONE_VALID))?
@@ -94,16 +86,48 @@ impl TlsFiles<'_> {
         Ok(builder.map_err(unusable)?.with_client_cert_verifier(clients).with_cert_resolver(identity))
     }
 
-    fn identity(&self, provider: &CryptoProvider) -> Result<Option<Arc<SingleCertAndKey>>> {
-        let (Some(cert), Some(key)) = (self.cert, self.key) else { return Ok(None) };
-        let chain = PemFile::read(self.names.cert, cert)?.certificates()?;
-        let file = PemFile::read(self.names.key, key)?;
-        let key = provider.key_provider.load_private_key(file.private_key(self.password, self.names.password)?);
+    /// The same files, as stores.
+    pub fn stores(&self) -> Stores {
+        Stores {
+            trust: self.ca.map(|path| Store::file(self.names.ca, path)),
+            certificate: self.cert.map(|path| Store::file(self.names.cert, path)),
+            key: self.key.map(|path| Store::file(self.names.key, path)),
+            key_password: self.password.cloned(),
+            skips_host_check: false,
+        }
+    }
+}
+
+impl Stores {
+    pub(crate) fn client_config(
+        &self,
+        names: SettingNames,
+        verification: Verification,
+        versions: &[&'static SupportedProtocolVersion],
+    ) -> Result<ClientConfig> {
+        let provider = provider();
+        let ca = self.trust.as_ref().map(PemFile::trusted).transpose()?;
+        let verifier = Verifier::new(verification, ca.as_ref(), provider.signature_verification_algorithms)?;
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(versions)
+            .map_err(unusable)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        Ok(match self.identity(names, &provider)? {
+            Some(identity) => builder.with_client_cert_resolver(identity),
+            None => builder.with_no_client_auth(),
+        })
+    }
+
+    fn identity(&self, names: SettingNames, provider: &CryptoProvider) -> Result<Option<Arc<SingleCertAndKey>>> {
+        let Some((chain, file)) = PemFile::identity(self)? else { return Ok(None) };
+        let chain = chain.certificates()?;
+        let key = provider.key_provider.load_private_key(file.private_key(self.password_of_key(), names.password)?);
         let key = key.map_err(|_| file.fault("the key must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"))?;
         let identity = CertifiedKey::new(chain, key);
         // Any other failure means that rustls cannot parse the certificate, as with X.509 v1. The peer may accept it.
         if let Err(rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch)) = identity.keys_match() {
-            let cert = self.names.cert;
+            let cert = self.certificate.as_ref().map_or(names.cert, |store| store.setting);
             return Err(file.fault(format_args!("the key does not belong to the first certificate in {cert}")));
         }
         Ok(Some(Arc::new(identity.into())))

@@ -41,7 +41,7 @@ impl Verifier {
     /// Trusts the certificates in `ca`, or else the host's roots.
     pub(super) fn new(
         verification: Verification,
-        ca: Option<&PemFile<'_>>,
+        ca: Option<&PemFile>,
         algorithms: WebPkiSupportedAlgorithms,
     ) -> crate::Result<Self> {
         let roots = match ca {

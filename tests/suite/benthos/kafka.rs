@@ -13,7 +13,8 @@ use schemaduct_sdk::{Batch, Error, Message, Part, Rendered, Settings, Status, St
 use crate::support::Folder;
 
 const KEYS: &str = "servers clientID tls.enabled caCert clientCert clientKey insecureSkipVerify saslMechanism \
-    saslUsername saslPassword topics groupID start commitOffsetsDelay joinGroup topic partition compression \
+    saslUsername saslPassword oauth.token oauth.extensions aws.region aws.roleArn \
+    topics groupID start commitOffsetsDelay joinGroup topic partition compression \
     batchBytes sdk.record.format";
 
 /// What the stand-ins were given, in order.
@@ -232,4 +233,23 @@ fn a_far_off_timestamp_is_in_the_metadata_too() {
     batch.load(&stream).push_kafka(Message::default(), Some(0), Some(1_728_043_200_250_000));
     KafkaMetadata.process(&mut batch).unwrap();
     assert_eq!(batch.rows().next().unwrap().to_record().metadata["kafka_timestamp_ms"], "1728043200250000");
+}
+
+#[test]
+fn tokens_iam_and_patterns_reach_the_connector() {
+    let config = "
+input:
+  kafka_franz:
+    seed_brokers: [a:1]
+    topics: [shop]
+    regexp_topics: true
+    sasl: [{mechanism: OAUTHBEARER, token: t, extensions: {a: b, c: d}}]
+output:
+  kafka_franz:
+    seed_brokers: [a:1]
+    topic: out
+    sasl: [{mechanism: AWS_MSK_IAM, aws: {region: eu-west-1, credentials: {role: r}}}]";
+    let seen = seen(config);
+    assert!(seen[0].contains("OAUTHBEARER oauth.token=t oauth.extensions=a=b,c=d topics=^.*(?:shop)"), "{seen:?}");
+    assert!(seen[1].contains("AWS_MSK_IAM aws.region=eu-west-1 aws.roleArn=r"), "{seen:?}");
 }

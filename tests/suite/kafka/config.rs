@@ -92,7 +92,7 @@ fn bad_settings_are_named() {
 fn a_bad_key_is_not_printed() {
     let cluster = Cluster::new(&["t"], 1);
     let pem = "-----BEGIN PRIVATE KEY-----\nc2VjcmV0\n-----END PRIVATE KEY-----";
-    for (key, expected) in [("c2VjcmV0", "`clientKey` is neither"), (pem, "pem")] {
+    for (key, expected) in [("c2VjcmV0", "`clientKey` is neither"), (pem, "clientCert: it has no BEGIN CERTIFICATE")] {
         let source = cluster.connector(json!({"topics": "t", "clientCert": pem, "clientKey": key}));
         let ran = drain(&Folder::new(), &[pipeline("p", source, to_file("out"))]);
         assert!(!ran.failed(2, &[expected]).stderr.contains("c2VjcmV0"));

@@ -5,6 +5,7 @@ mod cluster;
 mod config;
 mod destination;
 mod gate;
+mod logins;
 mod ranges;
 mod source;
 mod wording;

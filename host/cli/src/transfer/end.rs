@@ -99,6 +99,8 @@ impl End {
         let pairs = settings.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let configured = if has_registry {
             connection.configure(pairs, |node, defaults| plugin.configure(node, defaults))
+        } else if self.kind == EndKind::Kafka {
+            connection.configure_kafka(pairs, |node, defaults| plugin.configure(node, defaults))
         } else {
             plugin.configure(&Node::from_pairs(pairs), &Defaults::default()).map_err(Error::config)
         };

@@ -28,6 +28,13 @@ settings! {
         user: Option<String> => "sasl.user",
         username: Option<String> => "sasl.username",
         password: Option<Secret> => "sasl.password",
+        token: Option<Secret> => "sasl.token",
+        access_token: Option<Secret> => "sasl.access_token",
+        extensions: Option<String> => "sasl.extensions",
+        aws_region: Option<String> => "sasl.aws.region",
+        aws_profile: Option<String> => "sasl.aws.credentials.profile",
+        aws_role: Option<String> => "sasl.aws.credentials.role",
+        aws_external_id: Option<Secret> => "sasl.aws.credentials.role_external_id",
     }
 
     fn check(&self, check: &mut Check) {
@@ -46,6 +53,7 @@ settings! {
         cert_file: Option<Secret> => "cert_file",
         key: Option<Secret> => "key",
         key_file: Option<Secret> => "key_file",
+        password: Option<Secret> => "password",
     }
 }
 
@@ -53,6 +61,7 @@ settings! {
     struct InputSettings {
         connection: ConnectionSettings => "",
         topics: Vec<String> => "topics",
+        has_patterns: bool => "regexp_topics" = "false",
         group: Option<String> => "consumer_group",
         start_from_oldest: bool => "start_from_oldest" = "true",
         start_offset: Option<StartOffset> => "start_offset",
@@ -63,7 +72,7 @@ settings! {
     }
 
     fn check(&self, check: &mut Check) {
-        if self.topics.iter().any(|topic| topic.contains(':')) {
+        if !self.has_patterns && self.topics.iter().any(|topic| topic.contains(':')) {
             check.fault("topics", "naming partitions is not supported");
         }
     }
@@ -120,7 +129,9 @@ impl Dialect<'_, '_> {
     fn translate_input(&mut self, component: &ComponentNode<'_>, settings: Vec<Entry>) -> Option<Vec<Entry>> {
         let consumer: InputSettings = self.parse(component.span, with_single_sasl(settings))?;
         let default_start = if consumer.start_from_oldest { StartOffset::Earliest } else { StartOffset::Latest };
-        let topics = consumer.topics.join(",");
+        // Benthos looks for a pattern anywhere in a name.
+        let anchored = |topic: &String| if consumer.has_patterns { format!("^.*(?:{topic})") } else { topic.clone() };
+        let topics = consumer.topics.iter().map(anchored).collect::<Vec<_>>().join(",");
         let own = [
             ("topics", Some(&*topics)),
             ("groupID", consumer.group.as_deref()),
@@ -204,11 +215,18 @@ impl ConnectionSettings {
             ("caCert", either(&self.root_cas, &self.root_cas_file)),
             ("clientCert", identity.and_then(|identity| either(&identity.cert, &identity.cert_file))),
             ("clientKey", identity.and_then(|identity| either(&identity.key, &identity.key_file))),
+            ("clientKeyPassword", identity.and_then(|identity| identity.password.as_ref()).map(Secret::expose)),
         ];
         let sasl = [
             ("saslMechanism", self.mechanism.as_deref()),
             ("saslUsername", self.user.as_deref().or(self.username.as_deref())),
             ("saslPassword", self.password.as_ref().map(Secret::expose)),
+            ("oauth.token", either(&self.token, &self.access_token)),
+            ("oauth.extensions", self.extensions.as_deref()),
+            ("aws.region", self.aws_region.as_deref()),
+            ("aws.profile", self.aws_profile.as_deref()),
+            ("aws.roleArn", self.aws_role.as_deref()),
+            ("aws.externalId", self.aws_external_id.as_ref().map(Secret::expose)),
         ];
         let uses_sasl = self.mechanism.as_deref() != Some("none");
         let pairs = general.iter().chain(tls.iter().filter(|_| self.tls)).chain(sasl.iter().filter(|_| uses_sasl));
@@ -221,13 +239,21 @@ fn is_native(component: &ComponentNode<'_>, settings: &[Entry]) -> bool {
     component.kind == "kafka" && settings.iter().any(|entry| entry.key == "servers")
 }
 
-/// `kafka` has one `sasl`, and the other kinds a list, of which one item is supported.
+/// `kafka` has one `sasl`, and the other kinds a list, of which one item is supported. Its map of `extensions` becomes
+/// the connector's text.
 fn with_single_sasl(mut settings: Vec<Entry>) -> Vec<Entry> {
     for Entry { value, .. } in settings.iter_mut().filter(|entry| entry.key == "sasl") {
         if let NodeKind::List(mechanisms) = &mut value.kind
             && mechanisms.len() <= 1
         {
             *value = mechanisms.pop().unwrap_or_default();
+        }
+        let NodeKind::Map(login) = &mut value.kind else { continue };
+        for extensions in login.iter_mut().filter(|entry| entry.key == "extensions") {
+            if let NodeKind::Map(pairs) = &extensions.value.kind {
+                let pairs: Vec<_> = pairs.iter().map(|pair| format!("{}={}", pair.key, text(&pair.value))).collect();
+                *extensions = entry(extensions.span, "extensions", &pairs.join(","));
+            }
         }
     }
     settings

@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use schemaduct_net::LogThrottle;
+use schemaduct_net::{ErrorKind, LogThrottle};
 use schemaduct_sdk::Error;
 
+use super::connection::Tokens;
 use crate::network::lock;
 
 pub(super) struct Health {
@@ -16,11 +18,18 @@ pub(super) struct Health {
     has_connected: AtomicBool,
     throttle: Mutex<LogThrottle>,
     failure: OnceLock<Error>,
+    tokens: OnceLock<Tokens>,
 }
 
 impl Health {
     pub(super) fn new(id: &str) -> Self {
-        Self { id: id.into(), has_connected: false.into(), throttle: Mutex::default(), failure: OnceLock::new() }
+        Self {
+            id: id.into(),
+            has_connected: false.into(),
+            throttle: Mutex::default(),
+            failure: OnceLock::new(),
+            tokens: OnceLock::new(),
+        }
     }
 
     pub(super) fn id(&self) -> &str {
@@ -42,9 +51,29 @@ impl Health {
         self.has_connected.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn log_in_with(&self, tokens: Tokens) {
+        self.tokens.get_or_init(|| tokens);
+    }
+
+    /// Answers librdkafka's request for a token. After a failure it keeps the one that it has, and asks again later.
+    pub(super) fn token(&self) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        let unset = || schemaduct_net::Error::setup("a token needs `saslMechanism` and the `oauth.*` settings");
+        let token = self.tokens.get().ok_or_else(unset).and_then(Tokens::current);
+        match &token {
+            Err(error) if error.kind == ErrorKind::Setup && !self.has_connected.load(Ordering::Relaxed) => {
+                self.fail(Error::failed(error));
+            }
+            Err(error) => self.warn_waiting(&error.message),
+            Ok(_) => {}
+        }
+        Ok(token?)
+    }
+
     pub(super) fn error(&self, error: &KafkaError, reason: &str) {
         use RDKafkaErrorCode::*;
         match error.rdkafka_error_code() {
+            // `token` has dealt with it.
+            Some(Authentication) if reason.starts_with("Failed to acquire SASL OAUTHBEARER token") => {}
             Some(Authentication | SSL) if !self.has_connected.load(Ordering::Relaxed) => self.fail(Error::failed(reason)),
             Some(
                 Fatal | TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{IdPlacement, WireSettings, side_of};
-use crate::settings::{Check, LimitSettings, RegistryUrl, Secret};
+use crate::settings::{Check, ConfigFile, LimitSettings, RegistryUrl, Secret, StoreSettings};
 use crate::{Context, Error, Field, Template, choice, settings};
-use schemaduct_registry_client::{Config, SchemaSource, Version};
+use schemaduct_registry_client::{ClientProperties, Config, SchemaSource, Version};
 use schemaduct_serdes::wire::{Layout, WireFormat};
 use schemaduct_serdes::{EncodeOptions, SchemaFiles, Strategy, SubjectResolver};
 
@@ -29,6 +29,9 @@ settings! {
         /// The registry: `http(s)://...`, comma-separated for failover, or `embedded:FILE` for a durable local one.
         /// By default the `--registry` flag, then the variable `SCHEMADUCT_REGISTRY`.
         pub url: RegistryUrl => "url",
+        /// A Java `client.properties` or a kcat file, from which the registry, its login and TLS are taken where no
+        /// other setting gives them. By default the `-F` flag, then the variable `SCHEMADUCT_CONFIG`.
+        pub file: ConfigFile => "config",
         /// The user or API key for basic authentication.
         pub basic_username: Option<String> => "auth.basic.username",
         /// That user's password.
@@ -55,6 +58,8 @@ settings! {
         pub tls_client_key: Option<PathBuf> => "tls.client.key",
         /// The password of an encrypted PKCS#8 key.
         pub tls_client_key_password: Option<Secret> => "tls.client.keyPassword",
+        /// Certificates and keys as Java keeps them.
+        pub stores: StoreSettings => "tls",
         /// The context of schema IDs, and of subjects that name none, such as `.dev`.
         pub context: Option<String> => "registry.context",
         /// How long to wait out an outage of the registry. By default a pipeline waits for ever.
@@ -68,6 +73,15 @@ settings! {
     }
 
     fn check(&self, check: &mut Check) {
+        if self.tls_ca_cert.is_some() && self.stores.truststore.is_some() {
+            check.fault("tls.ca.cert", "contradicts `tls.truststore.path`");
+        }
+        if self.tls_client_cert.is_some() && self.stores.keystore.is_some() {
+            check.fault("tls.client.cert", "contradicts `tls.keystore.path`");
+        }
+        if let Some(Err(error)) = self.url.0.as_ref().and(self.properties()).map(ClientProperties::registry) {
+            check.fault("config", error);
+        }
         // Without a URL the program brings its own schemas, and nothing here is used.
         for fault in self.url.0.iter().flat_map(|_| self.config().validate()) {
             check.fault(fault.key, fault.message);
@@ -144,8 +158,21 @@ impl RegistrySettings {
         ))
     }
 
-    /// The registry client's configuration.
+    /// The registry client's configuration, completed from the file of `config`.
     pub fn config(&self) -> Config {
+        match self.properties().and_then(|properties| properties.registry().ok()) {
+            Some(file) => self.own_config().or(file),
+            None => self.own_config(),
+        }
+    }
+
+    /// What the file of `config` holds, if it is meant for this registry.
+    fn properties(&self) -> Option<&ClientProperties> {
+        let origins = |url: Option<Secret>| url.map(|url| Config::new(url).origins()).unwrap_or_default();
+        self.file.for_servers(&origins(self.file.properties()?.registry_url()), &origins(self.url.0.clone()))
+    }
+
+    fn own_config(&self) -> Config {
         let settings = self.clone();
         Config {
             url: settings.url.0.unwrap_or_default(),
@@ -162,6 +189,7 @@ impl RegistrySettings {
             tls_client_cert: settings.tls_client_cert,
             tls_client_key: settings.tls_client_key,
             tls_client_key_password: settings.tls_client_key_password,
+            tls_stores: settings.stores.stores(),
             context: settings.context,
             timeout: settings.timeout,
             request_timeout: settings.request_timeout,

@@ -1,9 +1,10 @@
 //! Settings: one struct, declared with [`settings!`](crate::settings!), gives a plugin its parsing, its validation
 //! and its specification.
 //!
-//! Parsing does no I/O and reports every fault at once. Keys and values are trimmed, an empty value takes the
+//! Parsing reads no file but a [`ConfigFile`], and reports every fault at once. Keys and values are trimmed, an empty value takes the
 //! default, and an unknown key is a fault. `tls.ca.cert: x` and `tls: {ca: {cert: x}}` say the same.
 
+mod connection;
 mod data_field;
 mod fault;
 mod items;
@@ -13,6 +14,7 @@ mod node;
 mod reader;
 mod types;
 
+pub use connection::{ConfigFile, StoreSettings};
 pub use data_field::DataField;
 pub use fault::{Fault, Faults, unknown_name};
 pub use items::Items;
@@ -61,6 +63,8 @@ pub trait Setting: Sized {
 pub struct Defaults {
     /// The value of a [`RegistryUrl`] that is not set.
     pub registry: Option<Secret>,
+    /// The path of a [`ConfigFile`] that is not set.
+    pub config: Option<std::path::PathBuf>,
     /// Whether a [`RegistryUrl`] without any value is a fault. It is none where a program brings its own schemas.
     pub registry_required: bool,
 }

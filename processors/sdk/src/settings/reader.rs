@@ -42,6 +42,11 @@ impl<'a> Reader<'a> {
     /// The value at `key`, unless it is missing or blank.
     pub fn get(&mut self, key: &str) -> Option<&'a Node> {
         self.known.push(key.into());
+        self.peek(key)
+    }
+
+    /// As [`get`](Self::get), for a key that need not be one of this plugin's.
+    pub(super) fn peek(&self, key: &str) -> Option<&'a Node> {
         self.given.get(key).map(|entry| &entry.value).filter(|node| !node.is_blank())
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use schemaduct_registry_client::{Secret, Version};
 
-use super::{Node, NodeKind, Parameter, ParameterType, Reader, Setting, Validation};
+use super::{ConfigFile, Node, NodeKind, Parameter, ParameterType, Reader, Setting, Validation};
 use crate::{Field, Reference};
 
 /// A setting that is read from one piece of text. [`choice!`](crate::choice!) implements it for an enum.
@@ -97,9 +97,12 @@ impl<T> Deref for NonEmpty<T> {
 
 impl Setting for RegistryUrl {
     fn read(reader: &mut Reader<'_>, key: &str, _: &str) -> Option<Self> {
-        let url = Option::read(reader, key, "")?.or_else(|| reader.defaults.registry.clone());
+        let url = Option::read(reader, key, "")?.or_else(|| ConfigFile::default_url(reader, key));
         if url.is_none() && reader.defaults.registry_required && !reader.is_registry_optional {
-            reader.fault(key, "no schema registry is named; set it here, with --registry, or in SCHEMADUCT_REGISTRY");
+            reader.fault(
+                key,
+                "no schema registry is named; set it here, with --registry or -F, or in SCHEMADUCT_REGISTRY",
+            );
             return None;
         }
         Some(Self(url))

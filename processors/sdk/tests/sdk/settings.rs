@@ -105,7 +105,7 @@ fn secrets_are_not_printed() {
 #[test]
 fn the_host_supplies_a_missing_registry() {
     let node = Node::from_pairs([("mode", "fast"), ("url", "")]);
-    let defaults = Defaults { registry: Some("embedded:a".into()), registry_required: true };
+    let defaults = Defaults { registry: Some("embedded:a".into()), registry_required: true, config: None };
     assert_eq!(Sample::parse(&node, &defaults).unwrap().url.0, defaults.registry);
     let faults = Sample::parse(&node, &Defaults { registry: None, ..defaults }).unwrap_err();
     assert!(faults.to_string().contains("SCHEMADUCT_REGISTRY"));

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex};
 
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedHeaders, OwnedHeaders};
@@ -12,6 +13,7 @@ use schemaduct_sdk::Error;
 
 use super::message::ProducerRecord;
 use super::{Acks, KafkaDestination, Partitioning};
+use crate::kafka::connection::KafkaContext;
 use crate::kafka::health::Health;
 use crate::network::lock;
 
@@ -132,7 +134,19 @@ pub(super) fn undelivered(error: &KafkaError, topic: &str, partition: Option<i32
     kind(format!("cannot write the topic {topic}: {reason}"))
 }
 
+impl KafkaContext for DeliveryContext {
+    fn health(&self) -> &Health {
+        &self.0.health
+    }
+}
+
 impl ClientContext for DeliveryContext {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.health().token()
+    }
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.0.health.log(level, facility, message);
     }

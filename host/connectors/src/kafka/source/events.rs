@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
@@ -16,6 +17,7 @@ use schemaduct_sdk::Error;
 
 use super::topic_ids::TopicIds;
 use super::{KafkaSource, TopicPartition};
+use crate::kafka::connection::KafkaContext;
 use crate::kafka::health::Health;
 use crate::network::lock;
 
@@ -100,7 +102,19 @@ impl ConsumerEvents {
     }
 }
 
+impl KafkaContext for ConsumerEvents {
+    fn health(&self) -> &Health {
+        &self.health
+    }
+}
+
 impl ClientContext for ConsumerEvents {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.health().token()
+    }
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         if let Some(topic) = lock(&self.topic_ids).observe(message) {
             let id = self.health.id();
