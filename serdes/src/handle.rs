@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
-use schemaduct_value::Type;
+use schemaduct_value::{Paths, Type};
 
 use crate::{ParsedSchema, SchemaOrigin};
 
@@ -18,6 +18,8 @@ pub struct SchemaHandle(Arc<Inner>);
 struct Inner {
     origin: Option<SchemaOrigin>,
     parsed: Option<ParsedSchema>,
+    /// What the data is known to be cut down to.
+    paths: Paths,
     /// Only tables ask for it, so most pipelines never make it.
     value_type: LazyLock<Option<Type>, MakeType>,
 }
@@ -35,7 +37,12 @@ impl SchemaHandle {
         parsed: Option<ParsedSchema>,
         value_type: impl FnOnce() -> Option<Type> + Send + 'static,
     ) -> Self {
-        Self(Arc::new(Inner { origin, parsed, value_type: LazyLock::new(Box::new(value_type)) }))
+        Self(Arc::new(Inner { origin, parsed, paths: Paths::ALL, value_type: LazyLock::new(Box::new(value_type)) }))
+    }
+
+    /// The handle for data that has nothing but `paths`, which go into nothing but objects and nulls.
+    pub(crate) fn of_paths(paths: Paths) -> Self {
+        Self(Arc::new(Inner { origin: None, parsed: None, paths, value_type: LazyLock::new(Box::new(|| None)) }))
     }
 
     /// The handle for data that a step has cut down or changed. It has a type, and is no longer the registry's schema.
@@ -56,6 +63,11 @@ impl SchemaHandle {
     /// The schema that the data can be encoded with. There is none if it was narrowed.
     pub fn parsed(&self) -> Option<&ParsedSchema> {
         self.0.parsed.as_ref()
+    }
+
+    /// Whether a decoder has left out the field at `path`, and there is nothing but objects and nulls above it.
+    pub fn lacks(&self, path: &[impl AsRef<[u8]>]) -> bool {
+        self.0.paths.at(path).is_none()
     }
 
     /// The type of the data, whatever its format. There is none if narrowing could not tell it.

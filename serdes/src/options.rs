@@ -1,7 +1,7 @@
 //! Which formats are accepted, and how each is converted.
 
 use schemaduct_registry_client::Format;
-use schemaduct_value::{Error, Limits, Result};
+use schemaduct_value::{Error, Limits, Paths, Result};
 
 #[cfg(feature = "avro")]
 use crate::avro;
@@ -22,6 +22,8 @@ pub struct DecodeOptions {
     /// For Protobuf.
     #[cfg(feature = "protobuf")]
     pub protobuf: Option<protobuf::Options>,
+    /// The paths that [`DecodePlan::decode_paths`](crate::DecodePlan::decode_paths) builds. The default is all.
+    pub paths: Paths,
     /// Whether to read frames whose schema has rules that a consumer should apply, such as field encryption. Rules are
     /// never applied, so by default they are refused.
     pub ignore_rules: bool,

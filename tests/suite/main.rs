@@ -37,6 +37,7 @@ mod runtime;
 mod schema_files;
 mod signals;
 mod simulation;
+mod skips;
 mod specs;
 mod state;
 mod steps;

@@ -88,6 +88,17 @@ impl<'a> Wire<'a> {
         self.at
     }
 
+    #[inline]
+    pub(crate) fn end(&self) -> usize {
+        self.end
+    }
+
+    /// Goes on at `offset`, which is not beyond the end.
+    #[inline]
+    pub(crate) fn move_to(&mut self, offset: usize) {
+        self.at = offset;
+    }
+
     /// Takes a tag. Its field number may be zero, which no field has and [`Self::skip`] refuses.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn tag(&mut self) -> Result<u32> {

@@ -25,6 +25,20 @@ pub fn read_any(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
     (end <= bytes.len()).then(|| (pack(word & (stops ^ (stops - 1))), end))
 }
 
+/// The offset after the varint that starts at `at`, if [`read`] would take it.
+#[inline(always)]
+pub fn end(bytes: &[u8], at: usize) -> Option<usize> {
+    #[inline(never)]
+    fn by_reading(bytes: &[u8], at: usize) -> Option<usize> {
+        read(bytes, at).map(|(_, end)| end)
+    }
+    let word = bytes.get(at..).and_then(<[u8]>::first_chunk).map(|word| u64::from_le_bytes(*word));
+    match word.map(|word| !word & CONTINUATIONS) {
+        None | Some(0) => by_reading(bytes, at),
+        Some(stops) => Some(at + stops.trailing_zeros() as usize / 8 + 1),
+    }
+}
+
 /// Appends a varint.
 #[inline(always)]
 pub fn write(out: &mut Vec<u8>, value: u64) {

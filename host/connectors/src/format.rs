@@ -52,7 +52,7 @@ pub(crate) enum Written {
 
 impl RecordFormat {
     pub(crate) fn usage(&self) -> Usage {
-        self.template.as_ref().map_or(Usage::NONE, |template| template.usage(Usage::NONE))
+        self.template.as_ref().map_or(Usage::NONE, |template| template.usage(Usage::EXACT))
     }
 
     #[inline(always)]

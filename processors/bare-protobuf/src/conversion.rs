@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use schemaduct_sdk::registry::{FrameDecoder, FrameEncoder, decode_message, pass_tombstone};
+use schemaduct_sdk::registry::{Decoding, FrameDecoder, FrameEncoder, pass_tombstone};
 use schemaduct_sdk::{Batch, Context, Data, Editor, Error, Field, Form, Output, RowError, Usage, choice};
 use schemaduct_serdes::protobuf::{Limits, Options, Schema};
 use schemaduct_serdes::{DecodeOptions, DecodePlan, EncodeOptions, EncodePlan, ParsedSchema, Scratch};
-use schemaduct_value::{self as value, Datum, DatumSource, Result};
+use schemaduct_value::{self as value, Datum, DatumSource, JsonSink, Paths, Result};
 
 choice! {
     /// What the `protobuf` processor does.
@@ -35,7 +35,7 @@ pub(crate) struct SharedPlans(Mutex<Arc<Plans>>);
 pub(crate) struct Converter {
     operator: Operator,
     field: Field,
-    form: Form,
+    decoding: Decoding,
     plans: Arc<SharedPlans>,
     scratch: Scratch,
 }
@@ -50,11 +50,14 @@ impl Operator {
 }
 
 impl Plans {
-    pub(crate) fn new(schema: &Schema, name: &str, options: Options) -> Result<Self> {
+    pub(crate) fn new(schema: &Schema, name: &str, options: Options, paths: &Paths) -> Result<Self> {
         let name = name.strip_prefix('.').unwrap_or(name);
         let parsed = ParsedSchema::Protobuf(schema.clone().into(), schema.message(name).map_err(value::Error::schema)?);
         Ok(Self {
-            decode: DecodePlan::bare(&parsed, &DecodeOptions::protobuf(options))?,
+            decode: DecodePlan::bare(
+                &parsed,
+                &DecodeOptions { paths: paths.clone(), ..DecodeOptions::protobuf(options) },
+            )?,
             encode: EncodePlan::bare(&parsed, &EncodeOptions::protobuf(options))?,
             name: name.into(),
             limits: options.limits,
@@ -66,16 +69,21 @@ impl Plans {
     fn to_json<'a>(
         &self,
         message: &[u8],
-        form: Form,
+        decoding: Decoding,
         scratch: &mut Scratch,
         editor: &mut Editor<'_, 'a>,
         out: &mut Vec<u8>,
     ) -> Result<Option<&'a Datum<'a>>> {
-        if form == Form::Json {
-            return self.decode.decode_json(message, out, scratch).map(|()| None);
+        let may_skip = decoding.may_skip(editor);
+        let mut print = |out: &mut Vec<u8>| match may_skip {
+            true => self.decode.decode_paths(message, &mut JsonSink::new(out), scratch),
+            false => self.decode.decode_json(message, out, scratch),
+        };
+        if decoding.form() == Form::Json {
+            return print(out).map(|()| None);
         }
         editor.set_output_schema(self.decode.schema());
-        let json = editor.arena().write(|out| self.decode.decode_json(message, out, scratch))?;
+        let json = editor.arena().write(print)?;
         Ok(Some(editor.arena().alloc(Datum::from_json(json, editor.arena(), &self.limits)?)))
     }
 
@@ -101,7 +109,13 @@ impl SharedPlans {
 
 impl Converter {
     pub(crate) fn new(operator: Operator, field: &Field, plans: Arc<SharedPlans>, context: &Context) -> Self {
-        Self { operator, field: field.clone(), form: context.form(field), plans, scratch: Scratch::default() }
+        Self {
+            operator,
+            field: field.clone(),
+            decoding: Decoding::new(field, context),
+            plans,
+            scratch: Scratch::default(),
+        }
     }
 
     pub(crate) fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
@@ -110,11 +124,13 @@ impl Converter {
     }
 
     fn decode(&mut self, plans: &Plans, batch: &mut Batch) -> Result<(), Error> {
-        let Self { operator, field, form, scratch, .. } = self;
+        let Self { operator, field, decoding, scratch, .. } = self;
         batch.rewrite(field, |data, editor, out| {
             let decoded = match data.bytes() {
-                Some(message) if *operator == Operator::ToJson => plans.to_json(message, *form, scratch, editor, out),
-                Some(message) => decode_message(&plans.decode, message, *form, scratch, editor, out),
+                Some(message) if *operator == Operator::ToJson => {
+                    plans.to_json(message, *decoding, scratch, editor, out)
+                }
+                Some(message) => decoding.decode(&plans.decode, message, scratch, editor, out),
                 None => return pass_tombstone(data, field).map(|()| Output::Unchanged),
             };
             Ok(Output::decoded(decoded.map_err(|why| plans.failure(why))?))

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemaduct_sdk::settings::{Check, LimitSettings};
-use schemaduct_sdk::{Batch, Context, Error, Field, Processor, Usage, settings};
+use schemaduct_sdk::{Batch, Content, Context, Error, Field, Processor, Usage, settings};
 use schemaduct_serdes::protobuf::{Dialect, Enums, Names, Options};
 
 use crate::buf::{self, BufSettings, Refresh};
@@ -61,16 +61,22 @@ impl Processor for Protobuf {
         has no place for fields that the schema lacks, so `to_json` and `decode` leave them out.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        settings.operator.usage(&settings.field)
+        match settings.operator {
+            // A decoder that gives previews is opened twice, and each would follow Buf's registry by itself.
+            Operator::ToJson | Operator::Decode if !settings.buf.modules.0.is_empty() => {
+                Usage::EXACT.replaces(&settings.field, Content::Structured)
+            }
+            operator => operator.usage(&settings.field),
+        }
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
-        let options = settings.options();
+        let (options, paths) = (settings.options(), context.paths(&settings.field));
         let (plans, refresh) = if settings.buf.modules.0.is_empty() {
             let schema = folders::compile_folders("import_paths", &settings.import_paths, &options.limits)?;
-            (SharedPlans::new(Plans::new(&schema, &settings.message, options).map_err(Error::config)?), None)
+            (SharedPlans::new(Plans::new(&schema, &settings.message, options, &paths).map_err(Error::config)?), None)
         } else {
-            let (plans, refresh) = buf::follow(&settings.buf, &settings.message, options)?;
+            let (plans, refresh) = buf::follow(&settings.buf, &settings.message, options, paths)?;
             (plans, Some(Arc::new(refresh)))
         };
         Ok(Self { converter: Converter::new(settings.operator, &settings.field, plans, context), _refresh: refresh })

@@ -6,6 +6,7 @@ use schemaduct_protobuf_encode::compile_proto_files;
 use schemaduct_sdk::settings::{Check, LimitSettings};
 use schemaduct_sdk::{Batch, Context, Error, Field, Processor, Usage, settings};
 use schemaduct_serdes::protobuf::Options;
+use schemaduct_value::Paths;
 
 use crate::conversion::{Converter, Operator, Plans, SharedPlans};
 
@@ -47,7 +48,7 @@ impl Processor for ToProtobuf {
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
         let options = Options { limits: settings.limits.into(), ..Options::canonical() };
         let schema = compile_proto_files(Path::new(settings.path()), &[], &options.limits)?;
-        let plans = Plans::new(&schema, &settings.message, options).map_err(Error::config)?;
+        let plans = Plans::new(&schema, &settings.message, options, &Paths::ALL).map_err(Error::config)?;
         Ok(Self(Converter::new(Operator::FromJson, &settings.field, SharedPlans::new(plans), context)))
     }
 

@@ -19,6 +19,7 @@
 //!
 //! Imports, and functions that read files or other messages of a batch, are not supported.
 
+mod analysis;
 mod builtins;
 mod error;
 mod processor;

@@ -1,7 +1,7 @@
 //! The `mapping`, `bloblang` and `mutation` processors.
 
 use schemaduct_sdk::settings::LimitSettings;
-use schemaduct_sdk::{Batch, Content, Context, Error, Form, Part, Processor, Usage, settings};
+use schemaduct_sdk::{Batch, Context, Error, Form, Part, Processor, Usage, settings};
 
 use crate::{Mapping, Runner};
 
@@ -31,11 +31,7 @@ macro_rules! processor {
             const SUMMARY: &str = $summary;
 
             fn usage(settings: &MappingSettings) -> Usage {
-                let mut usage = settings.mapping.usage();
-                if settings.mapping.makes_payload() {
-                    usage = usage.replaces(&Part::After.into(), Content::Structured).moves(Part::After, Part::After);
-                }
-                if Self::NAME == MutationProcessor::NAME { usage.reads(&Part::After.into(), Form::Tree) } else { usage }
+                settings.mapping.step_usage(Self::NAME == MutationProcessor::NAME)
             }
 
             fn is_ordered(settings: &MappingSettings) -> bool {

@@ -107,7 +107,7 @@ impl ConfiguredProcessor {
     /// The same processor, for only the records where `condition` holds.
     #[must_use]
     pub fn with_condition(self, condition: Condition) -> Self {
-        let (usage, is_ordered) = (condition.usage(self.usage), self.is_ordered);
+        let (usage, is_ordered) = (condition.usage(self.usage.clone()), self.is_ordered);
         let conditional = Self::from_open(usage, move |context| {
             let (mut step, condition, mut text) = (self.open(context)?, condition.clone(), Vec::new());
             Ok(move |batch: &mut Batch| {
@@ -121,7 +121,7 @@ impl ConfiguredProcessor {
     #[must_use]
     pub fn including_failed(self) -> Self {
         let is_ordered = self.is_ordered;
-        let inclusive = Self::from_open(self.usage, move |context| {
+        let inclusive = Self::from_open(self.usage.clone().for_failed_rows_too(), move |context| {
             let mut step = self.open(context)?;
             Ok(move |batch: &mut Batch| batch.including_failed(|batch| step.run(batch)))
         });
@@ -131,7 +131,7 @@ impl ConfiguredProcessor {
     /// A processor that runs `handlers`, each with its name for messages, on the failed rows alone. They can read
     /// each row's [failure](crate::Row::failure). Afterwards those rows are live, unless a handler has failed them anew.
     pub fn catch(handlers: Vec<(String, Self)>) -> Self {
-        let usage = Usage::composite(handlers.iter().map(|(_, handler)| handler.usage));
+        let usage = Usage::catch(handlers.iter().map(|(_, handler)| handler.usage.clone()).collect());
         let is_ordered = handlers.iter().any(|(_, handler)| handler.is_ordered);
         let catch = Self::from_open(usage, move |context| {
             let context = context.with_needs(Needs::TREES);

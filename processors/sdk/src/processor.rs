@@ -20,7 +20,8 @@ pub trait Processor: Clone + Send + 'static {
     /// Who made it.
     const AUTHOR: &'static str = "";
 
-    /// What it needs of a record's data and leaves there. Saying less than the default lets decoders skip the tree.
+    /// What it needs of a record's data and leaves there. Saying less than the default lets decoders skip the tree, or
+    /// the fields that no step reads.
     fn usage(_settings: &Self::Settings) -> Usage {
         Usage::TREES
     }

@@ -117,6 +117,12 @@ impl<'a> Body<'a> {
         self.plan.decode(self.bytes, sink, self.scratch)
     }
 
+    /// See [`DecodePlan::decode_paths`].
+    #[inline]
+    pub fn decode_paths(&mut self, sink: &mut impl Sink) -> value::Result<()> {
+        self.plan.decode_paths(self.bytes, sink, self.scratch)
+    }
+
     /// See [`DecodePlan::decode_json`].
     #[inline]
     pub fn decode_json(&mut self, json: &mut Vec<u8>) -> value::Result<()> {

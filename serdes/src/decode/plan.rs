@@ -16,6 +16,8 @@ pub struct DecodePlan {
     can_be_bytes: bool,
     schema: SchemaHandle,
     reader: Reader,
+    /// The schema of what [`Self::decode_exact_paths`] gives, if it can give anything.
+    exact_schema: Option<SchemaHandle>,
 }
 
 #[derive(Debug)]
@@ -45,6 +47,8 @@ impl DecodePlan {
         options: &DecodeOptions,
     ) -> Result<Self> {
         let refusal = |format: Format| options.accepted().refusal(format);
+        let paths = &options.paths;
+        let exact_schema = |is_exact: bool| is_exact.then(|| SchemaHandle::of_paths(paths.clone()));
         match *parsed {
             #[cfg(feature = "avro")]
             ParsedSchema::Avro(ref writer) => {
@@ -53,8 +57,10 @@ impl DecodePlan {
                 let (reader, origin) = options.avro_reader.as_ref().map_or((writer, origin), |reader| (reader, None));
                 let parsed = ParsedSchema::Avro(reader.clone());
                 let (schema, unions) = (reader.clone(), avro_options.unions);
+                let plan = avro::DecodePlan::resolving(writer, reader, avro_options).with_paths(paths);
                 Ok(Self {
-                    reader: Reader::Avro(avro::DecodePlan::resolving(writer, reader, avro_options)),
+                    exact_schema: exact_schema(plan.has_exact_paths()),
+                    reader: Reader::Avro(plan),
                     schema: SchemaHandle::new(origin, Some(parsed), move || Some(schema.value_type(unions))),
                     can_be_bytes: reader.can_be_bytes(),
                 })
@@ -63,10 +69,11 @@ impl DecodePlan {
             ParsedSchema::Protobuf(ref file, ref message) => {
                 let options = options.protobuf.ok_or_else(|| refusal(Format::Protobuf))?;
                 let plan = protobuf::Plan::new(file, message, options).map_err(schemaduct_value::Error::schema)?;
-                let (file, root) = (file.clone(), message.clone());
+                let (plan, file, root) = (plan.with_paths(paths), file.clone(), message.clone());
                 // Few pipelines ask for the type, so compiling again for them is cheaper than sharing the plan.
                 let value_type = move || Some(protobuf::Plan::new(&file, &root, options).ok()?.value_type());
                 Ok(Self {
+                    exact_schema: exact_schema(plan.has_exact_paths()),
                     reader: Reader::Protobuf(plan),
                     schema: SchemaHandle::new(origin, Some(parsed.clone()), value_type),
                     can_be_bytes: message.full_name() == "google.protobuf.BytesValue",
@@ -95,6 +102,35 @@ impl DecodePlan {
             Reader::Avro(ref plan) => plan.decode(message, sink, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
             Reader::Protobuf(ref plan) => plan.decode(message, sink, &mut scratch.protobuf),
+        }
+    }
+
+    /// Like [`Self::decode`], but it may leave out all that is not among the [paths](DecodeOptions::paths) of its
+    /// options. Of that it checks only the framing. An error is the one that [`Self::decode`] gives.
+    #[inline]
+    pub fn decode_paths(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
+        if self.skip_others(message, sink, scratch) { Ok(()) } else { self.decode(message, sink, scratch) }
+    }
+
+    /// Pushes those paths and nothing else, and gives a schema that [says so](SchemaHandle::lacks). Where the schema or
+    /// the message does not allow that, it leaves the sink as it was.
+    #[inline]
+    pub fn decode_exact_paths(
+        &self,
+        message: &[u8],
+        sink: &mut impl Sink,
+        scratch: &mut Scratch,
+    ) -> Option<&SchemaHandle> {
+        self.exact_schema.as_ref().filter(|_| self.skip_others(message, sink, scratch))
+    }
+
+    #[inline]
+    fn skip_others(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> bool {
+        match self.reader {
+            #[cfg(feature = "avro")]
+            Reader::Avro(ref plan) => plan.decode_paths(message, sink, &mut scratch.avro),
+            #[cfg(feature = "protobuf")]
+            Reader::Protobuf(ref plan) => plan.decode_paths(message, sink, &mut scratch.protobuf),
         }
     }
 

@@ -45,7 +45,7 @@ const VALUE_HEADERS: [&str; 6] = [
 ];
 
 /// The schema headers of one key or value, in any wire format.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SchemaHeaders<'a>([Option<&'a [u8]>; 6]);
 
 impl Side {

@@ -2,15 +2,18 @@
 
 mod input;
 mod plan;
+mod prune;
 pub(crate) mod reader;
 mod resolve;
+mod skip;
 
-use schemaduct_value::{Error, JsonSink, Limits, Result, Sink, TreeSink, Value, varint};
+use schemaduct_value::{Error, JsonSink, Limits, Paths, Result, Sink, TreeSink, Value, varint};
 
 use crate::representation::Representation;
 use crate::schema::Base;
 use crate::{Dialect, Schema, Scratch, Unions};
-use plan::Plan;
+use plan::{Plan, Step};
+use prune::Pruned;
 use reader::Reader;
 
 /// How a [`Decoder`] reads.
@@ -33,6 +36,7 @@ pub struct DecodeOptions {
 pub struct DecodePlan {
     steps: Plan,
     options: DecodeOptions,
+    pruned: Option<Pruned>,
 }
 
 impl DecodePlan {
@@ -56,6 +60,7 @@ impl DecodePlan {
             )
             .0,
             options,
+            pruned: None,
         }
     }
 
@@ -67,7 +72,31 @@ impl DecodePlan {
     pub fn for_columns(writer: &Schema, reader: &Schema, drop_unknown: bool, limits: Limits) -> (Self, bool) {
         let (mut steps, losses) = resolve::resolve(writer, reader, Representation::Columns { drop_unknown }, limits);
         steps.json = Some(resolve::resolve(writer, reader, Representation::AvroJson { drop_unknown }, limits).0.into());
-        (Self { steps, options: DecodeOptions { limits, ..DecodeOptions::default() } }, losses.is_empty())
+        (Self { steps, options: DecodeOptions { limits, ..DecodeOptions::default() }, pruned: None }, losses.is_empty())
+    }
+
+    /// Prepares [`Self::decode_paths`] to build at least `paths`, and to skip as much of the rest as it can.
+    #[must_use]
+    pub fn with_paths(mut self, paths: &Paths) -> Self {
+        if !paths.is_all() && self.steps.json.is_none() {
+            self.pruned = Some(prune::prune(&mut self.steps, paths));
+        }
+        self
+    }
+
+    /// Whether [`Self::decode_paths`] leaves out all that is not among its paths, which go into nothing but records.
+    pub fn has_exact_paths(&self) -> bool {
+        self.pruned.as_ref().is_some_and(|pruned| pruned.is_exact)
+    }
+
+    /// Pushes [some paths](Self::with_paths) of `datum` into a sink, and checks only the framing of the rest.
+    ///
+    /// It returns false, and leaves the sink as it was, if the datum has a fault or is unusual, or if the plan has no
+    /// paths. Then [decode](Self::decode) it whole.
+    #[inline]
+    pub fn decode_paths(&self, datum: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> bool {
+        let read = |Pruned { root, .. }: &Pruned| read_datum(self, root, &mut scratch.reader, datum, sink).is_ok();
+        self.pruned.as_ref().is_some_and(read)
     }
 
     /// Appends the JSON form of `datum` to `json`, which an error leaves as it was.
@@ -78,7 +107,7 @@ impl DecodePlan {
     /// Pushes `datum` into a sink, which an error leaves as it was.
     #[inline]
     pub fn decode(&self, datum: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
-        read_whole(&self.steps, &self.options, &mut scratch.reader, datum, sink)
+        read_datum(self, &self.steps.root, &mut scratch.reader, datum, sink)
     }
 }
 
@@ -121,7 +150,8 @@ impl Decoder {
     #[cfg(feature = "container")]
     pub(crate) fn decode_first(&mut self, data: &[u8], sink: &mut impl Sink) -> Result<usize> {
         let (mark, limits) = (sink.mark(), &self.plan.options.limits);
-        let len = Reader::new(&self.plan.steps, limits, &mut self.scratch.reader, data).root(sink);
+        let len =
+            Reader::new(&self.plan.steps, limits, &mut self.scratch.reader, data).root(&self.plan.steps.root, sink);
         len.and_then(|len| limits.check_message(len).map(|()| len)).inspect_err(|_| sink.roll_back(mark))
     }
 }
@@ -141,9 +171,9 @@ pub fn incompatibilities(writer: &Schema, reader: &Schema, limits: &Limits) -> V
 }
 
 #[inline(always)]
-fn read_whole(
-    plan: &Plan,
-    options: &DecodeOptions,
+fn read_datum(
+    DecodePlan { steps: plan, options, .. }: &DecodePlan,
+    root: &Step,
     scratch: &mut reader::Scratch,
     datum: &[u8],
     sink: &mut impl Sink,
@@ -151,7 +181,7 @@ fn read_whole(
     options.limits.check_message(datum.len())?;
     let mark = sink.mark();
     let read = |scratch: &mut reader::Scratch, datum: &[u8], sink: &mut _| {
-        let end = Reader::new(plan, &options.limits, scratch, datum).root(sink)?;
+        let end = Reader::new(plan, &options.limits, scratch, datum).root(root, sink)?;
         if end < datum.len() && !options.ignore_trailing_bytes {
             Err(left_over(datum.len() - end).at(end))
         } else {

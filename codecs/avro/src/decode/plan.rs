@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use schemaduct_value::{Error, Label, Result, TemporalType, Unit};
 
+use super::skip::Skip;
 use crate::TypeId;
 use crate::union::UnionForm;
 
@@ -12,6 +13,8 @@ pub(super) struct Plan {
     pub(super) root: Step,
     /// Records refer to each other by their index here, so that they may be recursive.
     pub(super) records: Vec<Record>,
+    /// In a plan that is pruned, how to pass over each of the whole records.
+    pub(super) skips: Vec<Box<[Skip]>>,
     pub(super) duration_parts: [Label; 3],
     /// Whether dates and times are given as their stored integers.
     pub(super) keeps_ticks: bool,
@@ -19,7 +22,7 @@ pub(super) struct Plan {
     pub(super) json: Option<Box<Plan>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Step {
     /// For the commonest union, null beside one bare type: which branch is null, and that `op` reads the other.
     pub(super) null_branch: Option<u8>,
@@ -27,7 +30,7 @@ pub(super) struct Step {
 }
 
 /// The common types are read in the loop over a record's fields. A [`Rare`] one costs a call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[repr(u8)]
 pub(super) enum Op {
     Boolean,
@@ -41,7 +44,7 @@ pub(super) enum Op {
     Rare(Rare),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[repr(u8)]
 pub(super) enum Rare {
     Null,
@@ -101,14 +104,14 @@ pub(super) enum Wanted {
     Ticks { temporal_type: TemporalType, stored_unit: Unit },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Branch {
     pub(super) form: Arc<UnionForm>,
     pub(super) index: usize,
     pub(super) print: Print,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Print {
     Bare(Step),
     Wrapped(Step),
@@ -118,7 +121,7 @@ pub(super) enum Print {
     GuardedObject(Step),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Record {
     /// The reader's fields are the writer's, in the same order.
     Plain(Box<[Field]>),
@@ -128,13 +131,14 @@ pub(super) enum Record {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Field {
     pub(super) step: Step,
     pub(super) label: Label,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
+#[repr(u8)]
 pub(super) enum Action {
     /// Reads the next field on the wire.
     Read(Field),
@@ -144,6 +148,8 @@ pub(super) enum Action {
     Revisit(usize, Field),
     /// Reads a field from the bytes of its default.
     Default(Box<[u8]>, Field),
+    /// Passes over the next fields on the wire, which nothing reads.
+    Skip(Vec<Skip>),
 }
 
 impl From<Op> for Step {

@@ -7,6 +7,7 @@ use schemaduct_value::{
 
 use super::input::Input;
 use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
+use super::skip::{Skip, Skipper};
 use crate::TypeId;
 use crate::dialect::DAY_OF_TIMES;
 use crate::union::UnionForm;
@@ -31,6 +32,8 @@ pub(super) struct Reader<'a> {
     limits: &'a Limits,
     scratch: &'a mut Scratch,
     discard: Discard,
+    /// How many more values may be skipped.
+    skip_budget: usize,
     /// Set while a value is read only to look at it or to pass over it, when its own unions need no second look.
     probing: bool,
 }
@@ -49,13 +52,14 @@ impl<'a> Reader<'a> {
     pub(super) fn new(plan: &'a Plan, limits: &'a Limits, scratch: &'a mut Scratch, data: &'a [u8]) -> Self {
         scratch.passed.clear();
         scratch.open.clear();
-        Self { input: Input::new(data), plan, limits, scratch, discard: Discard::default(), probing: false }
+        let (discard, skip_budget) = (Discard::default(), Skipper::budget_for(data));
+        Self { input: Input::new(data), plan, limits, scratch, discard, skip_budget, probing: false }
     }
 
     /// Reads the datum and returns its length.
     #[inline(always)]
-    pub(super) fn root(mut self, sink: &mut impl Sink) -> Result<usize> {
-        self.nested(&self.plan.root, sink, 0)?;
+    pub(super) fn root(mut self, root: &'a Step, sink: &mut impl Sink) -> Result<usize> {
+        self.nested(root, sink, 0)?;
         Ok(self.input.at)
     }
 
@@ -116,9 +120,8 @@ impl<'a> Reader<'a> {
         match &self.plan.records[index] {
             Record::Plain(fields) => {
                 sink.begin_object(ObjectKind::Typed, fields.len());
-                for Field { step, label } in fields {
-                    sink.field(label);
-                    self.step(step, sink, depth).map_err(|error| error.in_field(label.text()))?;
+                for field in fields {
+                    self.field(field, sink, depth)?;
                 }
             }
             Record::Reshaped { actions, field_count } => {
@@ -150,27 +153,46 @@ impl<'a> Reader<'a> {
     fn reshaped(&mut self, actions: &'a [Action], sink: &mut impl Sink, depth: usize) -> Result<()> {
         let first_passed = self.scratch.passed.len();
         for action in actions {
-            let resume = self.input;
-            let (Field { step, label }, detour) = match action {
-                Action::Read(field) => (field, None),
-                Action::Revisit(nth, field) => {
-                    (field, Some(Input { at: self.scratch.passed[first_passed + nth], ..resume }))
-                }
-                Action::Default(bytes, field) => (field, Some(Input::new(bytes))),
+            match action {
+                Action::Read(field) => self.field(field, sink, depth)?,
+                Action::Skip(skips) => self.skip(skips, depth)?,
                 Action::Pass(Field { step, label }) => {
-                    self.scratch.passed.push(resume.at);
+                    self.scratch.passed.push(self.input.at);
                     self.pass(step, depth).map_err(|error| error.in_field(label.text()))?;
-                    continue;
                 }
-            };
-            self.input = detour.unwrap_or(resume);
-            sink.field(label);
-            self.step(step, sink, depth).map_err(|error| error.in_field(label.text()))?;
-            if detour.is_some() {
-                self.input = resume;
+                Action::Revisit(nth, field) => {
+                    let passed = Input { at: self.scratch.passed[first_passed + nth], ..self.input };
+                    self.detour(passed, field, sink, depth)?;
+                }
+                Action::Default(bytes, field) => self.detour(Input::new(bytes), field, sink, depth)?,
             }
         }
         self.scratch.passed.truncate(first_passed);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn field(&mut self, Field { step, label }: &'a Field, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        sink.field(label);
+        self.step(step, sink, depth).map_err(|error| error.in_field(label.text()))
+    }
+
+    /// Reads a field from `input`, and then goes on where it was.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn detour(&mut self, input: Input<'a>, field: &'a Field, sink: &mut impl Sink, depth: usize) -> Result<()> {
+        let resume = std::mem::replace(&mut self.input, input);
+        self.field(field, sink, depth)?;
+        self.input = resume;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, skips: &[Skip], depth: usize) -> Result<()> {
+        let Input { bytes, at } = self.input;
+        let mut skipper = Skipper { bytes, records: &self.plan.skips, budget: self.skip_budget };
+        let end = skipper.run(skips, at, self.limits.nesting - depth);
+        self.input.at = end.ok_or_else(|| Error::malformed("the fields cannot be skipped"))?;
+        self.skip_budget = skipper.budget;
         Ok(())
     }
 

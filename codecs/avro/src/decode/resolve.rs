@@ -43,7 +43,8 @@ pub(super) fn resolve(
         records.push(resolver.record(writer, reader, path));
     }
     let duration_parts = std::array::from_fn(|index| Label::new(DURATION_PARTS[index], index));
-    (Plan { root, records, duration_parts, keeps_ticks: representation.is_avro_json(), json: None }, resolver.faults)
+    let keeps_ticks = representation.is_avro_json();
+    (Plan { root, records, skips: Vec::new(), duration_parts, keeps_ticks, json: None }, resolver.faults)
 }
 
 type Pair = (*const Type, *const Type);

@@ -11,15 +11,15 @@ use serde_json::{Value as Json, json};
 use crate::random::Shape;
 use crate::{decode_with, encode_with};
 
-struct Case {
-    rng: Rng,
-    shape: Shape,
+pub(crate) struct Case {
+    pub(crate) rng: Rng,
+    pub(crate) shape: Shape,
     value: Theirs,
-    datum: Vec<u8>,
-    schema: Schema,
+    pub(crate) datum: Vec<u8>,
+    pub(crate) schema: Schema,
 }
 
-fn cases() -> impl Iterator<Item = Case> {
+pub(crate) fn cases() -> impl Iterator<Item = Case> {
     (0..4000).map(|seed| {
         let mut rng = Rng::with_seed(seed);
         let shape = Shape::Record(

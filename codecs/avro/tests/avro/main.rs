@@ -6,7 +6,10 @@ mod dialects;
 mod differential;
 mod inference;
 mod limits;
+mod paths;
 mod random;
+#[path = "../../../value/tests/value/random_paths.rs"]
+mod random_paths;
 mod resolution;
 mod schemas;
 mod typed;

@@ -88,6 +88,9 @@ impl Plan {
             quotes_integers: options.dialect == Dialect::Canonical,
             can_hold_unknown: !for_columns,
             json: None,
+            pruned_root: None,
+            is_exact: false,
+            skips: Vec::new(),
         })
     }
 }
@@ -139,7 +142,7 @@ impl Builder<'_> {
             }
         }
 
-        let (mut fields, mut expected) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
         for (position, declaration) in declarations.iter().enumerate() {
             // A name that is the preferred one of another field belongs to that field.
             let is_own = by_name.get(declaration.names[1 - preferred].as_bytes()) == Some(position);
@@ -153,14 +156,9 @@ impl Builder<'_> {
                     format_args!("{}.{name} has implicit presence, so its enum must be open", descriptor.name());
                 return Err(SchemaError::in_file(descriptor.parent_file().name(), fault));
             }
-            field.expected_before = expected.len() as u32;
             let is_null_when_unset = self.options.emit_nulls && form.has_members() && can_be_null(declaration);
-            if (field.presence != Presence::Explicit || is_null_when_unset && !descriptor.is_map_entry())
-                && !field.omits_zero
-            {
-                expected.push(position as u32);
-            }
-            field.expected_through = expected.len() as u32;
+            let is_expected = field.presence != Presence::Explicit || is_null_when_unset && !descriptor.is_map_entry();
+            field.expected_through = (is_expected && !field.omits_zero).into();
             fields.push(field);
         }
         if descriptor.is_map_entry() && !is_entry(&fields) {
@@ -178,11 +176,12 @@ impl Builder<'_> {
             form,
             by_number: by_number(&fields),
             by_name,
-            expected,
+            expected: expect(&mut fields),
             required: fields.iter().filter(|field| field.presence == Presence::Required).count(),
             oneofs: descriptor.oneofs().take(oneofs).map(|oneof| oneof.name().into()).collect(),
             is_set: options.is_some_and(|set| set.message_set_wire_format()) && fields.iter().all(holds_message),
             twin: None,
+            skips: None,
             fields,
         })
     }
@@ -385,8 +384,23 @@ fn is_entry(fields: &[Field]) -> bool {
     is_key && is_plain(key) && is_plain(value)
 }
 
+/// Gives [`Message::expected`], and tells each field its place among those. A field is one of them if it has
+/// `expected_through` above `expected_before`, whatever place it has had so far.
+pub(super) fn expect(fields: &mut [Field]) -> Vec<u32> {
+    let mut expected = Vec::new();
+    for (position, field) in fields.iter_mut().enumerate() {
+        let is_expected = field.expected_through > field.expected_before;
+        field.expected_before = expected.len() as u32;
+        if is_expected {
+            expected.push(position as u32);
+        }
+        field.expected_through = expected.len() as u32;
+    }
+    expected
+}
+
 /// A table that reaches as far as the numbers are dense enough to be worth one.
-fn by_number(fields: &[Field]) -> Vec<u32> {
+pub(super) fn by_number(fields: &[Field]) -> Vec<u32> {
     let highest = fields.last().map_or(0, |field| wire::number(field.tag) as usize);
     let mut table = vec![fields.len() as u32; highest.min(128 + 8 * fields.len()) + 1];
     for (position, field) in fields.iter().enumerate() {

@@ -2,6 +2,7 @@
 
 mod build;
 mod features;
+mod prune;
 mod types;
 
 use prost_reflect::FieldDescriptor;
@@ -9,6 +10,7 @@ use schemaduct_value::accept::Symbols;
 use schemaduct_value::{Label, NameIndex, varint};
 
 pub use build::is_well_known;
+pub(crate) use prune::{Skip, Skips};
 
 use crate::Options;
 use crate::wire::{self, DELIMITED};
@@ -29,6 +31,12 @@ pub struct Plan {
     pub(crate) can_hold_unknown: bool,
     /// In a plan for columns, the plan for the messages that a column holds as JSON text.
     pub(crate) json: Option<Box<Plan>>,
+    /// In a plan [with paths](Self::with_paths), the message that reads them in place of the root.
+    pub(crate) pruned_root: Option<u32>,
+    /// See [`Self::has_exact_paths`].
+    is_exact: bool,
+    /// In such a plan, how to pass over each of the messages, or over what a pruned one lacks.
+    pub(crate) skips: Vec<Skips>,
 }
 
 /// The keys that no schema declares.
@@ -60,6 +68,8 @@ pub(crate) struct Message {
     pub(crate) is_set: bool,
     /// If a column may hold it as JSON text, its index in [`Plan::json`].
     pub(crate) twin: Option<u32>,
+    /// If it is pruned to the fields that are read, its index in [`Plan::skips`].
+    pub(crate) skips: Option<u32>,
 }
 
 /// The JSON form of a message.
@@ -93,7 +103,7 @@ pub(crate) enum Single {
     Time,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 // In this order, all that a writer of columns needs lies in one cache line.
 #[repr(C)]
 pub(crate) struct Field {

@@ -54,6 +54,10 @@ fn after_unknown<'a>(
 ) -> ReadResult<Wire<'a>> {
     if message.is_set {
         return Err(Stop::DISORDER);
+    } else if let Some(skips) = message.skips
+        && context.skip_fields(skips, &mut wire, start, context.depth)?
+    {
+        return Ok(wire);
     }
     wire.skip(tag, &mut context.scratch.groups)?;
     context.keep_unknown(start..wire.offset());

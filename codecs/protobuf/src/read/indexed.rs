@@ -131,6 +131,11 @@ impl Context<'_, '_> {
                     let added = value.and_then(|value| self.add(position, field, value, tag != field.tag));
                     added.map_err(|stop| stop.within(message, field, start))?
                 }
+                None if let Some(skips) = message.skips
+                    && self.skip_fields(skips, &mut wire, start, self.depth)? =>
+                {
+                    true
+                }
                 None => {
                     let value = wire.skip(tag, &mut self.scratch.groups)?;
                     message.is_set && tag == SET_ITEM && self.add_set_item(message, value)?
@@ -298,7 +303,13 @@ impl Context<'_, '_> {
         self.plan.options.limits.check_nesting(depth)?;
         let mut wire = Wire::new(self.input, content);
         while !wire.is_empty() {
+            let start = wire.offset();
             let tag = wire.tag()?;
+            if let Some(skips) = message.skips
+                && self.skip_fields(skips, &mut wire, start, depth)?
+            {
+                continue;
+            }
             let value = wire.skip(tag, &mut self.scratch.groups)?;
             match message.field(tag) {
                 Some((_, field)) if tag == field.tag => self.check(message, field, value, depth)?,

@@ -7,6 +7,7 @@
 mod in_order;
 mod indexed;
 mod reader;
+mod skip;
 mod well_known;
 
 use std::ops::Range;
@@ -32,7 +33,17 @@ impl Plan {
     /// An error names the field and the offset in `message`, and leaves the sink as it was.
     #[inline]
     pub fn decode(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut crate::Scratch) -> Result<()> {
-        scratch.reader.decode(self, message, sink)
+        let result = scratch.reader.decode(self, 0, message, sink);
+        result.map_err(|stop| stop.0.expect("the index leaves nothing out of order"))
+    }
+
+    /// Puts [some paths](Self::with_paths) of `message` into any sink, and checks only the framing of the rest.
+    ///
+    /// It returns false, and leaves the sink as it was, if the message has a fault or is unusual, or if the plan skips
+    /// nothing. Then [decode](Self::decode) it whole.
+    #[inline]
+    pub fn decode_paths(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut crate::Scratch) -> bool {
+        self.pruned_root.is_some_and(|root| scratch.reader.decode(self, root, message, sink).is_ok())
     }
 }
 
@@ -82,32 +93,37 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     #[inline]
-    fn decode(&mut self, plan: &Plan, input: &[u8], sink: &mut impl Sink) -> Result<()> {
+    fn decode(&mut self, plan: &Plan, root: u32, input: &[u8], sink: &mut impl Sink) -> ReadResult {
         wire::check_size(&plan.options.limits, input.len())?;
         self.groups.reset(&plan.options.limits);
         if self.pause > 0 {
             self.pause -= 1;
-        } else if self.attempt::<InOrder<'_>>(plan, input, sink).is_ok() {
+        } else if self.attempt::<InOrder<'_>>(plan, root, input, sink).is_ok() {
             self.misses = 0;
             return Ok(());
         } else {
             self.pause = (1 << self.misses) - 1;
             self.misses = (self.misses + 1).min(5);
         }
-        let result = self.attempt::<Indexed>(plan, input, sink);
-        result.map_err(|stop| stop.0.expect("the index leaves nothing out of order"))
+        self.attempt::<Indexed>(plan, root, input, sink)
     }
 
     #[inline]
-    fn attempt<'a, O: Occurrences<'a>>(&mut self, plan: &'a Plan, input: &'a [u8], sink: &mut impl Sink) -> ReadResult {
+    fn attempt<'a, O: Occurrences<'a>>(
+        &mut self,
+        plan: &'a Plan,
+        root: u32,
+        input: &'a [u8],
+        sink: &mut impl Sink,
+    ) -> ReadResult {
         self.entries.clear();
         self.unknown.clear();
         self.open.clear();
         self.keys.truncate(0);
         let mark = sink.mark();
         let context = Context { plan, input, scratch: self, depth: 0 };
-        let root = Raw { bits: input.len() as u64, at: 0 };
-        let result = Reader::<_, O>::new(context, sink).root(root);
+        let content = Raw { bits: input.len() as u64, at: 0 };
+        let result = Reader::<_, O>::new(context, sink).root(root, content);
         if result.is_err() {
             sink.roll_back(mark);
         }
@@ -172,7 +188,8 @@ impl Context<'_, '_> {
 
 type ReadResult<T = ()> = Result<T, Stop>;
 
-/// Why reading stopped: a fault, or else input that needs the index. The latter is common, so it allocates nothing.
+/// Why reading stopped: a fault, or else input that needs the index or cannot be skipped. Needing the index is common,
+/// so that allocates nothing.
 struct Stop(Option<Error>);
 
 impl Stop {

@@ -22,8 +22,8 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
     }
 
     #[inline]
-    pub(super) fn root(&mut self, content: Raw) -> ReadResult {
-        self.message(&self.context.plan.messages[0], content, O::Rest::default())?;
+    pub(super) fn root(&mut self, root: u32, content: Raw) -> ReadResult {
+        self.message(&self.context.plan.messages[root as usize], content, O::Rest::default())?;
         self.check_size()
     }
 

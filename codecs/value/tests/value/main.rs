@@ -3,6 +3,8 @@
 mod datum;
 mod json;
 mod numbers;
+mod paths;
+mod random_paths;
 mod sinks;
 mod times;
 

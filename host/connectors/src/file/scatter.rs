@@ -76,7 +76,7 @@ impl Connector for FilesDestination {
     const SUMMARY: &str = "Writes each record to a file whose path is made from it.";
 
     fn usage(&self) -> Usage {
-        if self.format.usage() == Usage::NONE { self.path.text.usage() } else { Usage::TREES }
+        self.path.text.add_usage(self.format.usage())
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {

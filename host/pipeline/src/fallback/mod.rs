@@ -31,15 +31,15 @@ impl ConfiguredConnector<AnyDestination> {
     /// A destination that offers each record to `outputs` in turn, until one takes it.
     pub fn fallback(outputs: Vec<FallbackOutput>) -> Self {
         let usages = outputs.iter().flat_map(|output| {
-            output.steps.iter().map(|step| step.configured.usage).chain([output.destination.configured.usage])
+            output.steps.iter().map(|step| &step.configured.usage).chain([&output.destination.configured.usage])
         });
-        let usage = Usage::composite(usages);
+        let usage = Usage::composite(usages.cloned());
         let takes_failed = outputs.first().is_some_and(|first| first.rejects_errored)
             && outputs.iter().any(|output| !output.rejects_errored);
         let outputs = Arc::<[FallbackOutput]>::from(outputs);
         let validated = Arc::clone(&outputs);
         Self {
-            usage,
+            usage: if takes_failed { usage.reads_failures() } else { usage },
             files: outputs.iter().flat_map(|output| output.destination.configured.files.clone()).collect(),
             servers: Vec::new(),
             rate: None,

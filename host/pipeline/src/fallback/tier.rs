@@ -64,10 +64,10 @@ struct Written {
 
 impl Tier {
     pub(super) fn open(output: &FallbackOutput, is_last: bool, context: &ConnectorContext<'_>) -> Result<Self, Error> {
-        let mut needs = output.destination.configured.usage.needs(Needs::JSON);
+        let mut needs = output.destination.configured.usage.needs(Needs::NOTHING);
         let mut steps = Vec::new();
         for step in output.steps.iter().rev() {
-            let instance = step.configured.open(&context.plugin.with_needs(needs));
+            let instance = step.configured.open(&context.plugin.with_needs(needs.clone()));
             steps.insert(0, instance.map_err(|error| error.at(step.label("processor")))?);
             needs = step.configured.usage.needs(needs);
         }

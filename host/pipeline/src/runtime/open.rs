@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use schemaduct_sdk::host::Preview;
 use schemaduct_sdk::{Error, Needs};
 
 use super::Options;
@@ -32,6 +33,13 @@ pub(super) struct Opener {
 /// The route of each source, and what its first step needs.
 pub(super) type Routes = Vec<(Route, Needs)>;
 
+#[derive(Clone)]
+struct OpenedStep {
+    node: Arc<Node>,
+    /// For a decoder that gives a preview: how many steps lie before its completion, and that.
+    completion: Option<(usize, Arc<Node>)>,
+}
+
 impl Opener {
     pub(super) fn new(pipeline: Pipeline, options: &Options) -> Self {
         Self {
@@ -54,17 +62,21 @@ impl Opener {
         if sources.is_empty() || destinations.is_empty() {
             return Err(Error::config(format_args!("the pipeline {id} needs a source and a destination")));
         }
-        let (mut branches, mut needs) = (Vec::new(), Needs::JSON);
+        let (mut branches, mut needs) = (Vec::new(), Needs::NOTHING);
         for destination in destinations {
             let Component { configured, .. } = &destination.connector;
-            let (steps, first) = self.steps(&destination.steps, configured.usage.needs(Needs::JSON))?;
-            branches.push((steps, Arc::new(self.node(&destination.connector, "destination")), configured.rate));
+            let (steps, first) = self.steps(&destination.steps, &[], configured.usage.needs(Needs::NOTHING))?;
+            branches.push((
+                in_order(&steps),
+                Arc::new(self.node(&destination.connector, "destination")),
+                configured.rate,
+            ));
             needs = needs.and(first);
         }
-        let (shared, needs) = self.steps(steps, needs)?;
+        let (shared, _) = self.steps(steps, &[], needs.clone())?;
         let routes = sources.iter().map(|source| {
-            let (own, needs) = self.steps(&source.steps, needs)?;
-            let mut route = Route::new([own, shared.clone()].concat());
+            let (own, needs) = self.steps(&source.steps, steps, needs.clone())?;
+            let mut route = Route::new(in_order(&[own, shared.clone()].concat()));
             branches.iter().for_each(|(steps, destination, rate)| route.add_branch(steps, destination, *rate));
             Ok((route, needs))
         });
@@ -73,8 +85,8 @@ impl Opener {
 
     pub(super) fn sources(&self, routes: &Routes) -> Result<Vec<Box<dyn RecordSource>>, Error> {
         let sources = self.pipeline.sources.iter().zip(routes);
-        let sources = sources.map(|(Endpoint { connector, .. }, &(_, needs))| {
-            open(connector, "source", &self.context(&connector.id, needs))
+        let sources = sources.map(|(Endpoint { connector, .. }, (_, needs))| {
+            open(connector, "source", &self.context(&connector.id, needs.clone()))
         });
         sources.collect()
     }
@@ -131,20 +143,33 @@ impl Opener {
         })
     }
 
-    /// Also returns what the first of the steps needs, when `needs` is needed behind the last.
-    fn steps(&self, steps: &[Step], needs: Needs) -> Result<(Vec<Arc<Node>>, Needs), Error> {
+    /// Opens `steps`, which `later` follow, and behind those `needs` is needed. Also returns what the first one needs.
+    fn steps(&self, steps: &[Step], later: &[Step], needs: Needs) -> Result<(Vec<OpenedStep>, Needs), Error> {
+        let usages: Vec<_> = steps.iter().chain(later).map(|step| &step.processor.configured.usage).collect();
         let mut needs = vec![needs];
-        for step in steps.iter().rev() {
-            needs.insert(0, step.processor.configured.usage.needs(needs[0]));
+        for usage in usages.iter().rev() {
+            needs.insert(0, usage.needs(needs[0].clone()));
         }
-        let nodes = steps.iter().zip(&needs[1..]).map(|(Step { processor, workers }, &needs)| {
-            let node = self.node(processor, "processor");
-            let context = self.options.context.with_needs(needs);
-            let instance = processor.configured.open(&context).map_err(|error| error.at(&node.label))?;
+        let opened = steps.iter().zip(1..).map(|(step, next)| {
+            let Step { processor, workers } = step;
             let is_ordered = processor.configured.is_ordered || *workers == Some(NonZeroUsize::MIN);
-            Ok(Arc::new(Node { step: Some(OpenStep { instance: Mutex::new(instance), is_ordered }), ..node }))
+            let node = |instance| {
+                let step = Some(OpenStep { instance: Mutex::new(instance), is_ordered });
+                Arc::new(Node { step, ..self.node(processor, "processor") })
+            };
+            let (configured, context) = (&processor.configured, &self.options.context);
+            let opened = match Preview::find(&configured.usage, &usages[next..], &needs[next..]) {
+                Some(preview) => preview.open(configured, context).map(|[first, second]| OpenedStep {
+                    node: node(first),
+                    completion: Some((preview.steps, node(second))),
+                }),
+                None => configured
+                    .open(&context.with_needs(needs[next].clone()))
+                    .map(|instance| OpenedStep { node: node(instance), completion: None }),
+            };
+            opened.map_err(|error| error.at(processor.label("processor")))
         });
-        Ok((nodes.collect::<Result<_, Error>>()?, needs[0]))
+        Ok((opened.collect::<Result<_, _>>()?, needs.swap_remove(0)))
     }
 
     fn node<T>(&self, component: &Component<T>, role: &str) -> Node {
@@ -185,6 +210,17 @@ impl Opener {
         let asked_for = own.chain(steps).filter_map(|step| step.workers).filter(|workers| workers.get() > 1).max();
         asked_for.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
+}
+
+/// The nodes of `steps`, with each completion in its place.
+fn in_order(steps: &[OpenedStep]) -> Vec<Arc<Node>> {
+    let places = steps.iter().enumerate().flat_map(|(index, OpenedStep { node, completion })| {
+        let completion = completion.iter().map(move |(between, node)| ((index + between, true), node));
+        [((index, false), node)].into_iter().chain(completion)
+    });
+    let mut places: Vec<_> = places.collect();
+    places.sort_by_key(|&(place, _)| place);
+    places.into_iter().map(|(_, node)| Arc::clone(node)).collect()
 }
 
 fn open<T: ?Sized>(

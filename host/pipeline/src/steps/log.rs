@@ -36,7 +36,7 @@ impl Processor for Log {
     const SUMMARY: &str = "Logs a line for each message.";
 
     fn usage(settings: &LogSettings) -> Usage {
-        settings.message.usage()
+        settings.message.add_usage(Usage::EXACT)
     }
 
     fn is_ordered(_: &LogSettings) -> bool {

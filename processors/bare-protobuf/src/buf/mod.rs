@@ -10,6 +10,7 @@ use std::thread;
 use schemaduct_net::{Cancel, ErrorKind};
 use schemaduct_sdk::Error;
 use schemaduct_serdes::protobuf::{Options, Schema};
+use schemaduct_value::Paths;
 
 use crate::conversion::{Plans, SharedPlans};
 use reflection::Module;
@@ -25,6 +26,7 @@ pub(crate) fn follow(
     settings: &BufSettings,
     message: &str,
     options: Options,
+    paths: Paths,
 ) -> Result<(Arc<SharedPlans>, Refresh), Error> {
     let cancel = Cancel::new();
     let load = |module| Module::load(module, settings.timeout, &options.limits, &cancel);
@@ -32,7 +34,7 @@ pub(crate) fn follow(
         ErrorKind::Outage => Error::failed(format_args!("{error}; gave up waiting for it (bsr_timeout)")),
         _ => Error::config(error),
     })?;
-    let mut modules = Modules { modules, message: message.into(), options };
+    let mut modules = Modules { modules, message: message.into(), options, paths };
     let current = SharedPlans::new(modules.plans()?);
 
     let (shared, interval, stop) = (Arc::clone(&current), settings.refresh, cancel.clone());
@@ -56,6 +58,7 @@ struct Modules {
     modules: Vec<Module>,
     message: String,
     options: Options,
+    paths: Paths,
 }
 
 impl Modules {
@@ -85,7 +88,7 @@ impl Modules {
         for (index, owner) in self.modules.iter().enumerate() {
             let in_module = |error: &dyn Display| Error::config(error).at(&owner.name);
             let mut schema = compile(owner.files()).map_err(|why| in_module(&why))?;
-            if let Err(miss) = Plans::new(&schema, &self.message, self.options) {
+            if let Err(miss) = Plans::new(&schema, &self.message, self.options, &self.paths) {
                 misses.push(in_module(&miss).to_string());
                 continue;
             }
@@ -98,7 +101,7 @@ impl Modules {
                     Err(clash) => tracing::warn!("{} is left out beside {}: {clash}", other.name, owner.name),
                 }
             }
-            return Plans::new(&schema, &self.message, self.options).map_err(|why| in_module(&why));
+            return Plans::new(&schema, &self.message, self.options, &self.paths).map_err(|why| in_module(&why));
         }
         Err(Error::config(misses.join("; ")))
     }

@@ -57,7 +57,8 @@ impl Processor for FieldConvert {
         0 as numbers, and bytes are read as UTF-8. A field that is null or missing stays so.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        Usage::NONE.reads(&(&settings.field).into(), Form::Json)
+        let field = (&settings.field).into();
+        Usage::EXACT.reads(&field, Form::Json).edits(&field)
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {

@@ -2,7 +2,8 @@
 
 use schemaduct_sdk::settings::{Check, NonEmpty};
 use schemaduct_sdk::{
-    Batch, Context, Data, Editor, Error, Field, Form, Narrowing, Part, Processor, Reference, RowError, Usage, settings,
+    Batch, Context, Data, Editor, Error, Field, Narrowing, Part, Processor, Reference, Removal, RowError, Usage,
+    settings,
 };
 
 use super::reshape;
@@ -11,7 +12,11 @@ const PERMANENT: &str = "a record's position and operation cannot be removed";
 
 /// Removes fields.
 #[derive(Clone)]
-pub struct FieldExclude(Vec<(Reference, Narrowing)>);
+pub struct FieldExclude {
+    targets: Vec<(Reference, Narrowing)>,
+    /// For each part.
+    removals: [Removal; 3],
+}
 
 settings! {
     /// The settings of [`FieldExclude`].
@@ -36,8 +41,9 @@ impl Processor for FieldExclude {
         where it could not be removed.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        settings.fields.iter().fold(Usage::NONE, |usage, target| match target {
-            Reference::Field(field) => usage.reads(field, Form::Json),
+        settings.fields.iter().fold(Usage::EXACT, |usage, target| match target {
+            Reference::Field(field) => usage.removes(field),
+            Reference::Payload => usage.removes(&Part::Before.into()).removes(&Part::After.into()),
             _ => usage,
         })
     }
@@ -47,11 +53,24 @@ impl Processor for FieldExclude {
             let path = if let Reference::Field(field) = target { field.path().to_vec() } else { Vec::new() };
             (target.clone(), Narrowing::new(move |whole| whole.without(&path)))
         };
-        Ok(Self(settings.fields.iter().map(with_narrowing).collect()))
+        let fields = || {
+            settings.fields.iter().filter_map(|it| if let Reference::Field(field) = it { Some(field) } else { None })
+        };
+        Ok(Self {
+            targets: settings.fields.iter().map(with_narrowing).collect(),
+            removals: Part::ALL.map(|part| Removal::new(part, fields())),
+        })
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        batch.edit(|editor| self.0.iter_mut().try_for_each(|(target, narrowing)| remove(editor, target, narrowing)))
+        let Self { targets, removals } = self;
+        batch.edit(|editor| {
+            let is_done = removals.each_mut().map(|removal| removal.is_done(editor.row()));
+            targets.iter_mut().try_for_each(|(target, narrowing)| match target {
+                Reference::Field(Field::Data(part, _)) if is_done[*part as usize] => Ok(()),
+                _ => remove(editor, target, narrowing),
+            })
+        })
     }
 }
 

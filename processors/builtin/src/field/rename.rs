@@ -32,7 +32,13 @@ impl Processor for FieldRename {
         fails if the new name is taken.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        settings.mapping.iter().fold(Usage::NONE, |usage, Renaming(field, _)| usage.reads(field, Form::Json))
+        settings.mapping.iter().fold(Usage::EXACT, |usage, Renaming(field, name)| match field {
+            Field::Data(part, path) => {
+                let renamed = [&path[..path.len() - 1], std::slice::from_ref(name)].concat();
+                usage.reads(field, Form::Tree).edits(&Field::Data(*part, renamed))
+            }
+            Field::Metadata(_) => usage,
+        })
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {

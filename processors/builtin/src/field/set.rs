@@ -2,8 +2,8 @@
 
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{
-    Batch, Context, Data, Error, Field, Form, Operation, Output, Part, Processor, Reference, Row, RowError, Template,
-    Usage, settings,
+    Batch, Context, Data, Error, Field, Operation, Output, Part, Processor, Reference, Row, RowError, Template, Usage,
+    settings,
 };
 
 /// Sets a field to the text of a template.
@@ -37,8 +37,13 @@ impl Processor for FieldSet {
         stays one. The value is always text; `field.convert` gives it another type.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        let usage = settings.value.usage(Usage::NONE);
-        if let Reference::Field(field) = &settings.field { usage.reads(field, Form::Json) } else { usage }
+        let usage = settings.value.usage(Usage::EXACT);
+        match &settings.field {
+            // Another part stays as it is where the template looks into a tombstone.
+            Reference::Field(field @ Field::Data(Part::After, path)) if path.is_empty() => usage.removes(field),
+            Reference::Field(field) => usage.edits(field),
+            _ => usage,
+        }
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {

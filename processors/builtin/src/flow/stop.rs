@@ -32,7 +32,7 @@ impl Processor for Filter {
     const DESCRIPTION: &str = "Give it a `condition` that holds for the records to drop. They are acknowledged.";
 
     fn usage(_: &Self::Settings) -> Usage {
-        Usage::NONE
+        Usage::EXACT.filters()
     }
 
     fn open(_: &Self::Settings, _: &Context) -> Result<Self, Error> {
@@ -52,7 +52,7 @@ impl Processor for Fail {
         queue, or stop the pipeline.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        settings.message.usage(Usage::NONE)
+        settings.message.usage(Usage::EXACT)
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {

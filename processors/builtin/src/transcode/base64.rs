@@ -34,7 +34,7 @@ impl Processor for Base64Decode {
         breaks. A nested field becomes a string if the result is UTF-8, and bytes if not.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        Usage::NONE.replaces(&settings.field, Content::Raw)
+        Usage::EXACT.replaces(&settings.field, Content::Raw)
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {

@@ -52,7 +52,7 @@ impl Processor for JsonDecode {
         every digit. Blank text becomes null.";
 
     fn usage(JsonDecodeSettings { field, .. }: &Self::Settings) -> Usage {
-        Usage::NONE.replaces(&field.into(), Content::Structured).moves(field.part, field.part)
+        Usage::EXACT.replaces(&field.into(), Content::Structured).moves(field.part, field.part)
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
@@ -88,7 +88,7 @@ impl Processor for JsonEncode {
         field is nested. Raw data becomes a JSON string of its base64.";
 
     fn usage(JsonEncodeSettings { field }: &Self::Settings) -> Usage {
-        Usage::NONE.replaces(&field.into(), Content::Raw)
+        Usage::EXACT.replaces(&field.into(), Content::Raw)
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {

@@ -12,7 +12,7 @@ use crate::error::{EvalError, Result};
 use crate::run::{DELETED, Operand};
 
 pub(super) static FUNCTIONS: &[Builtin] = &[
-    builtin("content", &[], &|_, call| call.evaluator.record().content(call.heap()).map(Datum::Bytes)),
+    Builtin { reads_content: true, ..builtin("content", &[], &content) },
     Builtin { reads_document: true, ..builtin("json", &[optional("path").prepared::<Path>()], &json) },
     builtin("metadata", &[optional("key")], &metadata).with_aliases(&["meta"]),
     builtin("batch_index", &[], &|_, call| Ok(Datum::Int(call.evaluator.record().index as i64))),
@@ -40,6 +40,10 @@ impl Prepare for Variable {
         let value = std::env::var_os(name).map(|value| value.into_string()).transpose();
         value.map(Self).map_err(|_| EvalError::new(format_args!("the variable {} is not UTF-8", excerpt(name))))
     }
+}
+
+fn content<'a>(_: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {
+    call.evaluator.record().content(call.heap()).map(Datum::Bytes)
 }
 
 fn json<'a>(_: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {

@@ -18,6 +18,7 @@ use std::any::Any;
 use schemaduct_value::Datum;
 
 pub(crate) use call::Call;
+pub(crate) use objects::Path;
 
 use crate::error::{EvalError, Result};
 
@@ -25,7 +26,9 @@ pub(crate) struct Builtin {
     pub(crate) name: &'static str,
     pub(crate) aliases: &'static [&'static str],
     pub(crate) parameters: &'static [Parameter],
+    /// Whether it gives the input, or what lies at the path that is its first argument.
     pub(crate) reads_document: bool,
+    pub(crate) reads_content: bool,
     pub(crate) is_ordered: bool,
     pub(crate) reads_failure: bool,
     method: &'static dyn Method,
@@ -100,6 +103,7 @@ where
         aliases: &[],
         parameters,
         reads_document: false,
+        reads_content: false,
         is_ordered: false,
         reads_failure: false,
         method,

@@ -26,7 +26,7 @@ pub(super) static METHODS: &[Builtin] = &[
 ];
 
 /// Keys with dots between them, in which `~1` is a dot and `~0` a tilde.
-pub(super) struct Path(pub(super) Vec<Key>);
+pub(crate) struct Path(pub(crate) Vec<Key>);
 
 /// What two values under one key become, unless both are objects.
 type OnConflict = for<'a> fn(Datum<'a>, Datum<'a>, &Heap<'a>) -> Result<Datum<'a>>;

@@ -58,6 +58,12 @@ impl<'a> RunState<'a> {
             depth: Cell::new(0),
         }))
     }
+
+    /// Makes `document` the input, in place of the payload.
+    #[inline]
+    pub(super) fn set_input(&self, document: &'a Datum<'a>) {
+        self.input.set(Some(document));
+    }
 }
 
 /// What builtins use.

@@ -106,6 +106,25 @@ impl Runner {
         Ok(())
     }
 
+    /// Whether `query` gives true with `document` as `this` and the metadata of `row`. Any value but a bool is an error.
+    ///
+    /// `document` needs to have only the query's [paths](Mapping::paths).
+    pub fn holds(&mut self, query: &Mapping, row: Row<'_>, document: &Datum<'_>) -> Result<bool, RowError> {
+        self.reset();
+        let heap = Heap::new(&self.arena, &self.limits);
+        let run = RunState::new(&query.0, InputRecord::new(Some(&row), 0), InitialRoot::Empty, &heap)?;
+        run.set_input(document);
+        Ok(Evaluator::main(&heap, &run)?.run(&query.0.main)?.bool()?)
+    }
+
+    #[inline]
+    fn reset(&mut self) {
+        if self.arena.allocated_bytes() > MAX_RETAINED_BYTES {
+            *self = Self::new(self.limits);
+        }
+        self.arena.reset();
+    }
+
     fn rewrite(&mut self, mapping: &Mapping, start: InitialRoot, batch: &mut Batch, form: Form) -> Result<(), Error> {
         let (mut origin, mut index) = (usize::MAX, 0);
         batch.rewrite(&Part::After.into(), |_, editor, out| {
@@ -130,10 +149,7 @@ impl Runner {
         tree_arena: Option<&'t Arena>,
         out: &mut Vec<u8>,
     ) -> Result<Option<Effects<'_, 't>>> {
-        if self.arena.allocated_bytes() > MAX_RETAINED_BYTES {
-            *self = Self::new(self.limits);
-        }
-        self.arena.reset();
+        self.reset();
         let heap = Heap::new(&self.arena, &self.limits);
         let run = RunState::new(program, record, start, &heap)?;
         let evaluator = Evaluator::main(&heap, &run)?;

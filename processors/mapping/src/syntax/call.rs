@@ -38,7 +38,6 @@ impl Parser<'_> {
     }
 
     fn call(&mut self, builtin: &'static Builtin, location: Location) -> Parsed<CallSite> {
-        self.reads_document |= builtin.reads_document;
         self.reads_failure |= builtin.reads_failure;
         self.is_ordered |= builtin.is_ordered;
         let mut arguments: Vec<_> = builtin.parameters.iter().map(|_| None).collect();

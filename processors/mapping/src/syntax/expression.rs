@@ -123,8 +123,7 @@ impl Parser<'_> {
         })
     }
 
-    fn this(&mut self) -> Base {
-        self.reads_document |= self.scope.this.is_none();
+    fn this(&self) -> Base {
         self.scope.this.map_or(Base::Input, Base::Slot)
     }
 

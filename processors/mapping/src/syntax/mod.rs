@@ -22,7 +22,6 @@ const MAX_NESTING: usize = 64;
 pub(crate) struct Program {
     pub(crate) main: Body,
     pub(crate) maps: Vec<(String, Body)>,
-    pub(crate) reads_document: bool,
     pub(crate) reads_failure: bool,
     pub(crate) is_ordered: bool,
 }
@@ -128,7 +127,6 @@ struct Parser<'s> {
     maps: Vec<(String, Body)>,
     /// The maps that are applied by a constant name. They may be defined later.
     applied: Vec<(String, Location)>,
-    reads_document: bool,
     reads_failure: bool,
     is_ordered: bool,
 }
@@ -152,25 +150,18 @@ impl<'s> Parser<'s> {
             depth: 0,
             maps: Vec::new(),
             applied: Vec::new(),
-            reads_document: false,
             reads_failure: false,
             is_ordered: false,
         }
     }
 
     fn finish(self, statements: Vec<Statement>) -> Parsed<Program> {
-        let Self { maps, reads_document, reads_failure, is_ordered, .. } = self;
+        let Self { maps, reads_failure, is_ordered, .. } = self;
         let known = || maps.iter().map(|(name, _)| name.as_str());
         if let Some((name, location)) = self.applied.iter().find(|(name, _)| known().all(|other| other != name)) {
             return Err(location.error(unknown_name("map", name, known())));
         }
-        Ok(Program {
-            main: Body { statements, slots: self.scope.slots },
-            maps,
-            reads_document,
-            reads_failure,
-            is_ordered,
-        })
+        Ok(Program { main: Body { statements, slots: self.scope.slots }, maps, reads_failure, is_ordered })
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {

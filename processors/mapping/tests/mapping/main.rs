@@ -2,6 +2,7 @@
 
 mod language;
 mod limits;
+mod paths;
 mod records;
 mod typed;
 

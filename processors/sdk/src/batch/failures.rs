@@ -34,7 +34,7 @@ impl Batch {
     }
 
     /// Gives the flagged rows their state. Those in parts that were postponed since have not been handled yet.
-    fn settle(&mut self, postponed: usize, handled: fn(u32) -> State) {
+    pub(super) fn settle(&mut self, postponed: usize, handled: fn(u32) -> State) {
         let unhandled = self.postponed.iter_mut().skip(postponed).flat_map(|rows| &mut rows.entries);
         let rows = self.entries.iter_mut().map(|entry| (entry, handled));
         for (entry, state) in rows.chain(unhandled.map(|entry| (entry, State::Failed as fn(u32) -> State))) {

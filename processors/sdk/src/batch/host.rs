@@ -2,6 +2,7 @@
 
 use super::store::{Entry, Loaded, State, narrow};
 use super::{Batch, Failure, Message, Postponed, Row, RunningStep};
+pub use crate::usage::Preview;
 use crate::{Context, Data, Error, Part, RowError};
 
 /// The calls with which a host runs steps on a [`Batch`], takes it in parts, and copies it for branches.

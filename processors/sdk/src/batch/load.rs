@@ -248,6 +248,7 @@ impl Loader<'_> {
             last_edit: 0,
             state: State::Live,
             operation: message.operation,
+            previews: [false; 3],
         };
         let headers = Extent::from(self.first_header..self.store.headers.len());
         self.first_header = self.store.headers.len();

@@ -11,6 +11,7 @@ pub mod host;
 mod load;
 mod metadata;
 mod opencdc;
+mod previews;
 mod rewrite;
 mod row;
 mod schemas;

@@ -47,6 +47,8 @@ pub(super) struct Entry {
     pub(super) last_edit: u32,
     pub(super) state: State,
     pub(super) operation: Operation,
+    /// The parts that hold only a [preview](super::previews).
+    pub(super) previews: [bool; 3],
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +63,7 @@ pub(super) enum State {
 }
 
 /// Where the data of one part is. Buffer 0 is the input, and the outputs follow.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Slot {
     Absent,
     Number,
@@ -78,7 +80,7 @@ pub(super) enum Slot {
 }
 
 /// A range in half the space.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Extent {
     start: u32,
     end: u32,

@@ -44,8 +44,8 @@ enum Input<'a> {
 impl FrameEncoder {
     /// What an encoder needs and leaves. It asks for a tree, since JSON text would lose the types of decoded values.
     pub fn usage(field: &Field, subject: Option<&Template>) -> Usage {
-        let usage = Usage::NONE.replaces(field, Content::Raw).reads(field, Form::Tree);
-        subject.map_or(usage, |subject| subject.usage(usage))
+        let usage = Usage::EXACT.replaces(field, Content::Raw).reads(field, Form::Tree);
+        subject.into_iter().fold(usage, |usage, subject| subject.usage(usage))
     }
 
     /// Checks a schema file, if the resolver has one. A subject is looked up at its first record.

@@ -8,6 +8,7 @@ mod avro;
 #[cfg(feature = "avro")]
 mod avro_files;
 mod decoder;
+mod decoding;
 mod encoder;
 mod files;
 mod settings;
@@ -17,7 +18,8 @@ mod wire;
 pub use avro::UnionForm;
 #[cfg(feature = "avro")]
 pub use avro_files::{parse_avro_files, read_avro_files};
-pub use decoder::{FrameDecoder, decode_message, pass_tombstone};
+pub use decoder::{FrameDecoder, pass_tombstone};
+pub use decoding::Decoding;
 pub use encoder::FrameEncoder;
 pub use files::{read_schema_text, schema_file_error};
 pub use schemaduct_serdes::wire::Side;
@@ -29,8 +31,15 @@ use crate::{Field, Part};
 /// The side of a Kafka record that `field` is, if it is a whole one. Only those can have their schema in headers.
 pub fn side_of(field: &Field) -> Option<Side> {
     match field {
-        Field::Data(Part::Key, path) if path.is_empty() => Some(Side::Key),
-        Field::Data(Part::After, path) if path.is_empty() => Some(Side::Value),
+        Field::Data(part, path) if path.is_empty() => side_of_part(*part),
         _ => None,
+    }
+}
+
+pub(crate) fn side_of_part(part: Part) -> Option<Side> {
+    match part {
+        Part::Key => Some(Side::Key),
+        Part::After => Some(Side::Value),
+        Part::Before => None,
     }
 }

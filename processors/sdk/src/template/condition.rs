@@ -2,7 +2,7 @@
 
 use super::Template;
 use crate::settings::Scalar;
-use crate::{Part, Row, RowError, Usage};
+use crate::{Row, RowError, Usage};
 
 /// A processor's `condition`: a [`Template`] that prints `true` or `false`.
 ///
@@ -13,7 +13,7 @@ pub struct Condition(Template);
 impl Condition {
     /// The usage of a step with this condition, when `usage` is that of the step alone.
     pub fn usage(&self, usage: Usage) -> Usage {
-        Part::ALL.into_iter().fold(self.0.usage(usage), |usage, part| usage.moves(part, part))
+        self.0.usage(usage).for_some_rows()
     }
 
     /// `text` is a buffer for what the template prints.

@@ -44,7 +44,7 @@ fn needs_pass_through_a_step_that_may_not_replace_the_data() {
     let after = field(".Payload.After");
     let encoder = Usage::NONE.replaces(&after, Content::Raw);
     assert_eq!(encoder.needs(Needs::TREES).form(&after), Form::Json);
-    assert_eq!(Condition::parse("true").unwrap().usage(encoder).needs(Needs::TREES).form(&after), Form::Tree);
+    assert_eq!(Condition::parse("true").unwrap().usage(encoder.clone()).needs(Needs::TREES).form(&after), Form::Tree);
     let before_as_tree = Usage::NONE.reads(&Part::Before.into(), Form::Tree).needs(Needs::JSON);
     assert_eq!(encoder.moves(Part::After, Part::Before).needs(before_as_tree).form(&after), Form::Tree);
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destination, Upstream};
 use schemaduct_sdk::keys::COLLECTION;
 use schemaduct_sdk::settings::{ByteSize, Check, Parameter, Reader, Setting};
-use schemaduct_sdk::{Error, Template, Usage, choice, settings};
+use schemaduct_sdk::{Error, Form, Part, Template, Usage, choice, settings};
 
 use super::{KafkaConnection, Topic};
 use crate::RecordFormat;
@@ -110,8 +110,8 @@ impl Connector for KafkaDestination {
         headers and timestamp, and an absent payload is a tombstone.";
 
     fn usage(&self) -> Usage {
-        let usage = self.format.record.usage();
-        self.topic.as_ref().map_or(usage, |topic| topic.usage(usage))
+        let usage = self.format.record.usage().reads(&Part::Key.into(), Form::Json);
+        self.topic.iter().fold(usage, |usage, topic| topic.usage(usage))
     }
 
     fn validate(&self, upstream: &Upstream<'_>) -> Vec<String> {

@@ -1,0 +1,160 @@
+//! Adds to a plan a second way through the message, which reads some paths and skips the rest.
+
+use foldhash::{HashMap, HashSet};
+use schemaduct_value::{NameIndex, Paths};
+
+use super::build::{by_number, expect};
+use super::{Field, FieldType, Message, Plan, Repetition};
+use crate::wire::{self, DELIMITED, FIXED32, FIXED64, START_GROUP, VARINT};
+
+/// How to pass over the fields of one message.
+#[derive(Debug)]
+pub(crate) struct Skips {
+    /// The message with all its fields.
+    whole: u32,
+    /// The message with only the fields that are read, unless none is.
+    pruned: Option<u32>,
+    /// Whether the fields that the schema lacks are read.
+    keeps_unknown: bool,
+    /// What [`Self::find`] says of each of the low tags.
+    pub(crate) by_tag: Box<[Skip]>,
+}
+
+/// How to pass over the value under one tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Skip {
+    Varint,
+    Fixed64,
+    Fixed32,
+    /// A length, and content that has no framing of its own.
+    Bytes,
+    /// A message, by its index in [`Plan::skips`].
+    Message(u32),
+    /// The same between two tags. An unknown group has no message.
+    Group(Option<u32>),
+    /// A list of values of this wire type.
+    Packed(u32),
+    /// The value is to be read, or the tag is not valid.
+    Stop,
+}
+
+impl Plan {
+    /// Prepares [`Self::decode_paths`] to build at least `paths`, and to skip as much of the rest as it can.
+    #[must_use]
+    pub fn with_paths(mut self, paths: &Paths) -> Self {
+        if paths.is_all() || self.is_for_columns() {
+            return self;
+        }
+        self.skips = (0..self.messages.len() as u32).map(|whole| Skips::new(&self, whole, None, false)).collect();
+        let mut pruner = Pruner { plan: self, indexes: HashMap::default(), is_exact: true };
+        let root = pruner.message(0, paths);
+        Self { pruned_root: (root != 0).then_some(root), is_exact: pruner.is_exact, ..pruner.plan }
+    }
+
+    /// Whether [`Self::decode_paths`] leaves out all that is not among its paths, which go into nothing but messages.
+    pub fn has_exact_paths(&self) -> bool {
+        self.is_exact
+    }
+}
+
+impl Skips {
+    fn new(plan: &Plan, whole: u32, pruned: Option<u32>, keeps_unknown: bool) -> Self {
+        let skips = Self { whole, pruned, keeps_unknown, by_tag: [].into() };
+        let tags = 0..wire::tag(plan.messages[whole as usize].by_number.len() as u32, 0);
+        Self { by_tag: tags.map(|tag| skips.find(plan, tag)).collect(), ..skips }
+    }
+
+    /// What to do at `tag`.
+    #[inline(never)]
+    pub(crate) fn find(&self, plan: &Plan, tag: u32) -> Skip {
+        let field_of = |message: u32| plan.messages[message as usize].field(tag).map(|(_, field)| field);
+        let field = field_of(self.whole);
+        let is_read = if field.is_some() { self.pruned.and_then(field_of).is_some() } else { self.keeps_unknown };
+        let message =
+            field.and_then(|field| if let FieldType::Message(index) = field.kind { Some(index) } else { None });
+        match wire::wire_type(tag) {
+            _ if is_read || wire::number(tag) == 0 => Skip::Stop,
+            VARINT => Skip::Varint,
+            FIXED64 => Skip::Fixed64,
+            FIXED32 => Skip::Fixed32,
+            START_GROUP => Skip::Group(message),
+            DELIMITED => match field {
+                Some(field) if field.tag != tag => Skip::Packed(wire::wire_type(field.tag)),
+                _ => message.map_or(Skip::Bytes, Skip::Message),
+            },
+            _ => Skip::Stop,
+        }
+    }
+}
+
+struct Pruner {
+    plan: Plan,
+    /// The pruned messages, by the whole one and the paths.
+    indexes: HashMap<(u32, *const Paths), u32>,
+    is_exact: bool,
+}
+
+impl Pruner {
+    /// The index of the message that reads `paths` of the one at `whole`.
+    fn message(&mut self, whole: u32, paths: &Paths) -> u32 {
+        let (message, key) = (&self.plan.messages[whole as usize], (whole, std::ptr::from_ref(paths)));
+        if !message.form.has_members() || message.is_set {
+            self.is_exact = false;
+            return whole;
+        } else if let Some(&index) = self.indexes.get(&key) {
+            return index;
+        }
+        let unknown = paths.member(self.plan.labels.unknown.text());
+        self.is_exact &= unknown.is_none_or(Paths::is_all);
+        let keeps_unknown = unknown.is_some() && self.plan.options.keeps_unknown_fields();
+        let (name, form, oneofs) = (message.name.clone(), message.form, message.oneofs.clone());
+        let mut fields = self.fields(whole, paths, keeps_unknown);
+
+        let (index, skips) = (self.plan.messages.len() as u32, self.plan.skips.len() as u32);
+        self.plan.messages.push(Message {
+            name,
+            form,
+            by_number: by_number(&fields),
+            expected: expect(&mut fields),
+            fields,
+            oneofs,
+            skips: Some(skips),
+            // These are for the writer, and for what is never pruned.
+            by_name: NameIndex::default(),
+            required: 0,
+            is_set: false,
+            twin: None,
+        });
+        self.plan.skips.push(Skips::new(&self.plan, whole, Some(index), keeps_unknown));
+        self.indexes.insert(key, index);
+        index
+    }
+
+    /// The fields that `paths` name, and those that bear on them. Lists and maps are read whole.
+    fn fields(&mut self, whole: u32, paths: &Paths, keeps_unknown: bool) -> Vec<Field> {
+        static NO_MEMBERS: Paths = Paths::NONE;
+        let (plan, wanted) = (&self.plan, |field: &Field| paths.member(field.label().text()));
+        let all = &plan.messages[whole as usize].fields;
+        // A later member of a oneof replaces an earlier one.
+        let oneofs: HashSet<_> = all.iter().filter_map(|field| wanted(field).and(field.oneof)).collect();
+        let is_rival = |field: &Field| field.oneof.is_some_and(|oneof| oneofs.contains(&oneof));
+        // A number that a closed enum does not declare is an unknown field.
+        let may_be_unknown = |field: &Field| {
+            let value = if field.repetition == Repetition::Map { plan.entry_of(field).1[1] } else { field };
+            keeps_unknown && plan.closed_enum(value.kind).is_some()
+        };
+        let is_kept = |field: &&Field| wanted(field).is_some() || is_rival(field) || may_be_unknown(field);
+        let mut fields: Vec<_> = all.iter().filter(is_kept).cloned().collect();
+        for field in &mut fields {
+            self.is_exact &= wanted(field).is_some();
+            match (wanted(field).unwrap_or(&NO_MEMBERS), field.repetition, field.kind) {
+                (paths, ..) if paths.is_all() => {}
+                (paths, Repetition::Single, FieldType::Message(inner)) => {
+                    field.kind = FieldType::Message(self.message(inner, paths));
+                }
+                _ => self.is_exact = false,
+            }
+        }
+        fields
+    }
+}
