@@ -33,7 +33,9 @@ class Broker:
         settings: Mapping[str, object] | None = None,
         users: Sequence[str] = (),
     ) -> None:
-        self.java = [*JAVA, "-cp", class_path]
+        # Kafka reads an issuer's keys only from a place that the JVM allows.
+        keys = (settings or {}).get("sasl.oauthbearer.jwks.endpoint.url", "")
+        self.java = [*JAVA, f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys}", "-cp", class_path]
         self.log, self.properties = folder / "broker.log", folder / "broker.properties"
         with ExitStack() as held:
             self.addresses = {

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 
 from clients import PAYLOAD, Run, drain, eventually, file, pipeline
 from confluent_kafka import Consumer, TopicPartition
@@ -30,6 +31,38 @@ def test_start_at_a_time(cluster, tmp_path):
         tmp_path, [pipeline(cluster.source(topic, groupID=s, start=s), file(tmp_path / s, **PAYLOAD)) for s in starts]
     )
     assert {start: numbers(tmp_path / start) for start in starts} == starts
+
+
+def test_a_period_is_right_where_timestamps_fall(cluster, tmp_path):
+    topic, now = cluster.topic(2), int(time.time())
+    minutes_old = [300, 30, 200, 90, 5, 400, 100, 20, 500]
+    messages = [{"value": b"%d" % age, "timestamp": (now - age * 60) * 1000, "partition": 0} for age in minutes_old]
+    cluster.send(topic, [*messages, {"value": b"600", "timestamp": (now - 36_000) * 1000, "partition": 1}])
+    cases = [
+        ({"since": "1h"}, [30, 5, 20]),
+        ({"since": "4h", "until": "1h"}, [200, 90, 100]),
+        ({"since": "1h", "start": "-2"}, [5, 20]),
+        ({"since": "1h", "start": "-9"}, [30, 5, 20]),
+        ({"since": "1m"}, []),
+    ]
+    sources = [cluster.source(topic, groupID="", joinGroup=False, **settings) for settings, _ in cases]
+    drain(tmp_path, [pipeline(source, file(tmp_path / f"{n}.out", **PAYLOAD)) for n, source in enumerate(sources)])
+    for n, (settings, expected) in enumerate(cases):
+        assert sorted(numbers(tmp_path / f"{n}.out")) == sorted(expected), settings
+
+
+def test_a_group_reads_the_new_topics_of_its_pattern_whole(cluster, tmp_path):
+    cluster.send(cluster.topic(name="shop.old"), numbered([0]))
+    pipelines = [pipeline(cluster.source(r"^shop\.", start="latest"), file(tmp_path / "out", **PAYLOAD))]
+    drain(tmp_path, pipelines)
+    cluster.send(cluster.topic(name="shop.between"), numbered([1]))
+    with Run(tmp_path, pipelines) as run:
+        run.wait_for_log("reading 2 of 2 partitions")
+        cluster.send(cluster.topic(name="shop.during"), numbered([2]))
+        cluster.admin.delete_topics(["shop.old"])["shop.old"].result()
+        eventually(lambda: 2 in numbers(tmp_path / "out"))
+        run.stop()
+    assert numbers(tmp_path / "out") == [1, 2]
 
 
 def test_a_drain_ends_behind_transactions_and_deleted_messages(cluster, tmp_path):
