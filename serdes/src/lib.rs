@@ -5,7 +5,7 @@
 //! makes a frame of any [`Source`](schemaduct_value::Source). Plans are compiled once and shared between threads. Each
 //! thread has its own scratch space, so a record costs no lock and no allocation.
 //!
-//! Each format is a cargo feature: `avro` and `protobuf`.
+//! Each format is a cargo feature: `avro`, `json-schema` and `protobuf`.
 //!
 //! ```
 //! # #[cfg(feature = "avro")] {
@@ -31,7 +31,7 @@
 //! ```
 
 // With no format there is no plan, and only the handle and the frames are of use.
-#![cfg_attr(not(any(feature = "avro", feature = "protobuf")), allow(unused, clippy::ptr_arg))]
+#![cfg_attr(not(any(feature = "avro", feature = "json-schema", feature = "protobuf")), allow(unused, clippy::ptr_arg))]
 
 mod cache;
 mod decode;
@@ -53,6 +53,8 @@ pub use schema::protobuf_schema;
 pub use schema::{ParsedSchema, SchemaOrigin};
 #[cfg(feature = "avro")]
 pub use schemaduct_avro as avro;
+#[cfg(feature = "json-schema")]
+pub use schemaduct_json_schema as json_schema;
 #[cfg(feature = "protobuf")]
 pub use schemaduct_protobuf as protobuf;
 
@@ -61,6 +63,8 @@ pub use schemaduct_protobuf as protobuf;
 pub struct Scratch {
     #[cfg(feature = "avro")]
     avro: avro::Scratch,
+    #[cfg(feature = "json-schema")]
+    json_schema: json_schema::Scratch,
     #[cfg(feature = "protobuf")]
     protobuf: protobuf::Scratch,
     deflater: wire::Deflater,

@@ -5,6 +5,8 @@ use schemaduct_value::{Error, Limits, Paths, Result};
 
 #[cfg(feature = "avro")]
 use crate::avro;
+#[cfg(feature = "json-schema")]
+use crate::json_schema;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
 use crate::schema::wrong_format;
@@ -24,6 +26,9 @@ pub struct DecodeOptions {
     pub protobuf: Option<protobuf::Options>,
     /// The paths that [`DecodePlan::decode_paths`](crate::DecodePlan::decode_paths) builds. The default is all.
     pub paths: Paths,
+    /// For JSON Schema.
+    #[cfg(feature = "json-schema")]
+    pub json_schema: Option<json_schema::Options>,
     /// Whether to read frames whose schema has rules that a consumer should apply, such as field encryption. Rules are
     /// never applied, so by default they are refused.
     pub ignore_rules: bool,
@@ -40,6 +45,9 @@ pub struct EncodeOptions {
     /// For Protobuf.
     #[cfg(feature = "protobuf")]
     pub protobuf: Option<protobuf::Options>,
+    /// For JSON Schema.
+    #[cfg(feature = "json-schema")]
+    pub json_schema: Option<json_schema::Options>,
     /// How frames name their schemas.
     pub wire: WireFormat,
     /// Where they do.
@@ -47,13 +55,15 @@ pub struct EncodeOptions {
 }
 
 impl DecodeOptions {
-    /// Accepts every format, as Confluent's serializers write it, and loses nothing.
+    /// Accepts every format, as Confluent's serializers write it, and loses nothing. JSON is not validated.
     pub fn new(limits: Limits) -> Self {
         Self {
             #[cfg(feature = "avro")]
             avro: Some(avro::DecodeOptions { bare_root_bytes: true, limits, ..Default::default() }),
             #[cfg(feature = "protobuf")]
             protobuf: Some(protobuf::Options { limits, ..Default::default() }),
+            #[cfg(feature = "json-schema")]
+            json_schema: Some(json_schema::Options { limits, ..Default::default() }),
             ..Self::default()
         }
     }
@@ -70,24 +80,34 @@ impl DecodeOptions {
         Self { protobuf: Some(options), ..Self::default() }
     }
 
+    /// Accepts only JSON Schema.
+    #[cfg(feature = "json-schema")]
+    pub fn json_schema(options: json_schema::Options) -> Self {
+        Self { json_schema: Some(options), ..Self::default() }
+    }
+
     pub(crate) fn accepted(&self) -> Accepted {
         Accepted::of([
             #[cfg(feature = "avro")]
             self.avro.map(|options| (Format::Avro, options.limits)),
             #[cfg(feature = "protobuf")]
             self.protobuf.map(|options| (Format::Protobuf, options.limits)),
+            #[cfg(feature = "json-schema")]
+            self.json_schema.map(|options| (Format::Json, options.limits)),
         ])
     }
 }
 
 impl EncodeOptions {
-    /// Accepts every format, as Confluent's serializers write it, and drops nothing.
+    /// Accepts every format, as Confluent's serializers write it, and drops nothing. JSON is validated.
     pub fn new(limits: Limits) -> Self {
         Self {
             #[cfg(feature = "avro")]
             avro: Some(avro::EncodeOptions { bare_root_bytes: true, limits, ..Default::default() }),
             #[cfg(feature = "protobuf")]
             protobuf: Some(protobuf::Options { limits, ..Default::default() }),
+            #[cfg(feature = "json-schema")]
+            json_schema: Some(json_schema::Options { validate: true, drop_unknown: false, limits }),
             ..Self::default()
         }
     }
@@ -104,12 +124,20 @@ impl EncodeOptions {
         Self { protobuf: Some(options), ..Self::default() }
     }
 
+    /// Accepts only JSON Schema.
+    #[cfg(feature = "json-schema")]
+    pub fn json_schema(options: json_schema::Options) -> Self {
+        Self { json_schema: Some(options), ..Self::default() }
+    }
+
     pub(crate) fn accepted(&self) -> Accepted {
         Accepted::of([
             #[cfg(feature = "avro")]
             self.avro.map(|options| (Format::Avro, options.limits)),
             #[cfg(feature = "protobuf")]
             self.protobuf.map(|options| (Format::Protobuf, options.limits)),
+            #[cfg(feature = "json-schema")]
+            self.json_schema.map(|options| (Format::Json, options.limits)),
         ])
     }
 }

@@ -7,6 +7,8 @@ use schemaduct_value::{Error, Limits, Result};
 
 #[cfg(feature = "avro")]
 use crate::avro;
+#[cfg(feature = "json-schema")]
+use crate::json_schema;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
 use crate::wire::{Selector, WireFormat};
@@ -31,6 +33,9 @@ pub enum ParsedSchema {
     /// A Protobuf file with its imports, and one of their messages.
     #[cfg(feature = "protobuf")]
     Protobuf(Arc<protobuf::Schema>, prost_reflect::MessageDescriptor),
+    /// A JSON Schema. It may fail its [check](json_schema::Schema::check), since reading needs none.
+    #[cfg(feature = "json-schema")]
+    JsonSchema(json_schema::Schema),
 }
 
 impl SchemaOrigin {
@@ -53,10 +58,14 @@ impl SchemaOrigin {
                 let message = self.message.as_ref().map_or_else(|| file.default_message(), |name| file.message(name));
                 Ok(ParsedSchema::Protobuf(file.into(), message.map_err(Error::schema)?))
             }
+            #[cfg(feature = "json-schema")]
+            Format::Json => json_schema::Schema::parse_leniently(&self.text.root.text, self.text.references(), limits)
+                .map(ParsedSchema::JsonSchema),
             #[cfg(not(feature = "avro"))]
             Format::Avro => Err(wrong_format(Format::Avro, SUPPORTED)),
             #[cfg(not(feature = "protobuf"))]
             Format::Protobuf => Err(wrong_format(Format::Protobuf, SUPPORTED)),
+            #[cfg(not(feature = "json-schema"))]
             Format::Json => Err(wrong_format(Format::Json, SUPPORTED)),
         }
     }
@@ -76,11 +85,14 @@ impl ParsedSchema {
 }
 
 /// The formats of this build.
+#[allow(dead_code, reason = "a build that has them all refuses none")]
 const SUPPORTED: &[Format] = &[
     #[cfg(feature = "avro")]
     Format::Avro,
     #[cfg(feature = "protobuf")]
     Format::Protobuf,
+    #[cfg(feature = "json-schema")]
+    Format::Json,
 ];
 
 /// Compiles a Protobuf file with its references.

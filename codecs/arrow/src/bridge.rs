@@ -8,7 +8,7 @@ use schemaduct_serdes::wire::{Framer, WireFormat};
 use schemaduct_serdes::{ParsedSchema, Scratch};
 use schemaduct_value::{self as value, Limits};
 
-use crate::{AvroRowBridge, Columns, ProtobufRowBridge, Result, RowError};
+use crate::{AvroRowBridge, Columns, JsonSchemaRowBridge, ProtobufRowBridge, Result, RowError};
 
 /// Converts between the messages of one type and batches with a row for each.
 pub trait RowBridge: Send {
@@ -66,6 +66,7 @@ pub fn row_bridge(schema: &ParsedSchema, options: Options) -> value::Result<Box<
     Ok(match schema {
         ParsedSchema::Avro(schema) => Box::new(AvroRowBridge::new(schema, options)?),
         ParsedSchema::Protobuf(file, message) => Box::new(ProtobufRowBridge::new(file, message, options)?),
+        ParsedSchema::JsonSchema(schema) => Box::new(JsonSchemaRowBridge::new(schema, options)?),
     })
 }
 
@@ -80,6 +81,8 @@ pub struct Options {
     pub pad_empty_structs: bool,
     /// Takes an Avro root of type `bytes` to have no length, as Confluent's serializers write it.
     pub bare_root_bytes: bool,
+    /// Refuses a row whose message would break its JSON Schema.
+    pub validate: bool,
     /// How frames name their schemas.
     pub wire: WireFormat,
     /// The bounds on a message and on its row.

@@ -13,12 +13,14 @@ use schemaduct_value as value;
 
 use crate::envelope::without_failed;
 use crate::{AvroRowBridge, Decoded, Envelope, EnvelopeBuilder, Options, ProtobufRowBridge, Record, Records};
-use crate::{Result, Row, RowBridge, RowError, Writer};
+use crate::{JsonSchemaRowBridge, Result, Row, RowBridge, RowError, Writer};
 
 /// A [`RowCodec`] for registry-framed Protobuf.
 pub type ProtobufBatchCodec = RowCodec<ProtobufRowBridge>;
 /// A [`RowCodec`] for registry-framed Avro.
 pub type AvroBatchCodec = RowCodec<AvroRowBridge>;
+/// A [`RowCodec`] for registry-framed JSON.
+pub type JsonSchemaBatchCodec = RowCodec<JsonSchemaRowBridge>;
 
 /// Converts between Kafka records and a batch with a row for each. The columns never change: a record of another
 /// version of the schema is read as the codec's own.
@@ -57,6 +59,15 @@ impl AvroBatchCodec {
                 .into(),
             Some(framing),
         ))
+    }
+}
+
+impl JsonSchemaBatchCodec {
+    /// The codec for the registry's schema `id`.
+    pub fn new(schemas: Arc<dyn SchemaSource>, id: SchemaId, options: Options) -> Result<Self> {
+        let (framing, parsed) = Framing::new(schemas, id, Format::Json, None, options)?;
+        let ParsedSchema::JsonSchema(schema) = parsed else { unreachable!("its format was checked") };
+        Ok(Self::with(JsonSchemaRowBridge::new(&schema, options)?.into(), Some(framing)))
     }
 }
 

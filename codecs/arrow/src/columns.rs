@@ -7,12 +7,12 @@ use arrow_schema::{
     DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
 };
 use foldhash::HashSet;
-use schemaduct_value::types::{Implied, Language, Shape};
+use schemaduct_value::types::{Implied, Language, REST, Shape};
 use schemaduct_value::{Error, ErrorKind, Label, NameIndex, Result, TemporalKind, TemporalType, Type, Unit};
 
 use crate::{Options, TimestampUnit};
 
-/// Marks a column of JSON text in the format's own encoding: proto3 JSON, or Avro's.
+/// Marks a column of JSON text in the format's own encoding: proto3 JSON, Avro's, or that of a JSON Schema.
 pub(crate) const JSON: &str = "krabka.json";
 /// Marks a column that holds Avro records in schemaduct's JSON form, which Avro's own JSON reader would misread.
 pub(crate) const JSON_FORM: &str = "schemaduct.json";
@@ -121,6 +121,16 @@ impl Column {
     /// Whether it holds its values as JSON text.
     pub(crate) fn is_json(&self) -> bool {
         is_marked(&self.field, JSON) || is_marked(&self.field, JSON_FORM)
+    }
+
+    /// Whether a JSON Schema has declared its type.
+    pub(crate) fn has_json_schema(&self) -> bool {
+        self.value.language() == Some(Language::JsonSchema)
+    }
+
+    /// The position of its child [`REST`].
+    pub(crate) fn rest(&self) -> Option<usize> {
+        self.has_json_schema().then(|| self.positions.get(REST))?.filter(|&rest| self.children[rest].is_json())
     }
 
     /// Whether its values can have digits that are finer than its unit.
@@ -251,6 +261,7 @@ impl Builder {
             (Some(Language::Protobuf), shape) if is_recursive || *shape == Shape::Json => {
                 marked(marked(field, JSON, "true"), "krabka.proto.message", name)
             }
+            (Some(Language::JsonSchema), shape) if is_recursive || *shape == Shape::Json => marked(field, JSON, "true"),
             _ if is_recursive && self.input == Input::Messages => marked(field, JSON, "true"),
             (_, shape) if is_recursive || *shape == Shape::Json => marked(field, JSON_FORM, "true"),
             (Some(Language::Protobuf), Shape::Enum { .. }) => marked(field, PROTO_ENUM, name),

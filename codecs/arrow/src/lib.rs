@@ -1,7 +1,8 @@
-//! Protobuf and Avro messages to Arrow columns and back, with nothing built in between.
+//! Protobuf, Avro and JSON Schema messages to Arrow columns and back, with nothing built in between.
 //!
-//! A [`RowBridge`] converts bare messages of one type: [`ProtobufRowBridge`] or [`AvroRowBridge`]. A [`RowCodec`] joins
-//! one to a schema registry, and converts whole Kafka records, each of which fails alone.
+//! A [`RowBridge`] converts bare messages of one type: [`ProtobufRowBridge`], [`AvroRowBridge`] or
+//! [`JsonSchemaRowBridge`]. A [`RowCodec`] joins one to a schema registry, and converts whole Kafka records, each of
+//! which fails alone.
 //!
 //! ```
 //! use schemaduct_arrow::{Options, ProtobufRowBridge, RowBridge};
@@ -27,6 +28,7 @@ mod codec;
 mod columns;
 mod envelope;
 mod error;
+mod json_schema;
 mod protobuf;
 mod sink;
 mod source;
@@ -37,9 +39,10 @@ pub use arrow_array::RecordBatch;
 pub use arrow_schema::SchemaRef;
 pub use avro::AvroRowBridge;
 pub use bridge::{Decoded, Encoded, Options, Row, RowBridge, TimestampUnit, Writer, row_bridge};
-pub use codec::{AvroBatchCodec, ProtobufBatchCodec, RowCodec};
+pub use codec::{AvroBatchCodec, JsonSchemaBatchCodec, ProtobufBatchCodec, RowCodec};
 pub use columns::Columns;
 pub use envelope::{Envelope, EnvelopeBuilder, Header, Record, Records, SEQUENCE};
 pub use error::{Error, Result, RowError};
+pub use json_schema::JsonSchemaRowBridge;
 pub use protobuf::ProtobufRowBridge;
 pub use values::ValueBridge;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemaduct_value::types::{Implied, Shape};
 use schemaduct_value::{self as value, Decimal, Error, JsonSink, Kind, ObjectKind, Scalar, Sink, Source, Type, accept};
-use schemaduct_value::{Spelling, TemporalKind, excerpt};
+use schemaduct_value::{Span, Spelling, TemporalKind, compare_numbers, excerpt};
 
 use crate::columns::{Column, Input, VALUE};
 use crate::sink::ColumnSink;
@@ -13,9 +13,17 @@ use crate::{Columns, Decoded, Options, Result};
 /// Converts the values of one type to columns.
 pub struct ValueBridge {
     columns: Arc<Columns>,
-    is_record: bool,
+    pub(crate) is_record: bool,
     sink: ColumnSink,
     writer: ValueWriter,
+}
+
+/// Writes one row of a [`ValueBridge`].
+pub(crate) struct RowWriter<'a> {
+    root: &'a Column,
+    is_record: bool,
+    sink: &'a mut ColumnSink,
+    writer: &'a mut ValueWriter,
 }
 
 struct ValueWriter {
@@ -23,16 +31,16 @@ struct ValueWriter {
     /// For each open record, which of its fields have been given.
     given: Vec<bool>,
     bytes: Vec<u8>,
+    /// For each open record, the members that go to its [rest](Column::rest), each after a comma.
+    rest: Vec<u8>,
 }
 
 impl ValueBridge {
     /// A record gets a column for each field, and any other type the one column `value`.
     pub fn new(value_type: &Type, options: Options) -> value::Result<Self> {
-        let is_record = matches!(value_type.shape(), Shape::Record(_));
-        let wrapped = || Type::of(Shape::Null).with(&[VALUE], value_type).expect("a null gives way to a record");
-        let record = if is_record { value_type.clone() } else { wrapped() };
+        let (record, is_record) = Self::as_record(value_type);
         let columns = Arc::new(Columns::new(&record, Input::Values, options)?);
-        let writer = ValueWriter { options, given: Vec::new(), bytes: Vec::new() };
+        let writer = ValueWriter { options, given: Vec::new(), bytes: Vec::new(), rest: Vec::new() };
         Ok(Self { sink: ColumnSink::new(&columns), columns, is_record, writer })
     }
 
@@ -43,18 +51,41 @@ impl ValueBridge {
 
     /// Makes a batch of those values that are good, and lists the others.
     pub fn decode<S: Source>(&mut self, values: impl Iterator<Item = S> + Clone) -> Result<Decoded> {
+        self.fill(values, |mut source, writer| writer.write(&mut source))
+    }
+
+    /// The record whose fields are the columns of a type, and whether that is the type itself.
+    pub(crate) fn as_record(value_type: &Type) -> (Type, bool) {
+        match value_type.shape() {
+            Shape::Record(_) => (value_type.clone(), true),
+            _ => (Type::of(Shape::Null).with(&[VALUE], value_type).expect("a null gives way to a record"), false),
+        }
+    }
+
+    /// Makes a batch of the rows that `read` accepts. One that it does not write is null, or zero or empty.
+    pub(crate) fn fill<T>(
+        &mut self,
+        rows: impl Iterator<Item = T> + Clone,
+        mut read: impl FnMut(T, RowWriter<'_>) -> value::Result<()>,
+    ) -> Result<Decoded> {
         let Self { columns, is_record, sink, writer } = self;
-        sink.fill(values, |mut source, sink| {
-            let (root, mark) = (&columns.root, sink.mark());
-            writer.given.clear();
-            let written = if *is_record {
-                writer.value(root, &mut source, sink)
-            } else {
-                sink.begin_object(ObjectKind::Typed, 1);
-                writer.child(root, 0, &mut source, sink).map(|()| sink.end_object())
-            };
-            written.inspect_err(|_| sink.roll_back(mark))
-        })
+        sink.fill(rows, |row, sink| read(row, RowWriter { root: &columns.root, is_record: *is_record, sink, writer }))
+    }
+}
+
+impl RowWriter<'_> {
+    /// Makes the row of a source's value. An error leaves none.
+    pub(crate) fn write(self, source: &mut impl Source) -> value::Result<()> {
+        let (mark, Self { root, is_record, sink, writer }) = (self.sink.mark(), self);
+        writer.given.clear();
+        writer.rest.clear();
+        let written = if is_record {
+            writer.value(root, source, sink)
+        } else {
+            sink.begin_object(ObjectKind::Typed, 1);
+            writer.child(root, 0, source, sink).map(|()| sink.end_object())
+        };
+        written.inspect_err(|_| sink.roll_back(mark))
     }
 }
 
@@ -71,6 +102,9 @@ impl ValueWriter {
         }
         let bytes = &mut self.bytes;
         bytes.clear();
+        if column.has_json_schema() && !column.is_json() {
+            check_json_kind(shape, source)?;
+        }
         let scalar = match *shape {
             _ if column.is_json() => {
                 value::transfer(source, &mut JsonSink::new(bytes), &self.options.limits)?;
@@ -87,6 +121,7 @@ impl ValueWriter {
             Shape::Int64 => Scalar::Int(accept::integer(source)?),
             Shape::UInt64 => Scalar::UInt(accept::integer(source)?),
             Shape::Float32 => Scalar::Float(accept::float(source)?),
+            Shape::Float64 if column.has_json_schema() => Scalar::Double(exact_double(source, bytes)?),
             Shape::Float64 => Scalar::Double(accept::double(source)?),
             Shape::Instant => Scalar::Temporal(accept::temporal(source, TemporalKind::Timestamp, Spelling::Lenient)?),
             Shape::Temporal(of) if column.field.data_type().primitive_width() == Some(4) => {
@@ -133,13 +168,20 @@ impl ValueWriter {
 
     fn record(&mut self, column: &Column, source: &mut impl Source, sink: &mut ColumnSink) -> value::Result<()> {
         let (mut object, first, mut next) = (source.begin_object()?, self.given.len(), 0);
+        let (rest, rest_start) = (column.rest(), self.rest.len());
         self.given.resize(first + column.children.len(), false);
         sink.begin_object(ObjectKind::Typed, 0);
         loop {
-            if !column.labels.get(next).is_some_and(|guess| source.next_key_is(&mut object, guess)) {
+            let guess = column.labels.get(next).filter(|_| rest != Some(next));
+            if !guess.is_some_and(|guess| source.next_key_is(&mut object, guess)) {
                 let Some(key) = source.next_key(&mut object)? else { break };
-                match column.positions.get(key) {
+                match column.positions.get(key).filter(|&position| rest != Some(position)) {
                     Some(position) => next = position,
+                    None if rest.is_some() => {
+                        self.begin_rest_member(key)?;
+                        value::transfer(source, &mut JsonSink::new(&mut self.rest), &self.options.limits)?;
+                        continue;
+                    }
                     None if self.options.drop_unknown => {
                         value::skip(source, 0, &self.options.limits)?;
                         continue;
@@ -153,11 +195,26 @@ impl ValueWriter {
             if std::mem::replace(&mut self.given[first + next], true) {
                 return Err(Error::mismatch("the field is given twice").in_field(column.labels[next].text()));
             }
-            self.child(column, next, source, sink)?;
+            if rest.is_some() && column.children[next].implied == Implied::Null && source.null() {
+                self.begin_rest_member(column.labels[next].text().span())?;
+                self.rest.extend_from_slice(b"null");
+            } else {
+                self.child(column, next, source, sink)?;
+            }
             next += 1;
         }
+        if let Some(rest) = rest.filter(|_| self.rest.len() > rest_start) {
+            self.rest[rest_start] = b'{';
+            self.rest.push(b'}');
+            sink.field(&column.labels[rest]);
+            sink.scalar(Scalar::String((&self.rest[rest_start..]).into()))?;
+            self.rest.truncate(rest_start);
+        }
+        // In a required property of a JSON Schema, a null would come back as one that was there.
+        let needs_value =
+            |child: &Column| !child.field.is_nullable() || child.has_json_schema() && child.implied == Implied::Other;
         let children = column.children.iter().zip(&column.labels).zip(self.given.drain(first..));
-        for ((child, label), _) in children.filter(|((child, _), is_given)| !is_given && !child.field.is_nullable()) {
+        for ((child, label), _) in children.filter(|((child, _), is_given)| !is_given && needs_value(child)) {
             match (child.implied, child.value.shape()) {
                 (Implied::Zero, Shape::Enum { symbols, .. }) => {
                     sink.field(label);
@@ -170,6 +227,11 @@ impl ValueWriter {
         }
         sink.end_object();
         Ok(())
+    }
+
+    fn begin_rest_member(&mut self, key: Span<'_>) -> value::Result<()> {
+        // A new sink puts a comma before a key.
+        JsonSink::new(&mut self.rest).key(key)
     }
 
     fn union(&mut self, column: &Column, source: &mut impl Source, sink: &mut ColumnSink) -> value::Result<()> {
@@ -213,6 +275,30 @@ impl ValueWriter {
         sink.end_object();
         Ok(())
     }
+}
+
+/// A message need not obey its JSON Schema. The string `"12"` in a column of integers would come back as a number.
+fn check_json_kind(shape: &Shape, source: &mut impl Source) -> value::Result<()> {
+    let is_number = matches!(shape, Shape::Int64 | Shape::Float64 | Shape::Decimal { .. });
+    if is_number && source.kind()? != Kind::Number { Err(accept::unexpected(source, Kind::Number)) } else { Ok(()) }
+}
+
+/// A JSON number as a double, if the shortest digits of that are the same number.
+fn exact_double(source: &mut impl Source, text: &mut Vec<u8>) -> value::Result<f64> {
+    const ALWAYS_EXACT_DIGITS: usize = 15;
+    let mark = source.mark();
+    source.scalar()?.print_text(text);
+    source.rewind(mark);
+    let (double, length) = (accept::double(source)?, text.len());
+    if length > ALWAYS_EXACT_DIGITS || text.iter().any(u8::is_ascii_alphabetic) {
+        Scalar::Double(double).print_text(text);
+        let (given, kept) = str::from_utf8(text).unwrap_or_default().split_at(length);
+        if compare_numbers(given, kept).is_none_or(|order| order.is_ne()) {
+            let why = "would be rounded in a column of doubles; with `multipleOf`, a number gets a column of decimals";
+            return Err(Error::mismatch(format_args!("{} {why}", excerpt(given))));
+        }
+    }
+    Ok(double)
 }
 
 /// The branch for which a decoder gives the source's value without a wrapper. The value is not consumed.

@@ -82,6 +82,13 @@ impl Error {
         self
     }
 
+    /// Adds to the cause.
+    #[cold]
+    pub fn followed_by(mut self, more: impl Display) -> Self {
+        self.0.message += &more.to_string();
+        self
+    }
+
     /// What is wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -3,7 +3,7 @@ use crate::{Error, ErrorKind, Result};
 /// Bounds on what a codec takes in and gives out. A refusal names the setting that raises the bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The size of an Avro or Protobuf message, read or written (`limits.message`).
+    /// The size of a message, read or written (`limits.message`).
     pub message_bytes: usize,
     /// The size of a decoded message, as JSON text or as a tree (`limits.decoded`).
     pub decoded_bytes: usize,

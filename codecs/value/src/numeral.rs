@@ -23,8 +23,9 @@ pub(crate) fn compare(left: &[u8], right: &[u8]) -> Option<Ordering> {
 
 /// A number in JSON's grammar, split into its parts.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Numeral<'a> {
-    pub(crate) negative: bool,
+pub struct Numeral<'a> {
+    /// Whether it has a minus sign, as `-0` does too.
+    pub negative: bool,
     whole: &'a [u8],
     fraction: &'a [u8],
     exponent: i64,
@@ -41,7 +42,7 @@ pub(crate) struct Magnitude<'a> {
 impl<'a> Numeral<'a> {
     /// `None` unless all of `text` is a number.
     #[inline]
-    pub(crate) fn parse(text: &'a [u8]) -> Option<Self> {
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
         Self::parse_prefix(text).and_then(|(numeral, len)| (len == text.len()).then_some(numeral))
     }
 
@@ -67,6 +68,19 @@ impl<'a> Numeral<'a> {
             numeral.exponent = if sign == Some(&b'-') { -size } else { size };
         }
         Some((numeral, at))
+    }
+
+    /// Whether it is an integer, however it is written: `1.0` and `1e3` are.
+    pub fn is_whole(self) -> bool {
+        self.scaled(0).is_some()
+    }
+
+    /// The value of each digit from the first to the last that is not zero, and the power of ten that they are multiplied
+    /// by. Zero has no digits, and the power 0.
+    pub fn significant(self) -> (impl Iterator<Item = u8> + Clone + use<'a>, i64) {
+        let Magnitude { head, tail, zeros } = self.scaled(self.scale()).expect("its own scale leaves no fraction");
+        let exponent = if head.is_empty() && tail.is_empty() { 0 } else { zeros as i64 - self.scale() };
+        (head.iter().chain(tail).map(|digit| digit - b'0'), exponent)
     }
 
     /// The number of digits after the point as it is written, which an exponent can make negative.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::json::number::{write_double, write_floating, write_int, write_uint};
+use crate::json::number::{read_int, write_double, write_floating, write_int, write_uint};
 use crate::span::append_with;
 use crate::{Decimal, Span, Temporal};
 
@@ -82,7 +82,19 @@ impl ObjectKind {
     }
 }
 
-impl Scalar<'_> {
+impl<'a> Scalar<'a> {
+    /// The value of a number in JSON's grammar: an integer if it is written as one that 64 bits hold, or else its digits.
+    #[inline(always)]
+    pub fn from_number(digits: &'a [u8]) -> Self {
+        if let Some((value, _)) = read_int(digits, 0) {
+            return Self::Int(value);
+        }
+        // The integers that 64 bits hold, and that `read_int` leaves, have 19 or 20 characters.
+        let may_fit = matches!(digits.len(), 19 | 20) && !digits.contains(&b'.');
+        let Some(Ok(text)) = may_fit.then(|| str::from_utf8(digits)) else { return Self::Number(digits) };
+        text.parse().map(Self::Int).or_else(|_| text.parse().map(Self::UInt)).unwrap_or(Self::Number(digits))
+    }
+
     /// What the value looks like as JSON.
     #[inline]
     pub fn kind(self) -> Kind {

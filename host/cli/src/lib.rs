@@ -57,6 +57,8 @@ use schemaduct_connectors::{
     DropDestination, FileDestination, FileSource, FilesDestination, FilesSource, GenerateSource, GeneratorSource,
     LogDestination,
 };
+use schemaduct_jsonschema_decode::JsonSchemaDecode;
+use schemaduct_jsonschema_encode::JsonSchemaEncode;
 use schemaduct_mapping::{BloblangProcessor, MappingProcessor, MutationProcessor};
 pub use schemaduct_pipeline::Catalogue;
 use schemaduct_protobuf_decode::ProtobufDecode;
@@ -84,6 +86,8 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<RegistryEncode>()
         .with_processor::<AvroDecode>()
         .with_processor::<AvroEncode>()
+        .with_processor::<JsonSchemaDecode>()
+        .with_processor::<JsonSchemaEncode>()
         .with_processor::<ProtobufDecode>()
         .with_processor::<ProtobufEncode>()
         .with_processor::<Protobuf>()

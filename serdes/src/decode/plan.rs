@@ -5,6 +5,8 @@ use schemaduct_value::{Result, Sink};
 
 #[cfg(feature = "avro")]
 use crate::avro;
+#[cfg(feature = "json-schema")]
+use crate::json_schema;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
 use crate::{DecodeOptions, ParsedSchema, SchemaHandle, SchemaOrigin, Scratch};
@@ -27,6 +29,8 @@ enum Reader {
     Avro(avro::DecodePlan),
     #[cfg(feature = "protobuf")]
     Protobuf(protobuf::Plan),
+    #[cfg(feature = "json-schema")]
+    JsonSchema(json_schema::Plan),
 }
 
 impl DecodePlan {
@@ -79,6 +83,17 @@ impl DecodePlan {
                     can_be_bytes: message.full_name() == "google.protobuf.BytesValue",
                 })
             }
+            #[cfg(feature = "json-schema")]
+            ParsedSchema::JsonSchema(ref schema) => {
+                let options = options.json_schema.ok_or_else(|| refusal(Format::Json))?;
+                let (plan, schema) = (json_schema::Plan::new(schema, options)?, schema.clone());
+                Ok(Self {
+                    reader: Reader::JsonSchema(plan),
+                    schema: SchemaHandle::new(origin, Some(parsed.clone()), move || Some(schema.value_type())),
+                    exact_schema: None,
+                    can_be_bytes: false,
+                })
+            }
         }
     }
 
@@ -102,6 +117,8 @@ impl DecodePlan {
             Reader::Avro(ref plan) => plan.decode(message, sink, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
             Reader::Protobuf(ref plan) => plan.decode(message, sink, &mut scratch.protobuf),
+            #[cfg(feature = "json-schema")]
+            Reader::JsonSchema(ref plan) => plan.decode(message, sink, &mut scratch.json_schema),
         }
     }
 
@@ -131,6 +148,8 @@ impl DecodePlan {
             Reader::Avro(ref plan) => plan.decode_paths(message, sink, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
             Reader::Protobuf(ref plan) => plan.decode_paths(message, sink, &mut scratch.protobuf),
+            #[cfg(feature = "json-schema")]
+            Reader::JsonSchema(_) => false,
         }
     }
 
@@ -142,6 +161,8 @@ impl DecodePlan {
             Reader::Avro(ref plan) => plan.decode_json(message, json, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
             Reader::Protobuf(ref plan) => plan.decode_json(message, json, &mut scratch.protobuf),
+            #[cfg(feature = "json-schema")]
+            Reader::JsonSchema(ref plan) => plan.decode_json(message, json, &mut scratch.json_schema),
         }
     }
 }

@@ -5,6 +5,8 @@ use schemaduct_value::{Result, Source};
 
 #[cfg(feature = "avro")]
 use crate::avro;
+#[cfg(feature = "json-schema")]
+use crate::json_schema;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
 use crate::wire::Framer;
@@ -26,6 +28,8 @@ pub(super) enum Writer {
     Avro(avro::EncodePlan, std::sync::Arc<avro::Schema>),
     #[cfg(feature = "protobuf")]
     Protobuf(protobuf::Plan),
+    #[cfg(feature = "json-schema")]
+    JsonSchema(json_schema::Plan),
 }
 
 impl EncodePlan {
@@ -55,6 +59,11 @@ impl EncodePlan {
                 let options = options.protobuf.ok_or_else(|| refusal(Format::Protobuf))?;
                 Writer::Protobuf(protobuf::Plan::new(file, message, options).map_err(schemaduct_value::Error::schema)?)
             }
+            #[cfg(feature = "json-schema")]
+            ParsedSchema::JsonSchema(ref schema) => {
+                let options = options.json_schema.ok_or_else(|| refusal(Format::Json))?;
+                Writer::JsonSchema(json_schema::Plan::new(schema, options)?)
+            }
         };
         Ok(Self { writer, framer: Framer::default(), can_be_array: can_be_array(parsed) })
     }
@@ -83,6 +92,8 @@ impl EncodePlan {
             Writer::Avro(ref plan, _) => plan.encode(source, out, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
             Writer::Protobuf(ref plan) => plan.encode(source, out, &mut scratch.protobuf),
+            #[cfg(feature = "json-schema")]
+            Writer::JsonSchema(ref plan) => plan.encode(source, out, &mut scratch.json_schema),
         })
     }
 
@@ -94,6 +105,8 @@ impl EncodePlan {
             Writer::Avro(ref plan, _) => plan.encode_json(json, out, &mut scratch.avro),
             #[cfg(feature = "protobuf")]
             Writer::Protobuf(ref plan) => plan.encode_json(json, out, &mut scratch.protobuf),
+            #[cfg(feature = "json-schema")]
+            Writer::JsonSchema(ref plan) => plan.encode_json(json, out, &mut scratch.json_schema),
         })
     }
 
@@ -119,5 +132,7 @@ fn can_be_array(parsed: &ParsedSchema) -> bool {
         ParsedSchema::Protobuf(_, ref message) => {
             matches!(message.full_name(), "google.protobuf.ListValue" | "google.protobuf.Value")
         }
+        #[cfg(feature = "json-schema")]
+        ParsedSchema::JsonSchema(ref schema) => schema.can_be_array(),
     }
 }

@@ -91,6 +91,10 @@ impl Subject {
             Some(Writer::Avro(_, schema)) => Some(&**schema),
             #[cfg(feature = "protobuf")]
             Some(Writer::Protobuf(_)) => return Err(rejected("the subject is Protobuf, and only Avro is inferred")),
+            #[cfg(feature = "json-schema")]
+            Some(Writer::JsonSchema(_)) => {
+                return Err(rejected("the subject is a JSON Schema, and only Avro is inferred"));
+            }
         };
         let wider = self.widening.inference.widen(present, source).map_err(rejected)?;
         wider.map(|schema| schema.to_json(&self.widening.limits)).transpose().map_err(rejected)

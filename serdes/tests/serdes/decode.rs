@@ -71,7 +71,9 @@ fn no_format_is_taken_for_another() {
     let refused = |mut deserializer: Deserializer, frame: &[u8], mentions: &[&str]| {
         assert_fails(deserializer.resolve(frame, None), ErrorKind::BadRecord, mentions);
     };
-    refused(deserializer(), b"\0\0\0\0\x03{}", &["ID 3", "a JSON Schema", "not an Avro schema or a Protobuf schema"]);
+    let only_json = Deserializer::new(schemas(), DecodeOptions::json_schema(Default::default()));
+    assert_eq!(json(&mut only_json.clone(), b"\0\0\0\0\x03{ }", None), "{}");
+    refused(only_json, AVRO, &["ID 9", "an Avro schema", "not a JSON Schema"]);
     refused(deserializer(), b"\0\0\0\0\x04", &["ID 4", "cannot be used"]);
     refused(deserializer(), b"\0\0\0\0\x02\x02\x08", &["ID 2", "[4] leads to no message"]);
     let only_avro = Deserializer::new(schemas(), DecodeOptions::avro(Default::default(), None));

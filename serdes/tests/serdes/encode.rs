@@ -58,7 +58,8 @@ fn rules_and_other_formats_are_refused() {
     schemas.register("rules", &Schema { has_rules: true, ..Schema::new(Format::Avro, r#""long""#) }).unwrap();
     schemas.register("json", &Schema::new(Format::Json, "{}")).unwrap();
     let resolver = resolver(&schemas, LATEST);
-    assert_fails(resolver.subject("json").refresh(), ErrorKind::Rejected, &["\"json\"", "a JSON Schema"]);
+    let only_avro = SubjectResolver::new(schemas.clone(), LATEST, EncodeOptions::avro(Default::default()));
+    assert_fails(only_avro.subject("json").refresh(), ErrorKind::Rejected, &["\"json\"", "a JSON Schema"]);
     assert_fails(resolver.subject("rules").refresh(), ErrorKind::Setup, &["ruleSet"]);
     assert_eq!(frame(&mut resolver.with_rules_ignored(true).subject("rules"), "1"), b"\0\0\0\0\x01\x02");
 }

@@ -24,6 +24,10 @@ pub(crate) fn accepts(to: &Column, from: &Column) -> bool {
     if from.field.is_nullable() && !may_be_null || oneof(to).is_some_and(|own| oneof(from) != Some(own)) {
         return false;
     }
+    // With a JSON Schema, a null stands for a missing property where that is optional, and for null where it is required.
+    if from.has_json_schema() && from.field.is_nullable() && to.implied != from.implied {
+        return false;
+    }
     if to.is_json() || from.is_json() {
         let is_same_text = to.is_json() == from.is_json() && is_marked(&to.field, JSON) == is_marked(&from.field, JSON);
         return is_same_text && to.value.clone().with_nullable(false) == from.value.clone().with_nullable(false);

@@ -79,14 +79,6 @@ impl<'a> JsonSource<'a> {
         crate::skip(self, depth, limits)
     }
 
-    /// Takes a number that [`Self::int`] has left.
-    fn long_number(&mut self) -> Result<Scalar<'a>> {
-        let digits = self.number()?;
-        // The integers that 64 bits hold, and that `int` leaves, have 19 or 20 characters.
-        let text = if matches!(digits.len(), 19 | 20) { str::from_utf8(digits).unwrap_or_default() } else { "" };
-        Ok(text.parse().map(Scalar::Int).or_else(|_| text.parse().map(Scalar::UInt)).unwrap_or(Scalar::Number(digits)))
-    }
-
     #[inline(always)]
     fn peek(&self) -> Option<u8> {
         self.json.get(self.at).copied()
@@ -173,7 +165,7 @@ impl Source for JsonSource<'_> {
         match self.kind()? {
             Kind::Text => self.text().map(Scalar::Text),
             Kind::Number if let Some(value) = self.int() => Ok(Scalar::Int(value)),
-            Kind::Number => self.long_number(),
+            Kind::Number => self.number().map(Scalar::from_number),
             Kind::Null if self.null() => Ok(Scalar::Null),
             _ => self.bool().map(Scalar::Bool).ok_or_else(|| unexpected(self, "a single value")),
         }

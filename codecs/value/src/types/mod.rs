@@ -12,6 +12,10 @@ use foldhash::HashSet;
 
 use crate::{TemporalKind, TemporalType, Unit};
 
+/// The field of a JSON Schema's record that holds, as a JSON object, the members that have no other field. An optional
+/// field that is null stands for a missing member, so one that is there and null is kept here too.
+pub const REST: &str = "__rest";
+
 /// The type of a value. It is cheap to clone. Comparing two walks them both.
 #[derive(Clone, Debug)]
 pub struct Type {
@@ -45,6 +49,7 @@ pub struct Node {
 pub enum Language {
     Avro,
     Protobuf,
+    JsonSchema,
 }
 
 /// What the values of a type are.

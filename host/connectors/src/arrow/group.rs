@@ -178,6 +178,8 @@ impl MessageBuffer {
         let mut encoding = EncodeOptions { wire: options.wire, ..EncodeOptions::new(options.limits) };
         encoding.avro.iter_mut().for_each(|avro| avro.drop_unknown_fields = options.drop_unknown);
         encoding.protobuf.iter_mut().for_each(|protobuf| protobuf.drop_unknown = options.drop_unknown);
+        // A table takes a frame that breaks its JSON Schema, and so it takes the same message once it is decoded.
+        encoding.json_schema.iter_mut().for_each(|json_schema| json_schema.validate = false);
         Ok(Self {
             bridge: row_bridge(parsed, options)?,
             encoder: EncodePlan::bare(parsed, &encoding)?,

@@ -87,7 +87,10 @@ impl Connector for ArrowSource {
         let paths = list(&self.path).map_err(|error| unreadable(&self.path, error))?;
         Ok(Box::new(Files {
             settings: self.clone(),
-            messages: self.messages.open(&context.plugin, Options::default())?,
+            // A file's own schema takes back whatever its topic held. Another has yet to accept the rows.
+            messages: self
+                .messages
+                .open(&context.plugin, Options { validate: self.subject.is_some(), ..Options::default() })?,
             unopened: paths.into_iter(),
             set: Vec::new(),
             next: None,

@@ -11,6 +11,8 @@ mod decoder;
 mod decoding;
 mod encoder;
 mod files;
+#[cfg(feature = "json-schema")]
+mod json_schema_files;
 mod settings;
 mod wire;
 
@@ -22,6 +24,8 @@ pub use decoder::{FrameDecoder, pass_tombstone};
 pub use decoding::Decoding;
 pub use encoder::FrameEncoder;
 pub use files::{read_schema_text, schema_file_error};
+#[cfg(feature = "json-schema")]
+pub use json_schema_files::read_json_schema_files;
 pub use schemaduct_serdes::wire::Side;
 pub use settings::{CommonSettings, RegistrySettings, Rules, SchemaSettings, UnknownKeys};
 pub use wire::{IdPlacement, WireSettings};

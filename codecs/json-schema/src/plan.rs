@@ -1,0 +1,123 @@
+//! A schema, compiled for reading and writing messages.
+
+use std::mem::take;
+
+use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Result, Sink, Source, is_compact_json};
+
+use crate::convert::Converter;
+use crate::read::{Buffers, Reader, Steps, Stop};
+use crate::{Schema, repeats};
+
+/// How a [`Plan`] reads and writes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Refuses a message that breaks the schema. Without it, a message need only be well-formed JSON.
+    pub validate: bool,
+    /// When encoding, leaves out the properties that `additionalProperties: false` forbids.
+    pub drop_unknown: bool,
+    /// The bounds on size and nesting.
+    pub limits: Limits,
+}
+
+/// Reads and writes the messages of one schema. It never changes, so threads can share it, each with its own [`Scratch`].
+#[derive(Debug)]
+pub struct Plan {
+    steps: Steps,
+    schema: Schema,
+    options: Options,
+}
+
+/// The buffers that plans work in.
+#[derive(Debug, Default)]
+pub struct Scratch {
+    reader: Buffers,
+    unescaped: Vec<u8>,
+    /// The JSON of a source's value, before it is validated.
+    converted: Vec<u8>,
+    text: Vec<u8>,
+}
+
+impl Plan {
+    /// It fails if it is to validate with a schema that fails its [check](Schema::check).
+    pub fn new(schema: &Schema, options: Options) -> Result<Self> {
+        if options.validate {
+            schema.check()?;
+        }
+        Ok(Self { steps: Steps::new(schema, options.validate), schema: schema.clone(), options })
+    }
+
+    /// Pushes the value of `message` into a sink, which an error leaves as it was.
+    ///
+    /// Its strings and numbers are [untyped](schemaduct_value::Scalar::is_typed), like those of any JSON text.
+    #[inline(never)]
+    pub fn decode(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
+        self.options.limits.check_message(message.len())?;
+        self.read(message, sink, scratch)
+    }
+
+    /// Appends `message` as one line of compact JSON to `json`, which an error leaves as it was.
+    pub fn decode_json(&self, message: &[u8], json: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
+        self.options.limits.check_message(message.len())?;
+        self.compact(message, json, scratch)
+    }
+
+    /// Appends the message for a JSON document to `out`, which an error leaves as it was.
+    pub fn encode_json(&self, json: &[u8], out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
+        if self.options.drop_unknown {
+            self.encode(&mut JsonSource::new(json), out, scratch)
+        } else {
+            self.write(json, out, scratch)
+        }
+    }
+
+    /// Appends the message for a source's value to `out`, which an error leaves as it was.
+    ///
+    /// A typed value, such as a decimal or a date, takes the form that the schema has for it, or is refused.
+    #[inline(never)]
+    pub fn encode(&self, source: &mut impl Source, out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
+        let mut json = take(&mut scratch.converted);
+        json.clear();
+        let (outlines, sink) = (self.schema.outlines(), JsonSink::new(&mut json));
+        let converted = Converter { outlines, options: &self.options, sink, text: &mut scratch.text }.root(source);
+        let result = converted.and_then(|()| self.write(&json, out, scratch));
+        scratch.converted = json;
+        result
+    }
+
+    fn write(&self, json: &[u8], out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
+        let start = out.len();
+        self.compact(json, out, scratch)?;
+        self.options.limits.check_message(out.len() - start).inspect_err(|_| out.truncate(start))
+    }
+
+    /// Most producers write compact JSON, which is checked and then copied whole.
+    fn compact(&self, json: &[u8], out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
+        if is_compact_json(json) {
+            match self.attempt(json, &mut Discard::default(), scratch) {
+                Ok(()) => return self.options.limits.check_decoded(json.len()).map(|()| out.extend_from_slice(json)),
+                Err(Stop::RepeatedKey) => {}
+                Err(stop) => return Err(stop.into_error()),
+            }
+        }
+        self.read(json, &mut JsonSink::new(out), scratch)
+    }
+
+    fn read(&self, json: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
+        match self.attempt(json, sink, scratch) {
+            Err(Stop::RepeatedKey) => {
+                let json = repeats::parse(json, &self.options.limits)?.to_string();
+                self.attempt(json.as_bytes(), sink, scratch).map_err(Stop::into_error)
+            }
+            outcome => outcome.map_err(Stop::into_error),
+        }
+    }
+
+    fn attempt(&self, json: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<(), Stop> {
+        let (mark, source) = (sink.mark(), JsonSource::with_scratch(json, take(&mut scratch.unescaped)));
+        let mut reader =
+            Reader::new(&self.steps, &self.schema, &self.options.limits, json, source, &mut scratch.reader);
+        let outcome = reader.root(sink);
+        scratch.unescaped = reader.into_scratch();
+        outcome.inspect_err(|_| sink.roll_back(mark))
+    }
+}
