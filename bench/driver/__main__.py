@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import arrow, benthos, bridge, conduit, features, kafka, library, machine, mappings, process, registry
+from . import arrow, benthos, bridge, conduit, features, kafka, library, machine, mappings, process, registry, search
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
@@ -17,6 +17,7 @@ SECTIONS = {
     "registry": registry,
     "mappings": mappings,
     "kafka": kafka,
+    "search": search,
     "grpc": bridge,
     "conduit": conduit,
     "arrow": arrow,

@@ -36,6 +36,14 @@ def go(tag: str = "codecs") -> list[str]:
 
 
 @cache
+def kafkactl() -> list[str]:
+    program, package = CACHE / "kafkactl", "github.com/deviceinsight/kafkactl/v5"
+    command = ["go", "build", "-modcacherw", "-buildvcs=false", "-o", str(program), package]
+    build_peer(BENCH / "peers" / "kafkactl", program, command)
+    return [str(program)]
+
+
+@cache
 def java() -> list[str]:
     source, jars, classes = BENCH / "peers" / "java", CACHE / "java" / "jars", CACHE / "java" / "classes"
     fetch = ["mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={jars}"]

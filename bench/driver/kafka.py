@@ -59,14 +59,7 @@ class Topic:
         frames = [header("avro", self.schema_id) + message for message in self.workload.messages("avro")]
         repeats = RECORDS[self.workload.name] // len(frames)
         self.records = repeats * len(frames)
-        servers = {"bootstrap.servers": self.broker.address, "log_level": "0"}
-        admin = AdminClient({**servers})
-        admin.create_topics([NewTopic(self.name, PARTITIONS, 1)])[self.name].result()
-        producer = Producer({**servers, "enable.idempotence": True, "compression.type": self.compression})
-        for repeat in range(repeats):
-            for frame in frames:
-                producer.produce(self.name, frame, partition=repeat % PARTITIONS)
-            producer.flush()
+        fill(self.broker, self.name, frames, repeats, self.compression)
 
     def ours(self, path: str | Path, start: str = "earliest") -> Command:
         source = {"servers": self.broker.address, "topics": self.name, "groupID": next(GROUPS), "start": start}
@@ -97,6 +90,18 @@ class Topic:
         last = self.records // self.workload.count // PARTITIONS - 1
         outputs = self.ours("-", f"{PARTITIONS - 1}:{last * self.workload.count}").stdout().splitlines()
         check(self.workload, "avro", True, outputs)
+
+
+def fill(broker: Broker, topic: str, values: Sequence[bytes], repeats: int, compression: str = "none") -> None:
+    """Creates a topic, and writes `values` to each of its partitions in turn."""
+    servers = {"bootstrap.servers": broker.address, "log_level": "0"}
+    admin = AdminClient({**servers})
+    admin.create_topics([NewTopic(topic, PARTITIONS, 1)])[topic].result()
+    producer = Producer({**servers, "enable.idempotence": True, "compression.type": compression})
+    for repeat in range(repeats):
+        for value in values:
+            producer.produce(topic, value, partition=repeat % PARTITIONS)
+        producer.flush()
 
 
 def prepare(_: Session) -> None:

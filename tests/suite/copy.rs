@@ -35,6 +35,15 @@ fn output(folder: &Folder, line: &str) -> String {
     String::from_utf8(copy(folder, line).succeeded().stdout.clone()).unwrap()
 }
 
+/// The line of an envelope that has no place.
+fn decoded(parts: &str, schemas: &str) -> String {
+    format!("{{{parts},{}{schemas}}}\n", NO_PLACE.trim_end_matches('}'))
+}
+
+fn schema(member: &str, id: u32, format: &str, subject: &str) -> String {
+    format!(r#","{member}":{{"id":{id},"format":"{format}","subject":"{subject}","version":1}}"#)
+}
+
 #[test]
 fn every_spelling_of_a_file_moves_its_payloads_unchanged() {
     let (folder, text) = (Folder::new(), lines(50_000, |n| format!("{{ \"é\": {n} }}")));
@@ -118,9 +127,10 @@ fn keys_and_values_keep_their_types_from_one_schema_to_another() {
     output(&folder, "in first --envelope --encode old --encode-key old");
     output(&folder, "first second --envelope --decode --encode new --encode-key new");
     let new = r#"{"s":"dGVzdA==","at":253402300800000000}"#;
+    let schemas = schema("keySchema", 5, "AVRO", "new") + &schema("schema", 5, "AVRO", "new");
     assert_eq!(
         output(&folder, "second - --envelope --decode"),
-        format!(r#"{{"key":{new},"value":{new},{NO_PLACE}"#) + "\n"
+        decoded(&format!(r#""key":{new},"value":{new}"#), &schemas)
     );
 }
 
@@ -220,7 +230,10 @@ fn keys_are_decoded_only_where_they_are_frames() {
     ];
     folder.append("frames", raw.map(|key| format!("{{{key},\"valueBase64\":\"AAAAAAFU\"}}\n")).concat());
     let keys = [r#""key":"ann""#, r#""key":{"id":7}"#].into_iter().chain(raw);
-    let expected: String = keys.map(|key| format!("{{{key},\"value\":{{\"n\":42}},{NO_PLACE}\n")).collect();
+    let mut key_schemas =
+        [schema("keySchema", 2, "AVRO", "name"), schema("keySchema", 3, "PROTOBUF", "id")].into_iter();
+    let mut schemas = || key_schemas.next().unwrap_or_default() + &schema("schema", 1, "AVRO", "count");
+    let expected: String = keys.map(|key| decoded(&format!(r#"{key},"value":{{"n":42}}"#), &schemas())).collect();
     assert_eq!(output(&folder, "frames - --envelope --decode"), expected);
 }
 
@@ -230,7 +243,7 @@ fn a_header_can_name_a_protobuf_schema() {
     folder.write("in", r#"{"valueBase64":"CAc=","headers":[{"key":"__value_schema_id","valueBase64":"AAAAAAMA"}]}"#);
     assert_eq!(
         output(&folder, "in - --envelope --decode"),
-        format!("{{\"key\":null,\"value\":{{\"id\":7}},{NO_PLACE}\n")
+        decoded(r#""key":null,"value":{"id":7}"#, &schema("schema", 3, "PROTOBUF", "id"))
     );
 }
 
@@ -273,7 +286,7 @@ fn an_encoder_gets_the_whole_value_of_each_envelope_in_order() {
 fn a_failed_record_never_becomes_a_null() {
     let folder = with_schemas();
     let good = "{\"valueBase64\":\"AAAAAAFU\"}\n";
-    let printed = format!("{{\"key\":null,\"value\":{{\"n\":42}},{NO_PLACE}\n").into_bytes();
+    let printed = decoded(r#""key":null,"value":{"n":42}"#, &schema("schema", 1, "AVRO", "count")).into_bytes();
     for (bad, reason) in [(r#"{"vaule":null}"#, "no envelope"), (r#"{"valueBase64":"AAAAAAE="}"#, "schema ID 1")] {
         folder.write("in", format!("{good}{bad}\n{good}"));
         assert_eq!(copy(&folder, "in - --envelope --decode").failed(1, &["line 2", reason]).stdout, printed);
@@ -369,7 +382,7 @@ fn dead_letters_are_decoded() {
     folder.run(&failing.dead_letters("dead.jsonl", 0, 0), length_prefixed([COUNT])).succeeded();
     assert_eq!(output(&folder, "dead.jsonl?format=dead-letter - --decode"), "{\"n\":42}\n");
     let envelope = output(&folder, "dead.jsonl?format=dead-letter - --decode --envelope");
-    assert_eq!(envelope, format!("{{\"key\":\"1\",\"value\":{{\"n\":42}},{NO_PLACE}\n"));
+    assert_eq!(envelope, decoded(r#""key":"1","value":{"n":42}"#, &schema("schema", 1, "AVRO", "count")));
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod json_input;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod limits;
+mod looking;
 mod mappings;
 mod mock;
 mod model;

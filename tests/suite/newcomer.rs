@@ -1,13 +1,10 @@
 //! What someone meets first: `init`, help, `validate`, and a run on a terminal.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::process::{Command, Stdio};
+use std::fs;
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
-use crate::support::{Folder, Pipeline, Ran, lines, repository};
+use crate::support::{Folder, Pipeline, Ran, lines, on_terminal, repository};
 
 const PIPELINE: &str = "\
 version: 2.2
@@ -29,20 +26,6 @@ fn printed(folder: &Folder, arguments: &[&str]) -> String {
 
 fn validate(text: &str) -> Ran {
     Ran::of(&mut Folder::new().write("p.yaml", text).schemaduct(&["validate", "p.yaml"]))
-}
-
-/// What `command` shows with a terminal as its standard error.
-fn on_terminal(mut command: Command) -> String {
-    let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&screen).and_then(|()| unlockpt(&screen)).unwrap();
-    let terminal = File::options().write(true).open(ptsname(&screen, []).unwrap().to_str().unwrap()).unwrap();
-    let mut child = command.env("TERM", "xterm").stdout(Stdio::null()).stderr(terminal).spawn().unwrap();
-    drop(command);
-    let mut shown = Vec::new();
-    // Reading ends with an error once the last writer has gone.
-    File::from(screen).read_to_end(&mut shown).ok();
-    child.wait().unwrap();
-    String::from_utf8(shown).unwrap()
 }
 
 #[test]
@@ -131,10 +114,19 @@ fn only_a_terminal_gets_progress_and_a_summary() {
     let folder = Folder::new();
     let pipeline = Pipeline::new().source("follow", "false").destination("sdk.rate.perSecond", "100");
     folder.write("in", lines(200, |number| number.to_string())).write("p.yaml", pipeline.text());
-    let shown = on_terminal(folder.schemaduct(&["run", "p.yaml"]));
+    let shown = on_terminal(folder.schemaduct(&["run", "p.yaml"]), false);
     assert!(shown.matches(" a second").count() > 1, "{shown:?}");
     assert!(shown.trim_end().rsplit('\r').next().unwrap().contains("200 records in "), "{shown:?}");
     assert_eq!(Ran::of(&mut folder.schemaduct(&["run", "p.yaml"])).succeeded().stderr, "");
+}
+
+#[test]
+fn progress_has_a_bar_where_the_end_is_known() {
+    let folder = Folder::new();
+    folder.write("in", lines(4000, |_| "x".repeat(5000)));
+    let shown =
+        on_terminal(folder.schemaduct(&["copy", "in", "/dev/null?sdk.rate.perSecond=2500&sdk.rate.burst=50"]), false);
+    assert!(shown.contains('█') && shown.contains(" s left"), "{shown:?}");
 }
 
 #[test]
@@ -143,6 +135,6 @@ fn a_terminal_gets_colour_unless_it_is_declined() {
     folder.write("p.yaml", Pipeline::new().step("nothing", json!({})).text());
     let mut plain = folder.schemaduct(&["validate", "p.yaml"]);
     plain.env("NO_COLOR", "1");
-    assert!(on_terminal(plain).starts_with("error: p.yaml"));
-    assert!(on_terminal(folder.schemaduct(&["validate", "p.yaml"])).contains("\x1b[31merror:"));
+    assert!(on_terminal(plain, false).starts_with("error: p.yaml"));
+    assert!(on_terminal(folder.schemaduct(&["validate", "p.yaml"]), false).contains("\x1b[31merror:"));
 }

@@ -1,12 +1,13 @@
 //! Runs the binary in a folder of its own.
 
-use std::fs;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -48,7 +49,7 @@ impl Folder {
     }
 
     pub(crate) fn append(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
-        let mut file = fs::File::options().append(true).create(true).open(self.path(name)).unwrap();
+        let mut file = File::options().append(true).create(true).open(self.path(name)).unwrap();
         file.write_all(content.as_ref()).unwrap();
         self
     }
@@ -234,6 +235,21 @@ impl Pipeline {
     pub(crate) fn text(&self) -> String {
         json!({"version": "2.2", "pipelines": [self.0]}).to_string()
     }
+}
+
+/// What `command` shows with a terminal as its standard error, and if it `has_stdout` as its standard output too.
+pub(crate) fn on_terminal(mut command: Command, has_stdout: bool) -> String {
+    let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&screen).and_then(|()| unlockpt(&screen)).unwrap();
+    let terminal = File::options().write(true).open(ptsname(&screen, []).unwrap().to_str().unwrap()).unwrap();
+    let stdout = if has_stdout { terminal.try_clone().unwrap().into() } else { Stdio::null() };
+    let mut child = command.env("TERM", "xterm").stdout(stdout).stderr(terminal).spawn().unwrap();
+    drop(command);
+    let mut shown = Vec::new();
+    // Reading ends with an error once the last writer has gone.
+    File::from(screen).read_to_end(&mut shown).ok();
+    child.wait().unwrap();
+    String::from_utf8(shown).unwrap()
 }
 
 /// The path of one of the repository's files.

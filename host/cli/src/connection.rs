@@ -9,7 +9,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use heck::{ToKebabCase, ToShoutySnakeCase};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use schemaduct_registry_client::{Cancel, ClientProperties, SchemaSource};
+use schemaduct_registry_client::{Cancel, ClientProperties, MemorySource, SchemaSource};
 use schemaduct_sdk::registry::RegistrySettings;
 use schemaduct_sdk::settings::{Defaults, Faults, LimitSettings, Node, Parameter};
 use schemaduct_sdk::{Context, Error, Settings};
@@ -31,6 +31,8 @@ pub(crate) struct Registry {
     pub(crate) settings: RegistrySettings,
     pub(crate) context: Context,
     pub(crate) schemas: Arc<dyn SchemaSource>,
+    /// If not, it is an empty one that stands in.
+    pub(crate) is_named: bool,
 }
 
 impl Connection {
@@ -47,20 +49,17 @@ impl Connection {
         self.get("config").map(Path::new).or(self.default_config.as_deref())
     }
 
-    #[expect(dead_code)]
     pub(crate) fn has_config(&self) -> bool {
         self.config().is_some()
     }
 
     /// Whether a registry is named, by its flag or in the connection file.
-    #[expect(dead_code)]
     pub(crate) fn has_registry(&self) -> bool {
         self.get("url").is_some() || self.config().is_some_and(names_registry)
     }
 
     /// The second cluster and registry of a command. Of the first it has the limits and timeouts, and no credentials
     /// but those that the connection file has for the very same hosts.
-    #[expect(dead_code)]
     pub(crate) fn target(&self, config: Option<&Path>, registry: Option<&str>) -> Self {
         let is_shared = |key: &str| key.starts_with("limits.") || key.to_ascii_lowercase().ends_with("timeout");
         let mut settings: Vec<_> = self.settings.iter().filter(|(key, _)| is_shared(key)).cloned().collect();
@@ -85,7 +84,11 @@ impl Connection {
 
     /// The limits, which apply even where no registry is named.
     pub(crate) fn limits(&self) -> Result<LimitSettings, Error> {
-        self.configure([], |node, _| RegistrySettings::parse(node, &Defaults::default())).map(|all| all.limits)
+        self.optional_settings().map(|all| all.limits)
+    }
+
+    fn optional_settings(&self) -> Result<RegistrySettings, Error> {
+        self.configure([], |node, _| RegistrySettings::parse(node, &Defaults::default()))
     }
 
     /// The flags for the limits, as settings.
@@ -116,9 +119,18 @@ impl Connection {
         })
     }
 
+    /// As [`open_for`](Self::open_for), for a command that may meet no frame. With no registry, no schema is found.
+    pub(crate) fn open_if_named(&self, input: &Path) -> Result<Registry, Error> {
+        if self.has_registry() {
+            return self.open_for(input);
+        }
+        let (settings, schemas) = (self.optional_settings()?, Arc::new(MemorySource::new()));
+        Ok(Registry { settings, context: Context::from_schemas(schemas.clone()), schemas, is_named: false })
+    }
+
     pub(crate) fn open(&self) -> Result<Registry, Error> {
         let (settings, context) = (self.settings()?, Registries::default().context(Cancel::new()));
-        Ok(Registry { schemas: context.schemas(&settings.config())?, settings, context })
+        Ok(Registry { schemas: context.schemas(&settings.config())?, settings, context, is_named: true })
     }
 
     /// Gives `parse` these settings and `more`, and words its faults in terms of flags.

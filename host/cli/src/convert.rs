@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use schemaduct_connectors::{FileSource, Framing};
+use schemaduct_pipeline::{Catalogue, DeadLetterQueue};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::settings::Scalar;
 use schemaduct_sdk::{Error, Settings};
 
 use crate::Failed;
 use crate::connection::Connection;
-use crate::transfer::{CodecFlags, Conversion, Input, Medium, Output, Subject, Transfer, connector};
+use crate::transfer::{CodecFlags, Conversion, DeadLetters, Input, Medium, Output, Subject, Transfer, connector};
 
 /// Turn registry-framed Avro or Protobuf into JSON lines
 #[derive(clap::Args)]
@@ -24,6 +25,8 @@ pub(crate) struct Decode {
     /// How the frames are told apart: length-prefixed, varint, base64, whole or lines; or avro, for a container file
     #[arg(long, value_name = "F", default_value = "length-prefixed", value_parser = Framing::parse)]
     framing: Framing,
+    #[command(flatten)]
+    dead_letters: DeadLetters,
     #[command(flatten)]
     flags: CodecFlags,
     #[command(flatten)]
@@ -51,28 +54,32 @@ pub(crate) struct Encode {
     #[arg(long, value_name = "F", default_value = "length-prefixed", value_parser = Framing::parse)]
     framing: Framing,
     #[command(flatten)]
+    dead_letters: DeadLetters,
+    #[command(flatten)]
     flags: CodecFlags,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Decode {
-    pub(crate) fn execute(self) -> Result<(), Failed> {
-        let conversion = Conversion { decode: true, encode_key: None, encode_value: None, flags: self.flags };
-        to_stdout(&self.file, Some(self.framing), None, &conversion, &self.connection)
+    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
+        let conversion = Conversion { decode: true, ..Conversion::none(self.flags) };
+        let dead_letters = self.dead_letters.queue(&[], &self.connection, catalogue)?;
+        to_stdout(&self.file, Some(self.framing), None, &conversion, &self.connection, dead_letters)
     }
 }
 
 impl Encode {
-    pub(crate) fn execute(self) -> Result<(), Failed> {
+    pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
         if self.framing == Framing::Avro {
             let why =
                 "a container holds no frames; write one with `schemaduct copy FILE 'OUT.avro?schema.path=SCHEMA'`";
             return Err(Error::config(why).into());
         }
         let subject = Subject { name: &self.subject, version: self.version, message: self.message.as_deref() };
-        let conversion = Conversion { decode: false, encode_key: None, encode_value: Some(subject), flags: self.flags };
-        to_stdout(&self.file, None, Some(self.framing), &conversion, &self.connection)
+        let conversion = Conversion { encode_value: Some(subject), ..Conversion::none(self.flags) };
+        let dead_letters = self.dead_letters.queue(&[], &self.connection, catalogue)?;
+        to_stdout(&self.file, None, Some(self.framing), &conversion, &self.connection, dead_letters)
     }
 }
 
@@ -83,6 +90,7 @@ fn to_stdout(
     output_framing: Option<Framing>,
     conversion: &Conversion<'_>,
     connection: &Connection,
+    dead_letters: Option<DeadLetterQueue>,
 ) -> Result<(), Failed> {
     let mut source = FileSource::from_pairs([("path", "-"), ("follow", "false")]).expect("the settings are valid");
     source.path = input.into();
@@ -96,5 +104,5 @@ fn to_stdout(
         Some(_) => Medium::Payloads,
     };
     let input = Input::new(medium, input.into(), |records| Ok(connector(FileSource { records, ..source })));
-    Transfer::new(input, Output::stdout(output_framing), conversion, connection).run()
+    Transfer { dead_letters, ..Transfer::new(input, Output::stdout(output_framing), conversion, connection) }.run()
 }

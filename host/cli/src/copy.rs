@@ -1,15 +1,18 @@
 //! `schemaduct copy`, which is a pipeline from one URL to another.
 
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
 
-use schemaduct_pipeline::Catalogue;
+use schemaduct_pipeline::{Catalogue, Step};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::Error;
-use schemaduct_sdk::settings::unknown_name;
 
 use crate::Failed;
 use crate::connection::Connection;
-use crate::transfer::{CodecFlags, Conversion, End, EndKind, Input, Medium, Output, Side, Subject, Transfer};
+use crate::envelope::{PartType, Query, Readers};
+use crate::transfer::{
+    CodecFlags, Conversion, DeadLetters, End, EndKind, Input, Medium, Output, Side, Subject, Transfer, refuse_flag,
+};
 
 const HELP: &str = "\
 URLs:
@@ -23,8 +26,9 @@ The query takes the connector's settings, which `schemaduct plugins NAME` lists.
 suits secrets: SCHEMADUCT_FROM_SASL_PASSWORD, SCHEMADUCT_TO_PASSWORD.
 
 Examples:
-  The last ten messages of a topic, with keys and values decoded:
-    schemaduct copy 'kafka://localhost:9092?topic=orders' - --last 10 --decode --envelope --registry http://localhost:8081
+  One country's orders as JSON, with those that fail set aside:
+    schemaduct copy 'kafka://localhost:9092?topic=orders' de.jsonl --drain --decode \\
+      --where 'value.country == \"DE\"' --dead-letters dead.jsonl --registry http://localhost:8081
 
   Typed events with keys, from lines such as {\"key\":{\"id\":7},\"value\":{\"total\":\"9.50\"}}:
     schemaduct copy events.jsonl 'kafka://localhost:9092?topic=orders' --envelope \\
@@ -53,33 +57,57 @@ pub(crate) struct Copy {
     /// Where to write
     #[arg(long, value_name = "URL", allow_hyphen_values = true)]
     to: Option<String>,
+    /// The client.properties or kcat file of the cluster that is written to, if it is not that of -F
+    #[arg(long, value_name = "FILE")]
+    to_config: Option<PathBuf>,
     /// End when the source has nothing more, instead of waiting; Kafka is then read from its beginning
     #[arg(long)]
     drain: bool,
+    /// Copy only messages for which this Bloblang query over the envelope holds, and tombstones: 'value.total > 100'
+    #[arg(long = "where", value_name = "QUERY")]
+    query: Option<Query>,
+    /// For --where: how keys were serialized, if not as frames, JSON or text
+    #[arg(
+        long,
+        value_name = "K",
+        default_value = "auto",
+        ignore_case = true,
+        requires = "query",
+        hide_short_help = true
+    )]
+    key_type: PartType,
     /// End after N messages
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroU64>,
     /// Copy only the newest N messages of a Kafka topic, whichever partitions they are in, and end
     #[arg(long, value_name = "N")]
     last: Option<NonZeroUsize>,
-    /// Read and write files as JSON lines of key, value, headers, partition, offset and timestamp
+    /// Read and write files as JSON lines of key, value, headers, topic, partition, offset and timestamp
     #[arg(long)]
     envelope: bool,
     /// Turn registry-framed Avro or Protobuf into JSON; with --envelope or --encode-key, framed keys too
     #[arg(long)]
     decode: bool,
-    /// Turn JSON values into frames, with the latest schema of this subject
+    /// Turn JSON values into frames, with the schema of this subject
     #[arg(long, value_name = "SUBJECT")]
     encode: Option<String>,
     /// The same for keys
     #[arg(long, value_name = "SUBJECT")]
     encode_key: Option<String>,
+    /// The version of the values' subject
+    #[arg(long, value_name = "N", default_value = "latest", requires = "encode")]
+    version: Version,
+    /// The same for keys
+    #[arg(long, value_name = "N", default_value = "latest", requires = "encode_key")]
+    key_version: Version,
     /// The full name of the values' Protobuf message, unless the schema has just one
     #[arg(long, value_name = "M", requires = "encode")]
     message: Option<String>,
     /// The same for keys
     #[arg(long, value_name = "M", requires = "encode_key")]
     key_message: Option<String>,
+    #[command(flatten)]
+    dead_letters: DeadLetters,
     #[command(flatten)]
     flags: CodecFlags,
     #[command(flatten)]
@@ -89,26 +117,51 @@ pub(crate) struct Copy {
 impl Copy {
     pub(crate) fn execute(self, catalogue: &Catalogue) -> Result<(), Failed> {
         let (from, to) = self.ends()?;
-        self.check(&from, &to).map_err(Error::config)?;
+        // The login for one cluster must not be sent to another.
+        let is_second = self.to_config.is_some() || (from.kind == EndKind::Kafka && to.kind == EndKind::Kafka);
+        let second = is_second.then(|| self.connection.target(self.to_config.as_deref(), None));
+        let target = second.as_ref().unwrap_or(&self.connection);
+        self.check(&from, &to, target).map_err(Error::config)?;
         let conversion = Conversion {
             decode: self.decode,
-            encode_key: subject(self.encode_key.as_deref(), self.key_message.as_deref()),
-            encode_value: subject(self.encode.as_deref(), self.message.as_deref()),
+            encode_key: self.encode_key.as_deref().map(|name| Subject {
+                name,
+                version: self.key_version,
+                message: self.key_message.as_deref(),
+            }),
+            encode_value: self.encode.as_deref().map(|name| Subject {
+                name,
+                version: self.version,
+                message: self.message.as_deref(),
+            }),
             flags: self.flags,
         };
         let input = Input::url(&from, from.medium(self.envelope), &conversion, &self.connection, catalogue);
-        let output = Output::url(&to, to.medium(self.envelope), &conversion, &self.connection, catalogue)?;
+        let output = Output::url(&to, to.medium(self.envelope), &conversion, target, catalogue)?;
         Transfer {
+            filters: self.query.iter().map(|query| self.filter(query, &from)).collect::<Result<_, _>>()?,
+            limit: self.limit,
+            dead_letters: self.dead_letters.queue(
+                &[(&from, &self.connection), (&to, target)],
+                &self.connection,
+                catalogue,
+            )?,
             drain: self.drain || self.last.is_some(),
             handles_signals: true,
-            ..Transfer::new(input.last(self.last).limit(self.limit), output, &conversion, &self.connection)
+            ..Transfer::new(input.last(self.last, false), output, &conversion, &self.connection)
         }
         .run()
     }
 
+    fn filter(&self, query: &Query, from: &End) -> Result<Step, Error> {
+        let registry = self.connection.open_if_named(from.get("path").unwrap_or_default().as_ref())?;
+        let (key_type, value_type) = (self.key_type, PartType::Auto);
+        Ok(query.strict_filter(&Readers { registry, flags: self.flags, key_type, value_type }))
+    }
+
     fn ends(&self) -> Result<(End, End), Error> {
         let mut urls = self.first.iter().chain(&self.second).chain(&self.others);
-        urls.clone().try_for_each(|url| refuse_flag(url))?;
+        urls.clone().try_for_each(|url| refuse_flag::<Self>(url))?;
         let (from, to) = (self.from.as_ref().or_else(|| urls.next()), self.to.as_ref().or_else(|| urls.next()));
         let (Some(from), Some(to), None) = (from, to, urls.next()) else {
             return Err(Error::config("`copy` takes one source and one destination: --from URL --to URL"));
@@ -126,7 +179,7 @@ impl Copy {
         Ok((from, to))
     }
 
-    fn check(&self, from: &End, to: &End) -> Result<(), &'static str> {
+    fn check(&self, from: &End, to: &End, target: &Connection) -> Result<(), &'static str> {
         let (read, written) = (from.medium(self.envelope), to.medium(self.envelope));
         let faults = [
             (
@@ -149,30 +202,20 @@ impl Copy {
                 self.encode_key.is_some() && !read.has_keys(),
                 "--encode-key needs keys, which a file has only with --envelope",
             ),
+            (from.kind == EndKind::File && to.lacks_topic(), "--to: a file names no topic, so add `?topic=TOPIC`"),
+            (self.to_config.is_some() && to.kind != EndKind::Kafka, "--to-config needs a Kafka destination"),
             (
-                from.kind == EndKind::File && to.kind == EndKind::Kafka && to.get("topic").is_none(),
-                "--to: a file names no topic, so add `?topic=TOPIC`",
+                self.query.is_some() && self.limit.is_some() && from.acknowledges(),
+                "--limit with --where reads beyond its last match, which a group or a gRPC peer would count as delivered",
             ),
             (
-                from.is_same_topic(to) && !self.drain && self.limit.is_none() && self.last.is_none(),
+                from.is_same_topic(&self.connection, to, target)
+                    && !self.drain
+                    && self.limit.is_none()
+                    && self.last.is_none(),
                 "the source and the destination are the same topic, so it would never end; add --drain",
             ),
         ];
         faults.into_iter().find(|(is_wrong, _)| *is_wrong).map_or(Ok(()), |(_, fault)| Err(fault))
     }
-}
-
-fn subject<'a>(name: Option<&'a str>, message: Option<&'a str>) -> Option<Subject<'a>> {
-    name.map(|name| Subject { name, version: Version::Latest, message })
-}
-
-/// A URL may begin with `-?`, and so clap gives a mistyped flag in its place too.
-fn refuse_flag(url: &str) -> Result<(), Error> {
-    if !url.starts_with('-') || url == "-" || url.starts_with("-?") {
-        return Ok(());
-    }
-    let command = <Copy as clap::Args>::augment_args(clap::Command::default());
-    let flags: Vec<_> = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?))).collect();
-    let name = url.split('=').next().unwrap_or_default();
-    Err(Error::config(unknown_name("flag", name, flags.iter().map(String::as_str))))
 }

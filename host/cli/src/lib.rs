@@ -19,19 +19,24 @@
 //! }
 //! ```
 
+mod cat;
 mod completions;
 mod connection;
 mod convert;
 mod copy;
 mod envelope;
+mod escape;
 mod init;
+mod inspect;
 mod log;
 mod monitor;
 mod plugins;
 mod progress;
+mod reading;
 mod registries;
 mod registry;
 mod run;
+mod screen;
 mod signals;
 mod transfer;
 
@@ -127,15 +132,19 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
     let command = Command::parse();
     match &command {
         Command::Run(run) => log::to_stderr(run.log, None),
-        Command::Copy(_) => log::to_stderr(LogOptions::default(), Some(Wording::Urls)),
+        Command::Cat(_) | Command::Inspect(_) | Command::Copy(_) => {
+            log::to_stderr(LogOptions::default(), Some(Wording::Urls))
+        }
         Command::Decode(_) | Command::Encode(_) => log::to_stderr(LogOptions::default(), Some(Wording::Flags)),
         _ => log::to_stderr(LogOptions::default(), None),
     }
     let outcome = match command {
         Command::Run(run) => run.execute(catalogue),
         Command::Validate(validate) => validate.execute(catalogue),
-        Command::Decode(decode) => decode.execute(),
-        Command::Encode(encode) => encode.execute(),
+        Command::Decode(decode) => decode.execute(catalogue),
+        Command::Encode(encode) => encode.execute(catalogue),
+        Command::Cat(cat) => cat.execute(catalogue),
+        Command::Inspect(inspect) => inspect.execute(catalogue),
         Command::Copy(copy) => copy.execute(catalogue),
         Command::Registry(registry) => registry.execute().map_err(Failed::from),
         Command::Init(init) => init.execute().map_err(Failed::from),
@@ -149,10 +158,13 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
 #[derive(Parser)]
 #[command(name = "schemaduct", version)]
 #[command(after_help = "Examples:
+  schemaduct cat -F client.properties orders --last 10
   schemaduct init                  writes a first pipeline
   schemaduct run quickstart.yaml
   schemaduct help decode           has the flags and examples of a command")]
 enum Command {
+    Cat(cat::Cat),
+    Inspect(inspect::Inspect),
     Init(init::Init),
     Run(run::Run),
     Validate(run::Validate),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use schemaduct_pipeline::{Catalogue, Options, Pipeline};
+use schemaduct_pipeline::{Catalogue, Extent, Options, Pipeline};
 use schemaduct_registry_client::{Cancel, Secret};
 use schemaduct_sdk::settings::Defaults;
 
@@ -102,7 +102,10 @@ impl Run {
 /// Runs `pipelines`. One that fails is reported at once, and the others go on.
 pub(crate) fn to_the_end(pipelines: Vec<Pipeline>, options: &Options) -> Result<(), Failed> {
     let prints_records = pipelines.iter().any(Pipeline::writes_stdout);
+    // Several sources would each report their own.
+    let has_one_source = pipelines.iter().map(|pipeline| pipeline.sources.len()).sum::<usize>() == 1;
+    let extent = if has_one_source { options.extent.clone() } else { Extent::default() };
     let errors = schemaduct_pipeline::start(pipelines, options)?.filter_map(Result::err);
     let report = || errors.inspect(|error| tracing::error!("{error}")).count();
-    if progress::watch(&options.records, prints_records, report) == 0 { Ok(()) } else { Err(Failed::RUNNING) }
+    if progress::watch(&options.records, &extent, prints_records, report) == 0 { Ok(()) } else { Err(Failed::RUNNING) }
 }

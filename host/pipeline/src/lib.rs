@@ -28,6 +28,7 @@ pub use fallback::FallbackOutput;
 pub use metrics::{Lag, Metrics, PipelineStatus};
 pub use middleware::{DestinationSettings, Role, SourceSettings};
 pub use pipeline::{Component, DeadLetterQueue, Endpoint, Pipeline, Step};
+pub use replay::{Nack, restore_dead_letter};
 pub use runtime::{Options, start};
 pub use source::{AckMode, POLL_TIMEOUT, Progress, RecordSource};
 pub use state::State;

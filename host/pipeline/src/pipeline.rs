@@ -113,6 +113,11 @@ impl Component<ConfiguredProcessor> {
 }
 
 impl<T> Component<T> {
+    /// How records and dead letters name it: by its ID, or by its `role` if a command has given it none.
+    pub(crate) fn id_or<'a>(&'a self, role: &'a str) -> &'a str {
+        if self.id.is_empty() { role } else { &self.id }
+    }
+
     /// How messages name it, where `role` is such as `processor`.
     pub fn label(&self, role: &str) -> String {
         if self.plugin.is_empty() { self.id.clone() } else { format!("{role} {} ({})", self.id, self.plugin) }

@@ -1,7 +1,7 @@
 //! `format: dead-letter`, with which any source gives the records in its messages as they were first read.
 
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::keys::NACK_ERROR;
+use schemaduct_sdk::keys::{CREATED_AT, NACK_ERROR};
 use schemaduct_sdk::settings::DEEPEST;
 use schemaduct_sdk::{Batch, Context, Data, Error, Part, Row, compact_json};
 use schemaduct_value::Limits;
@@ -18,6 +18,15 @@ pub(crate) struct Replay {
     json: Vec<u8>,
 }
 
+/// What a dead letter says of its record's failure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Nack {
+    /// The error of the step or destination.
+    pub reason: String,
+    /// When it was dead-lettered, in Unix nanoseconds.
+    pub time: Option<i64>,
+}
+
 impl Replay {
     pub(crate) fn new(context: Context) -> Self {
         Self { context, letters: Batch::default(), json: Vec::new() }
@@ -29,7 +38,7 @@ impl Adapter for Replay {
         self.letters.clear();
         let progress = source.read(&mut self.letters, budget);
         for letter in self.letters.rows() {
-            restore(letter, batch, &self.context, &mut self.json).map_err(|reason| {
+            restore_dead_letter(letter, batch, &self.context, &mut self.json).map_err(|reason| {
                 let position = String::from_utf8_lossy(&letter.position()).into_owned();
                 let name = letter.number().map_or_else(|| "the record".into(), |n| format!("{} {n}", source.unit()));
                 Error::failed(format_args!("{name}, position {position}, is no dead letter: {reason}"))
@@ -39,7 +48,15 @@ impl Adapter for Replay {
     }
 }
 
-fn restore(letter: Row<'_>, batch: &mut Batch, context: &Context, json: &mut Vec<u8>) -> Result<(), String> {
+/// Adds the record in `letter` to `batch`, and says why it failed if the letter has that. `json` is scratch space.
+///
+/// The error says why it is no dead letter.
+pub fn restore_dead_letter(
+    letter: Row<'_>,
+    batch: &mut Batch,
+    context: &Context,
+    json: &mut Vec<u8>,
+) -> Result<Option<Nack>, String> {
     let limits = Limits { nesting: MAX_NESTING, ..Limits::default() };
     json.clear();
     match letter.data(Part::After) {
@@ -47,8 +64,17 @@ fn restore(letter: Row<'_>, batch: &mut Batch, context: &Context, json: &mut Vec
         Data::Absent => return Err("it is a tombstone".into()),
         structured => structured.write(json),
     }
-    // A queue in the `payload` format holds the record alone.
+    // A queue in the `payload` format holds the record alone, and has the letter's metadata as headers, if at all.
     let whole = Data::Json(json);
     let wrapped = || whole.get("metadata")?.get(NACK_ERROR).and(whole.get("payload")?.get("after"));
-    batch.push_as_read(wrapped().unwrap_or(whole), letter.number().unwrap_or(0), context)
+    batch.push_as_read(wrapped().unwrap_or(whole), letter.number().unwrap_or(0), context)?;
+    let entry = |name| {
+        let mut text = Vec::new();
+        match wrapped() {
+            Some(_) => whole.get("metadata")?.get(name)?.write_text(&mut text),
+            None => text.extend_from_slice(&letter.metadata(name)?),
+        }
+        Some(String::from_utf8_lossy(&text).into_owned())
+    };
+    Ok(entry(NACK_ERROR).map(|reason| Nack { reason, time: entry(CREATED_AT).and_then(|nanos| nanos.parse().ok()) }))
 }

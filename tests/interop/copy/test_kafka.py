@@ -41,18 +41,27 @@ def test_the_last_ten_messages_with_keys_and_values_decoded(cluster, registry):
 
     flags = ["--last", "10", "--decode", "--envelope", "--registry", registry.url]
     shown = schemaduct("copy", "--from", url(cluster, topic), "--to", "-", *flags)
+
+    def schema(subject):
+        latest = SchemaRegistryClient({"url": registry.url}).get_latest_version(subject)
+        return {"id": latest.schema_id, "format": "AVRO", "subject": subject, "version": latest.version}
+
     expected = [
         {
             "key": {"id": n},
             "value": {"number": 2**62 + n, "note": "é"},
             "headers": [],
+            "topic": topic,
             "partition": places[n],
             "offset": places[:n].count(places[n]),
             "timestamp": NOON + n,
+            "keySchema": schema("events-key"),
+            "schema": schema("events-value"),
         }
         for n in range(40, 50)
     ]
     expected[-1] |= {"value": None, "headers": [{"key": "reason", "value": "gone"}]}
+    del expected[-1]["schema"]
     assert [json.loads(line) for line in shown.splitlines()] == expected
 
 

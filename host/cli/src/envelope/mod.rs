@@ -1,17 +1,54 @@
-//! `--envelope`: a message as a line of JSON, from which it can be restored byte for byte.
+//! The envelope: a message as a line of JSON, with its key, its headers and its place.
 //!
-//! A payload that is a JSON object or list stands in the line as it is, other text as a string, and binary data as
-//! base64 under a name of its own.
+//! `copy --envelope` writes and reads it so that a message can be restored byte for byte. A payload that is a JSON object
+//! or list stands in the line as it is, other text as a string, and binary data as base64 under a name of its own.
+//! `cat` prints the same form, and `--where` and `--select` name its members.
 
+mod part;
+mod query;
 mod read;
+mod schemas;
+mod select;
+mod tree;
 mod write;
 
+use schemaduct_sdk::settings::unknown_name;
 use schemaduct_value::Limits;
 
+pub(crate) use self::part::{Content, PartReader, PartType, Readers};
+pub(crate) use self::query::{LeftOut, Query};
 pub(crate) use self::read::reader;
-pub(crate) use self::write::writer;
+pub(crate) use self::schemas::{SchemaName, SchemaNames, schema_label};
+pub(crate) use self::select::Selection;
+pub(crate) use self::write::{exact_writer, readable_writer};
+
+/// The members that are written, in their order.
+const MEMBERS: [&str; 14] = [
+    "key",
+    "keyBase64",
+    "value",
+    "valueBase64",
+    "headers",
+    "topic",
+    "partition",
+    "offset",
+    "timestamp",
+    "keySchema",
+    "schema",
+    "error",
+    "reason",
+    "failedAt",
+];
 
 /// Lets in whatever a decoder can print, where a union's wrapper may double each level.
-fn limits() -> Limits {
-    Limits { nesting: 1000, ..Limits::default() }
+pub(crate) fn limits() -> Limits {
+    Limits { nesting: 1000, decoded_bytes: usize::MAX, ..Limits::default() }
+}
+
+/// Refuses a path that begins outside the envelope, since it would find nothing in any message.
+fn check_member(name: &str) -> Result<(), String> {
+    if MEMBERS.contains(&name) {
+        return Ok(());
+    }
+    Err(format!("{}\nA field of the message is `value.{}`", unknown_name("member", name, MEMBERS), name.escape_debug()))
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 use schemaduct_pipeline::Step;
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::keys::KAFKA_HEADER_PREFIX;
+use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX, SOURCE_ID};
 use schemaduct_sdk::settings::unknown_name;
 use schemaduct_sdk::{
     Batch, ConfiguredProcessor, Context, Error, Loader, Message, Part, Row, RowError, Stored, Stream, Usage,
@@ -18,10 +18,27 @@ use super::limits;
 use crate::transfer::steps::step;
 
 /// The members of an envelope. A header has the first four.
-const MEMBERS: [&str; 9] =
-    ["key", "value", "keyBase64", "valueBase64", "headers", "partition", "offset", "timestamp", "version"];
-/// Those that are written, and so are worth guessing.
-static LABELS: LazyLock<[Label; 8]> = LazyLock::new(|| std::array::from_fn(|index| Label::new(MEMBERS[index], index)));
+const MEMBERS: [&str; 15] = [
+    "key",
+    "value",
+    "keyBase64",
+    "valueBase64",
+    "headers",
+    "topic",
+    "partition",
+    "offset",
+    "timestamp",
+    "version",
+    "keySchema",
+    "schema",
+    "error",
+    "reason",
+    "failedAt",
+];
+/// How many of them describe the message itself. Those are worth guessing, and the last five are passed over.
+const USUAL: usize = 9;
+static LABELS: LazyLock<[Label; USUAL]> =
+    LazyLock::new(|| std::array::from_fn(|index| Label::new(MEMBERS[index], index)));
 /// How many partitions' streams are kept for the next line.
 const MAX_STREAMS: usize = 4096;
 
@@ -43,7 +60,9 @@ pub(crate) fn reader(is_json: [bool; 2]) -> Step {
 struct Reader {
     is_json: [bool; 2],
     lines: Batch,
-    streams: BTreeMap<Option<i32>, Arc<Stream>>,
+    /// By the JSON of the topic, which is empty for none, and by partition.
+    streams: BTreeMap<Vec<u8>, BTreeMap<Option<i32>, Arc<Stream>>>,
+    stream_count: usize,
     header: Vec<u8>,
 }
 
@@ -66,8 +85,8 @@ impl Reader {
     fn load(&mut self, line: Row<'_>, batch: &mut Batch) -> Result<(), Fault> {
         let text = line.data(Part::After).bytes().unwrap_or_default();
         simdutf8::basic::from_utf8(text).map_err(|_| "it is not UTF-8")?;
-        let [key, value, key_base64, value_base64, headers, partition, offset, timestamp, version] =
-            members(text, &self.is_json)?;
+        let [key, value, key_base64, value_base64, headers, topic, partition, offset, timestamp, version, ..] =
+            members::<{ MEMBERS.len() }>(text, &self.is_json)?;
         if let Some(version @ 2..) = given(version).map(|json| natural::<u64>(json, "version")).transpose()? {
             return Err(format!("it has version {version}, which needs a later schemaduct").into());
         }
@@ -78,10 +97,11 @@ impl Reader {
         let offset = given(offset).map(|json| natural(json, "offset")).transpose()?;
         let millis = given(timestamp).map(millis).transpose()?;
 
-        if self.streams.len() > MAX_STREAMS {
-            self.streams.clear();
-        }
-        let mut loader = batch.load(self.streams.entry(partition).or_insert_with(|| stream(partition)));
+        let topic = given(topic).unwrap_or(b"");
+        let mut loader = match self.streams.get(topic).and_then(|partitions| partitions.get(&partition)) {
+            Some(stream) => batch.load(stream),
+            None => batch.load(self.add_stream(line, topic, partition)?),
+        };
         let stored = |range: Option<_>| range.map_or(Stored::Absent, Stored::Raw);
         let key = stored(payload("key", key, key_base64, self.is_json[0], loader.input())?);
         let after = stored(payload("value", value, value_base64, self.is_json[1], loader.input())?);
@@ -96,13 +116,29 @@ impl Reader {
         );
         Ok(())
     }
+
+    #[cold]
+    fn add_stream(&mut self, line: Row<'_>, topic: &[u8], partition: Option<i32>) -> Result<&Arc<Stream>, Fault> {
+        let mut metadata = BTreeMap::new();
+        metadata.extend(line.metadata(SOURCE_ID).map(|id| (SOURCE_ID.into(), String::from_utf8_lossy(&id).into())));
+        if !topic.is_empty() {
+            metadata.insert(COLLECTION.into(), serde_json::from_slice(topic).map_err(|_| "`topic` must be a string")?);
+        }
+        let stream = Stream::new(metadata).with_header_prefix(KAFKA_HEADER_PREFIX);
+        let stream = partition.into_iter().fold(stream, Stream::with_partition);
+        if self.stream_count == MAX_STREAMS {
+            (self.streams, self.stream_count) = Default::default();
+        }
+        self.stream_count += 1;
+        Ok(self.streams.entry(topic.into()).or_default().entry(partition).or_insert(stream.into()))
+    }
 }
 
 /// The JSON text of each of the first `N` [`MEMBERS`] that `object` has. Those that are `unchecked` are only measured.
 #[inline]
 fn members<'a, const N: usize>(object: &'a [u8], unchecked: &[bool]) -> Result<[Option<&'a [u8]>; N], Fault> {
     let (mut json, mut found) = (JsonSource::new(object), [None; N]);
-    let (mut cursor, mut expected) = (json.begin_object()?, LABELS[..N.min(8)].iter());
+    let (mut cursor, mut expected) = (json.begin_object()?, LABELS[..N.min(USUAL)].iter());
     loop {
         let index = match expected.find(|label| json.next_key_is(&mut cursor, label)) {
             Some(label) => label.index(),
@@ -206,9 +242,4 @@ fn millis(json: &[u8]) -> Result<i64, Fault> {
     };
     let expected = "`timestamp` must be whole Unix milliseconds, or a time such as \"2026-10-04T12:00:00.250Z\"";
     integer(json).or_else(from_text).ok_or_else(|| expected.into())
-}
-
-fn stream(partition: Option<i32>) -> Arc<Stream> {
-    let stream = Stream::new(BTreeMap::new()).with_header_prefix(KAFKA_HEADER_PREFIX);
-    Arc::new(partition.into_iter().fold(stream, Stream::with_partition))
 }

@@ -71,7 +71,7 @@ impl CodecFlags {
     }
 
     /// The options with which `registry.decode` would decode.
-    pub(crate) fn decode_options(self, registry: &Registry) -> DecodeOptions {
+    fn decode_options(self, registry: &Registry) -> DecodeOptions {
         let defaults: RegistryDecodeSettings = self.configure(&["trailingBytes", "unions", "rules"], &[]);
         RegistryDecodeSettings { common: common(registry, Part::After), ..defaults }.options()
     }
@@ -80,19 +80,20 @@ impl CodecFlags {
         self.decoder("decoding", registry, Part::After, FrameDecoder::process)
     }
 
-    /// Decodes the keys that look like frames.
-    ///
-    /// A number written as eight bytes can begin just as a frame does, so a key that will not decode stays as it is. An
-    /// encoder could do nothing with such a key, so in front of one it fails here, where the error can say why.
-    pub(super) fn key_decoder(mut self, registry: &Registry, is_for_encoder: bool) -> Step {
-        let decode = if is_for_encoder { FrameDecoder::process } else { FrameDecoder::process_leniently };
-        if !is_for_encoder {
-            // Trailing bytes are what gives such a number away.
+    /// Decodes the keys that look like frames, for an encoder.
+    pub(super) fn key_decoder(self, registry: &Registry) -> Step {
+        self.decoder("decoding the key", registry, Part::Key, |decoder, batch| {
+            batch.only_where(|row| Ok(has_framed_key(row)), |batch| decoder.process(batch))
+        })
+    }
+
+    /// How a part is decoded for an envelope.
+    pub(crate) fn envelope_options(mut self, registry: &Registry, part: Part) -> DecodeOptions {
+        // A key may be a number that begins just as a frame does, and trailing bytes are what gives that away.
+        if part == Part::Key {
             self.trailing_bytes = TrailingBytes::Error;
         }
-        self.decoder("decoding the key", registry, Part::Key, move |decoder, batch| {
-            batch.only_where(|row| Ok(has_framed_key(row)), |batch| decode(decoder, batch))
-        })
+        self.decode_options(registry)
     }
 
     /// The schema is compiled at once, so that a wrong subject is reported even when no record comes.

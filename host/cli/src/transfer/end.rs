@@ -5,8 +5,12 @@ use std::{env, fmt};
 
 use heck::ToShoutySnakeCase;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+#[cfg(feature = "kafka")]
+use schemaduct_connectors::kafka::{KafkaConnection, Topics};
 use schemaduct_pipeline::{Component, ConfiguredConnector, ConnectorPlugin};
 use schemaduct_sdk::Error;
+#[cfg(feature = "kafka")]
+use schemaduct_sdk::Settings;
 use schemaduct_sdk::settings::{Defaults, Node, Parameter, unknown_name};
 
 use super::Medium;
@@ -34,11 +38,20 @@ pub(crate) enum EndKind {
 pub(crate) enum Side {
     From,
     To,
+    /// The one source of `cat` or `inspect`, which has no flag.
+    Source,
+    DeadLetters,
 }
 
 impl End {
     pub(crate) fn parse(url: &str, side: Side) -> Result<Self, Error> {
-        Self::read(&Address::new(url), side).map_err(|fault| Error::config(format_args!("--{side}: {fault}")))
+        Self::read(&Address::new(url), side).map_err(|fault| Error::config(fault).at(side))
+    }
+
+    /// The topics of the cluster that `-F` names. `query` is empty, or begins with `?`.
+    pub(crate) fn topic(topics: &str, query: &str) -> Result<Self, Error> {
+        Self::parse(&format!("kafka://{query}"), Side::Source)
+            .and_then(|mut end| end.set_by_flag("topics", topics).map(|()| end))
     }
 
     /// The setting that the URL gives, or else the environment.
@@ -54,6 +67,37 @@ impl End {
         }
     }
 
+    /// Sets `key`, which the URL must not have set too.
+    pub(crate) fn set_by_flag(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        if self.in_url(key).is_some() {
+            return Err(Error::config(format_args!("the URL has `{key}`, which another argument sets too")));
+        }
+        self.replace(key, value);
+        Ok(())
+    }
+
+    /// Sets `key`, whatever it was.
+    pub(crate) fn replace(&mut self, key: &str, value: &str) {
+        self.settings.retain(|(other, _)| other != key);
+        self.settings.push((key.into(), value.into()));
+    }
+
+    /// Whether it is a file of dead letters, or a topic, whose records are given as they were first read.
+    pub(crate) fn replays_dead_letters(&self) -> bool {
+        self.get("format").as_deref() == Some("dead-letter")
+    }
+
+    /// Whether it is a source that tells a group or a peer which messages have been delivered.
+    pub(crate) fn acknowledges(&self) -> bool {
+        let joins_group = self.get("joinGroup").is_none_or(|joins| !joins.eq_ignore_ascii_case("false"));
+        self.kind == EndKind::Grpc || (self.kind == EndKind::Kafka && joins_group)
+    }
+
+    /// Whether it is a Kafka destination that would take each record's topic from the record.
+    pub(crate) fn lacks_topic(&self) -> bool {
+        self.kind == EndKind::Kafka && self.get("topic").is_none()
+    }
+
     /// Whether it is a file that is read once, and of which the user has not said how.
     pub(crate) fn is_plain_file(&self) -> bool {
         let is_followed = self.get("follow").is_some_and(|follow| !follow.eq_ignore_ascii_case("false"));
@@ -63,7 +107,7 @@ impl End {
     /// What it holds. With `--envelope`, a file of lines holds envelopes.
     pub(crate) fn medium(&self, has_envelopes: bool) -> Medium {
         match (self.kind, self.get("framing").as_deref()) {
-            (EndKind::File, _) if self.get("format").as_deref() == Some("dead-letter") => Medium::Messages,
+            (EndKind::File, _) if self.replays_dead_letters() => Medium::Messages,
             (EndKind::File, None | Some("lines" | "json")) if has_envelopes => Medium::Envelopes,
             (EndKind::File, None) => Medium::Text,
             (EndKind::File, Some("avro")) => Medium::Container,
@@ -73,10 +117,31 @@ impl End {
         }
     }
 
-    pub(crate) fn is_same_topic(&self, to: &Self) -> bool {
-        let is_read =
-            |topic: String| self.get("topics").is_some_and(|all| all.split(',').any(|read| read.trim() == topic));
-        self.kind == to.kind && self.get("servers") == to.get("servers") && to.get("topic").is_some_and(is_read)
+    /// Whether it reads or writes the topic that `to` writes. Each comes with the connection that it is given.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn is_same_topic(&self, own: &Connection, to: &Self, connection: &Connection) -> bool {
+        let servers = |end: &Self, connection| end.kafka_connection(connection).map(|kafka| kafka.addresses());
+        let topics = self.get(if self.side.is_source() { "topics" } else { "topic" });
+        let topics = topics.and_then(|topics| Topics::parse(&topics).ok());
+        self.kind == EndKind::Kafka
+            && to.kind == EndKind::Kafka
+            && topics.zip(to.get("topic")).is_some_and(|(topics, topic)| topics.contains(&topic))
+            && matches!((servers(self, own), servers(to, connection)), (Ok(own), Ok(other)) if own.iter().any(|server| other.contains(server)))
+    }
+
+    #[cfg(not(feature = "kafka"))]
+    pub(crate) fn is_same_topic(&self, _: &Connection, _: &Self, _: &Connection) -> bool {
+        false
+    }
+
+    /// Those of its settings that say how to reach a cluster.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn kafka_connection(&self, connection: &Connection) -> Result<KafkaConnection, Error> {
+        let parameters = KafkaConnection::parameters();
+        let settings = self.settings_for(&parameters, &[]);
+        let is_own = |key: &str| key.starts_with("properties.") || parameters.iter().any(|known| known.key == key);
+        let pairs = settings.iter().filter(|(key, _)| is_own(key)).map(|(key, value)| (key.as_str(), value.as_str()));
+        connection.configure_kafka(pairs, KafkaConnection::parse)
     }
 
     /// Finds its plugin among `plugins`, and gives it the settings of the URL, of the environment, and those of
@@ -89,8 +154,8 @@ impl End {
     ) -> Result<Component<ConfiguredConnector<T>>, Error> {
         let (name, side) = (self.kind.plugin(), self.side);
         let Some(plugin) = plugins.iter().find(|plugin| plugin.name() == name) else {
-            let role = if side == Side::From { "source" } else { "destination" };
-            return Err(Error::config(format_args!("--{side}: there is no `{name}` {role}")));
+            let role = if side.is_source() { "source" } else { "destination" };
+            return Err(Error::config(format_args!("there is no `{name}` {role}")).at(side));
         };
         let has_registry = self.kind == EndKind::Columns && self.get("importPaths").is_none();
         // The registry's settings have the limits among them.
@@ -104,13 +169,15 @@ impl End {
         } else {
             plugin.configure(&Node::from_pairs(pairs), &Defaults::default()).map_err(Error::config)
         };
-        let configured = configured.map_err(|error| error.at(format_args!("--{side}")))?;
+        let configured = configured.map_err(|error| error.at(side))?;
         let id = match (self.kind, side) {
+            (_, Side::DeadLetters) => side.to_string(),
             // The errors of a file have its name in them.
             (EndKind::File | EndKind::Columns, _) => String::new(),
             // It is also the default group's ID, which a cluster's ACLs may name. Messages show it as `--from`.
             (EndKind::Kafka, Side::From) => "copy:from".into(),
-            _ => format!("--{side}"),
+            (_, Side::Source) => name.into(),
+            _ => side.to_string(),
         };
         Ok(Component { id, plugin: "", configured })
     }
@@ -120,15 +187,14 @@ impl End {
     }
 
     fn variable(&self, key: &str) -> Option<String> {
-        let name = format!("SCHEMADUCT_{} {key}", self.side).to_shouty_snake_case();
+        let name = format!("SCHEMADUCT_{} {key}", self.side.flag()).to_shouty_snake_case();
         env::var(name).ok().filter(|value| !value.is_empty())
     }
 
     /// Sets `key`, unless the query does.
     fn set(&mut self, key: &str, value: &str) {
         if self.in_url(key).is_none() && !value.is_empty() {
-            self.settings.retain(|(other, _)| other != key);
-            self.settings.push((key.into(), value.into()));
+            self.replace(key, value);
         }
     }
 
@@ -201,8 +267,10 @@ impl End {
     }
 
     fn complete_kafka(&mut self) {
-        if self.side == Side::To {
-            return self.default("sdk.record.format", "payload");
+        match self.side {
+            Side::To => return self.default("sdk.record.format", "payload"),
+            Side::DeadLetters => return,
+            Side::From | Side::Source => {}
         }
         if self.in_url("topic").is_some() {
             self.rename("topic", "topics");
@@ -216,7 +284,7 @@ impl End {
 
     fn complete_file(&mut self) {
         match (self.kind, self.side) {
-            (EndKind::File, Side::From) => self.default("follow", "false"),
+            (EndKind::File, Side::From | Side::Source) => self.default("follow", "false"),
             (EndKind::File, Side::To) => self.default("sdk.record.format", "payload"),
             _ => {}
         }
@@ -267,8 +335,24 @@ impl EndKind {
     }
 }
 
+impl Side {
+    fn is_source(self) -> bool {
+        matches!(self, Self::From | Self::Source)
+    }
+
+    /// It also names the variables that have its settings.
+    fn flag(self) -> &'static str {
+        match self {
+            Self::From | Self::Source => "from",
+            Self::To => "to",
+            Self::DeadLetters => "dead-letters",
+        }
+    }
+}
+
+/// What stands in front of its errors.
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::From { "from" } else { "to" })
+        if *self == Self::Source { Ok(()) } else { write!(f, "--{}", self.flag()) }
     }
 }

@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use schemaduct_connectors::Records;
-use schemaduct_pipeline::{Adapter, Catalogue, Endpoint, RecordSource};
+use schemaduct_pipeline::{Adapter, Catalogue, ConnectorContext, Endpoint, RecordSource};
 use schemaduct_sdk::Error;
 
 use super::last::Last;
@@ -48,22 +48,22 @@ impl<'a> Input<'a> {
         })
     }
 
-    /// Keeps only the newest `count` messages.
-    pub(crate) fn last(self, count: Option<NonZeroUsize>) -> Self {
+    /// Keeps only the newest `count` of the messages that are there now, and if it `follows` all later ones.
+    pub(crate) fn last(self, count: Option<NonZeroUsize>, follows: bool) -> Self {
         let Some(count) = count else { return self };
-        self.adapted(move || Last::new(count.get()))
+        self.adapted(move |context| Last::new(count.get(), follows.then(|| context.extent.clone())))
     }
 
     /// Ends after `count` messages.
-    pub(crate) fn limit(self, count: Option<NonZeroU64>) -> Self {
-        let Some(limit) = count.map(|count| Limit::new(count.get())) else { return self };
-        self.adapted(move || limit.resumed())
+    pub(super) fn limit(self, count: NonZeroU64) -> Self {
+        let limit = Limit::new(count.get());
+        self.adapted(move |_| limit.resumed())
     }
 
-    fn adapted<A: Adapter>(self, adapter: impl Fn() -> A + Send + Sync + 'static) -> Self {
+    fn adapted<A: Adapter>(self, adapter: impl Fn(&ConnectorContext<'_>) -> A + Send + Sync + 'static) -> Self {
         Self::new(self.medium, self.path, move |records| {
             let mut source = (self.source)(records)?;
-            source.connector.configured = source.connector.configured.adapted(move |_| adapter());
+            source.connector.configured = source.connector.configured.adapted(adapter);
             Ok(source)
         })
     }

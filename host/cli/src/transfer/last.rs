@@ -1,36 +1,73 @@
-//! `--last`, which picks the newest messages of a topic from the last few of each partition.
+//! `--last`, which picks the newest messages of a source. Of a topic it is given only the last few of each partition.
 
 use std::collections::{BinaryHeap, HashMap};
 
-use schemaduct_pipeline::{Adapter, Progress, RecordSource};
+use schemaduct_pipeline::{Adapter, Extent, Progress, RecordSource};
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::keys::COLLECTION;
 use schemaduct_sdk::{Batch, Error};
 
 const MAX_HELD: usize = 1 << 30;
 
 pub(super) struct Last {
     count: usize,
+    /// For a source that is followed: it tells when the messages that were there at the start have been read.
+    extent: Option<Extent>,
     read: Batch,
     held: Batch,
-    /// The rows of `held` that are still to be given, the newest first. It is `None` until the source has ended.
-    chosen: Option<Vec<usize>>,
+    /// How many rows were held after the last [trim](Self::trim).
+    trimmed: usize,
+    /// The rows of `held` that are still to be given, the newest first, and what follows them. It is `None` until the
+    /// source has ended or caught up.
+    chosen: Option<(Vec<usize>, Progress)>,
 }
 
 impl Last {
-    pub(super) fn new(count: usize) -> Self {
-        Self { count, read: Batch::default(), held: Batch::default(), chosen: None }
+    pub(super) fn new(count: usize, extent: Option<Extent>) -> Self {
+        Self { count, extent, read: Batch::default(), held: Batch::default(), trimmed: 0, chosen: None }
+    }
+
+    fn hold(&mut self, source: &mut dyn RecordSource, budget: usize) -> Result<(), Error> {
+        self.read.clear();
+        let progress = source.read(&mut self.read, budget)?;
+        self.read.rows().for_each(|row| self.held.push_copy(row));
+        if self.held.rows().len() > 2 * self.trimmed {
+            self.trim();
+        }
+        if self.held.size() > MAX_HELD {
+            let advice = "`start=-N` with --drain reads the last N of each partition without holding them";
+            return Err(Error::failed(format_args!("--last would hold more than 1 GiB; {advice}")));
+        }
+        // The last offsets of a partition may hold no message, and then only a pause shows that all have come.
+        let is_idle = self.read.is_empty() && !self.held.is_empty();
+        let extent = self.extent.as_ref().and_then(Extent::get);
+        if progress == Progress::Ended || extent.is_some_and(|(done, total)| done == total || is_idle) {
+            self.chosen = Some((self.choose(), progress));
+        }
+        Ok(())
+    }
+
+    /// The time and the index of the held rows of each partition, in their order.
+    fn partitions(&self) -> impl Iterator<Item = Vec<(Option<i64>, usize)>> + use<> {
+        let mut partitions = HashMap::<_, Vec<_>>::new();
+        for (index, row) in self.held.rows().enumerate() {
+            partitions.entry((row.collection(), row.partition())).or_default().push((row.timestamp(), index));
+        }
+        partitions.into_values().collect::<Vec<_>>().into_iter()
+    }
+
+    /// Drops all but the last rows of each partition, so that memory does not grow with a file.
+    fn trim(&mut self) {
+        let kept = self.partitions().flat_map(|rows| rows.into_iter().rev().take(self.count));
+        let mut kept: Vec<_> = kept.map(|(_, index)| index).collect();
+        kept.sort_unstable();
+        let (rows, mut held) = (self.held.rows().collect::<Vec<_>>(), Batch::default());
+        kept.iter().for_each(|&index| held.push_copy(rows[index]));
+        (self.held, self.trimmed) = (held, kept.len());
     }
 
     /// Merges the partitions by time from their ends, so each keeps its order even where its times do not.
     fn choose(&self) -> Vec<usize> {
-        let mut partitions = HashMap::<_, Vec<_>>::new();
-        for (index, row) in self.held.rows().enumerate() {
-            let place = (row.metadata(COLLECTION), row.partition());
-            partitions.entry(place).or_default().push((row.timestamp(), index));
-        }
-        let mut heap: BinaryHeap<_> =
-            partitions.into_values().filter_map(|mut rows| Some((rows.pop()?, rows))).collect();
+        let mut heap: BinaryHeap<_> = self.partitions().filter_map(|mut rows| Some((rows.pop()?, rows))).collect();
         let newest = std::iter::from_fn(|| {
             let ((_, index), mut earlier) = heap.pop()?;
             heap.extend(earlier.pop().map(|row| (row, earlier)));
@@ -42,21 +79,16 @@ impl Last {
 
 impl Adapter for Last {
     fn read(&mut self, source: &mut dyn RecordSource, batch: &mut Batch, budget: usize) -> Result<Progress, Error> {
-        let Some(chosen) = &mut self.chosen else {
-            self.read.clear();
-            let progress = source.read(&mut self.read, budget)?;
-            self.read.rows().for_each(|row| self.held.push_copy(row));
-            if self.held.size() > MAX_HELD {
-                let advice = "`start=-N` with --drain reads the last N of each partition without holding them";
-                return Err(Error::failed(format_args!("--last would hold more than 1 GiB; {advice}")));
+        match &mut self.chosen {
+            None => self.hold(source, budget).map(|()| Progress::More),
+            Some((chosen, Progress::More | Progress::Awaited)) if chosen.is_empty() => source.read(batch, budget),
+            Some((chosen, after)) => {
+                let rows: Vec<_> = self.held.rows().collect();
+                while let Some(index) = chosen.pop_if(|_| batch.size() < budget) {
+                    batch.push_copy(rows[index]);
+                }
+                Ok(if chosen.is_empty() { *after } else { Progress::More })
             }
-            self.chosen = (progress == Progress::Ended).then(|| self.choose());
-            return Ok(Progress::More);
-        };
-        let rows: Vec<_> = self.held.rows().collect();
-        while let Some(index) = chosen.pop_if(|_| batch.size() < budget) {
-            batch.push_copy(rows[index]);
         }
-        Ok(if chosen.is_empty() { Progress::Ended } else { Progress::More })
     }
 }

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use schemaduct_pipeline::{Adapter, Progress, RecordSource};
+use schemaduct_pipeline::{Adapter, Progress, RecordSource, Step};
+use schemaduct_registry_client::Cancel;
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::{Batch, Error};
+use schemaduct_sdk::{Batch, ConfiguredProcessor, Error, Usage};
+
+use super::steps::step;
 
 /// Ends a source after so many records. Those that it has read beyond them are never acknowledged.
 pub(super) struct Limit {
@@ -41,4 +44,24 @@ impl Adapter for Limit {
     fn acknowledged(&mut self, records: u64) {
         self.undelivered.store(self.allowed - records, Ordering::Relaxed);
     }
+}
+
+/// The limit behind a filter: a step that lets so many records pass, drops the others, and stops the source.
+///
+/// What it drops counts as delivered, so it must not follow a source that is told of that. If the pipeline `is_strict`,
+/// failed records do not count, and those beyond the limit are dropped too.
+pub(super) fn of_matches(mut left: u64, is_strict: bool, stop: Cancel) -> Step {
+    let mut configured = ConfiguredProcessor::from_fn(Usage::NONE, move |batch| {
+        batch.retain(|row| {
+            let is_kept = left > 0;
+            left -= u64::from(is_kept && !(is_strict && row.failure().is_some()));
+            Ok(is_kept)
+        })?;
+        if left == 0 {
+            stop.cancel();
+        }
+        Ok(())
+    });
+    configured.is_ordered = true;
+    step("", if is_strict { configured.including_failed() } else { configured })
 }

@@ -1,7 +1,8 @@
-//! The one pipeline behind `copy`, `decode` and `encode`: a source, the steps that its flags call for, a destination.
+//! The one pipeline behind every command that reads messages: a source, the steps that its flags call for, a destination.
 
 mod address;
 mod codecs;
+mod dead_letters;
 mod end;
 mod input;
 mod last;
@@ -10,20 +11,27 @@ mod output;
 pub(crate) mod steps;
 mod wording;
 
+use std::num::NonZeroU64;
+use std::path::{self, PathBuf};
+
 use schemaduct_connectors::Records;
-use schemaduct_pipeline::{Component, ConfiguredConnector, Connector, Endpoint, Options, Pipeline, Step};
+use schemaduct_pipeline::{
+    Component, ConfiguredConnector, Connector, DeadLetterQueue, Endpoint, Options, Pipeline, Step,
+};
 use schemaduct_registry_client::Cancel;
 use schemaduct_sdk::registry::IdPlacement;
-use schemaduct_sdk::settings::ByteSize;
+use schemaduct_sdk::settings::{ByteSize, unknown_name};
 use schemaduct_sdk::{Context, Error, Part};
 
 pub(crate) use self::codecs::{CodecFlags, Subject};
+pub(crate) use self::dead_letters::DeadLetters;
 use self::end::has_extension;
 pub(crate) use self::end::{End, EndKind, Side};
 pub(crate) use self::input::Input;
 pub(crate) use self::output::Output;
 pub(crate) use self::wording::Wording;
 use crate::connection::Connection;
+use crate::envelope::{PartType, Readers};
 use crate::registries::Registries;
 use crate::{Failed, envelope, run, signals};
 
@@ -37,6 +45,14 @@ pub(crate) struct Transfer<'a> {
     pub(crate) output: Output,
     pub(crate) conversion: &'a Conversion<'a>,
     pub(crate) connection: &'a Connection,
+    /// Steps that choose among the messages, before any is converted.
+    pub(crate) filters: Vec<Step>,
+    /// After how many of the chosen messages to end.
+    pub(crate) limit: Option<NonZeroU64>,
+    /// Where failed records go. Without it, the first one ends the transfer.
+    pub(crate) dead_letters: Option<DeadLetterQueue>,
+    /// Whether the messages are moved, and so must arrive as they were. Otherwise they are only looked at.
+    pub(crate) is_strict: bool,
     /// Whether to end when the source has nothing more.
     pub(crate) drain: bool,
     /// Whether a signal lets the records in flight be delivered. Otherwise it kills the process, as it does any filter.
@@ -69,6 +85,11 @@ pub(crate) struct Conversion<'a> {
 }
 
 impl Conversion<'_> {
+    /// Leaves keys and values as they are.
+    pub(crate) fn none(flags: CodecFlags) -> Self {
+        Self { decode: false, encode_key: None, encode_value: None, flags }
+    }
+
     /// The flags that a source or a destination may have as settings.
     fn settings<'c>(&self, connection: &'c Connection) -> impl Iterator<Item = (&'c str, String)> {
         connection.limit_settings().chain(self.flags.settings())
@@ -95,31 +116,46 @@ impl<'a> Transfer<'a> {
         conversion: &'a Conversion<'a>,
         connection: &'a Connection,
     ) -> Self {
-        Self { input, output, conversion, connection, drain: false, handles_signals: false }
+        Self {
+            input,
+            output,
+            conversion,
+            connection,
+            filters: Vec::new(),
+            limit: None,
+            dead_letters: None,
+            is_strict: true,
+            drain: false,
+            handles_signals: false,
+        }
     }
 
-    pub(crate) fn run(self) -> Result<(), Failed> {
+    pub(crate) fn run(mut self) -> Result<(), Failed> {
         if self.conversion.flags.schema_id_placement == IdPlacement::Header && !self.output.keeps_headers {
             let why = "--schema-id-placement header needs a destination that keeps headers: Kafka, a table file, or a \
                        file of `schemaduct copy --envelope`";
             return Err(Error::config(why).into());
         }
+        let (stop, has_filters) = (Cancel::new(), !self.filters.is_empty());
         let mut steps = self.steps_after_source()?;
+        steps.append(&mut self.filters);
+        match self.limit {
+            Some(count) if has_filters => steps.push(limit::of_matches(count.get(), self.is_strict, stop.clone())),
+            Some(count) => self.input = self.input.limit(count),
+            None => {}
+        }
         let (context, takes_arrays) = self.add_codecs(&mut steps)?;
-        steps.extend(self.step_before_destination());
         let records = self.records(takes_arrays);
         let pipeline = Pipeline {
             id: String::new(),
             sources: vec![(self.input.source)(records)?],
             steps,
             destinations: vec![self.output.destination],
-            dead_letters: None,
+            dead_letters: self.dead_letters,
             advice: "",
         };
-        if let Some(problem) = pipeline.validate(&pipeline.destinations[0]).first() {
-            return Err(Error::config(problem).into());
-        }
-        let options = Options { context, drain: self.drain, ..Options::default() };
+        check(&pipeline)?;
+        let options = Options { context, drain: self.drain, stop, ..Options::default() };
         if self.handles_signals {
             signals::watch(options.stop.clone(), Cancel::new())?;
         }
@@ -143,7 +179,7 @@ impl<'a> Transfer<'a> {
         if self.input.medium == Medium::Envelopes {
             steps.push(envelope::reader([encode_key, encode_value].map(|subject| subject.is_some() && !decode)));
         }
-        if self.input.medium == Medium::Text && encode_value.is_none() {
+        if self.input.medium == Medium::Text && encode_value.is_none() && self.is_strict {
             steps.push(steps::refuse_binary());
         }
         if !self.input.medium.has_keys() && self.output.medium.has_keys() {
@@ -158,39 +194,74 @@ impl<'a> Transfer<'a> {
         Ok(steps)
     }
 
-    /// Adds the decoders and encoders. Returns the context that has their registry, and whether an array can be one
-    /// value, if values are encoded.
+    /// Adds the decoders, the encoders, and what the destination needs behind them. Returns the context that has their
+    /// registry, and whether an array can be one value, if values are encoded.
     fn add_codecs(&self, steps: &mut Vec<Step>) -> Result<(Context, Option<bool>), Error> {
         let Conversion { decode, encode_key, encode_value, flags } = self.conversion;
-        let has_frames = *decode && self.input.medium != Medium::Container;
-        let decodes_keys = has_frames && (self.output.medium == Medium::Envelopes || encode_key.is_some());
+        let (from, to) = (self.input.medium, self.output.medium);
+        let has_frames = *decode && from != Medium::Container;
+        let decodes_keys = has_frames && (to == Medium::Envelopes || encode_key.is_some());
         // A table makes its columns straight from frames, which is quicker, but it allows no trailing bytes.
-        let takes_frames =
-            self.output.medium == Medium::Table && encode_value.is_none() && !flags.ignores_trailing_bytes();
+        let takes_frames = to == Medium::Table && encode_value.is_none() && !flags.ignores_trailing_bytes();
         // A table source decodes its own rows, by the schema that its file carries.
-        let decodes_values = has_frames && !takes_frames && self.input.medium != Medium::Table;
+        let decodes_values = has_frames && !takes_frames && from != Medium::Table;
         if !decodes_values && !decodes_keys && encode_key.is_none() && encode_value.is_none() {
+            steps.extend(self.step_before_destination(None));
             return Ok((Registries::default().context(Cancel::new()), None));
         }
         let registry = self.connection.open_for(&self.input.path)?;
-        steps.extend(decodes_keys.then(|| flags.key_decoder(&registry, encode_key.is_some())));
-        steps.extend(decodes_values.then(|| flags.value_decoder(&registry)));
+        // An envelope names the schemas of its parts, so its writer decodes those that go to no encoder.
+        let mut left_to_writer = Vec::new();
+        let parts = [(Part::Key, decodes_keys, encode_key), (Part::After, decodes_values, encode_value)];
+        for (part, _, encoder) in parts.into_iter().filter(|&(_, is_decoded, _)| is_decoded) {
+            match part {
+                _ if to == Medium::Envelopes && encoder.is_none() => left_to_writer.push(part),
+                Part::Key => steps.push(flags.key_decoder(&registry)),
+                _ => steps.push(flags.value_decoder(&registry)),
+            }
+        }
         let key = encode_key.as_ref().map(|subject| flags.encoder(&registry, Part::Key, subject)).transpose()?;
         let value = encode_value.as_ref().map(|subject| flags.encoder(&registry, Part::After, subject)).transpose()?;
         let takes_arrays = value.as_ref().map(|encoder| encoder.takes_arrays);
         steps.extend(key.into_iter().chain(value).map(|encoder| encoder.step));
-        Ok((registry.context, takes_arrays))
+        let readers =
+            Readers { registry, flags: *flags, key_type: PartType::FrameOrBytes, value_type: PartType::Frame };
+        steps.extend(self.step_before_destination(Some((&readers, &left_to_writer))));
+        Ok((readers.registry.context, takes_arrays))
     }
 
-    fn step_before_destination(&self) -> Option<Step> {
+    fn step_before_destination(&self, decoded: Option<(&Readers, &[Part])>) -> Option<Step> {
         match self.output.medium {
-            Medium::Envelopes => Some(envelope::writer()),
+            Medium::Envelopes => Some(envelope::exact_writer(decoded)),
             Medium::Text if self.input.medium != Medium::Text && !self.conversion.decode => {
                 Some(steps::refuse_binary())
             }
             _ => None,
         }
     }
+}
+
+/// Finds what is wrong between the ends of a pipeline, before any is opened.
+fn check(pipeline: &Pipeline) -> Result<(), Error> {
+    let identity = |file: &PathBuf| file.canonicalize().or_else(|_| path::absolute(file)).ok();
+    let files: Vec<_> = pipeline.outputs().flat_map(|output| output.configured.files()).map(identity).collect();
+    if matches!(&files[..], [records, dead_letters] if records == dead_letters) {
+        return Err(
+            Error::config("they would be mixed with the output; name a file of their own").at(Side::DeadLetters)
+        );
+    }
+    pipeline.validate(&pipeline.destinations[0]).first().map_or(Ok(()), |problem| Err(Error::config(problem)))
+}
+
+/// A URL may begin with `-?`, and so clap gives a mistyped flag of the command `C` in its place too.
+pub(crate) fn refuse_flag<C: clap::Args>(url: &str) -> Result<(), Error> {
+    if !url.starts_with('-') || url == "-" || url.starts_with("-?") {
+        return Ok(());
+    }
+    let command = C::augment_args(clap::Command::default());
+    let flags: Vec<_> = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?))).collect();
+    let name = url.split('=').next().unwrap_or_default();
+    Err(Error::config(unknown_name("flag", name, flags.iter().map(String::as_str))))
 }
 
 /// It needs no name, since the errors of a file have the file's.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use schemaduct_connectors::{FileDestination, Framing, container_schema};
-use schemaduct_pipeline::{AnyDestination, Catalogue, Endpoint};
+use schemaduct_connectors::{DropDestination, FileDestination, Framing, container_schema};
+use schemaduct_pipeline::{AnyDestination, Catalogue, Endpoint, Step};
 use schemaduct_sdk::{Error, Settings};
 
 use super::{Conversion, End, EndKind, Medium, connector};
@@ -24,6 +24,22 @@ impl Output {
         let settings = FileDestination::from_pairs(settings).expect("the settings are valid");
         let destination = connector(FileDestination { framing, ..settings });
         Self { destination, medium: Medium::Payloads, keeps_headers: false, container_takes_arrays: None }
+    }
+
+    /// No destination, for a command that only counts.
+    pub(crate) fn nowhere() -> Self {
+        Self {
+            destination: connector(DropDestination {}),
+            medium: Medium::Messages,
+            container_takes_arrays: None,
+            keeps_headers: false,
+        }
+    }
+
+    /// The same output, behind `steps` that make something of each whole message.
+    pub(crate) fn showing(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.destination.steps.extend(steps);
+        Self { medium: Medium::Messages, ..self }
     }
 
     /// The destination that a URL names.

@@ -45,7 +45,15 @@ fn has_json_object(row: Row<'_>) -> bool {
 pub(crate) fn step_from_fn(
     process: impl FnMut(&mut Batch) -> Result<(), Error> + Clone + Send + Sync + 'static,
 ) -> Step {
-    step("", ConfiguredProcessor::from_fn(Usage::NONE, process))
+    named_step_from_fn("", process)
+}
+
+/// The same, but messages say that `activity` has failed.
+pub(crate) fn named_step_from_fn(
+    activity: &str,
+    process: impl FnMut(&mut Batch) -> Result<(), Error> + Clone + Send + Sync + 'static,
+) -> Step {
+    step(activity, ConfiguredProcessor::from_fn(Usage::NONE, process))
 }
 
 /// Messages say that `activity` has failed.

@@ -1,7 +1,9 @@
-//! Words messages for the users of `copy`, `decode` and `encode`.
+//! Words messages for the users of the commands that read messages without a pipeline file.
 //!
 //! The libraries name settings as a pipeline file has them: `key: value` in backticks, or `(key)` after a limit. Every
 //! line that these commands log passes through here, and comes out with the flag or the URL query that sets the same.
+
+use std::sync::LazyLock;
 
 use schemaduct_sdk::Settings;
 use schemaduct_sdk::registry::RegistrySettings;
@@ -14,6 +16,12 @@ const PIPELINES_ONLY: [&str; 2] = ["`field.exclude`", "a file source"];
 /// What a pipeline file calls something, and what these commands do.
 const TERMS: [(&str, &str); 3] =
     [(".Payload.After", "the value"), ("copy:from", "--from"), ("the `arrow` plugin", "`schemaduct copy`")];
+
+/// How a message names each registry setting after a limit, and how these commands do. `cat` may word many messages.
+static LIMIT_NAMES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    let keys = RegistrySettings::parameters().into_iter().map(|parameter| parameter.key);
+    keys.filter(|key| key.contains('.')).map(|key| (format!("({key})"), format!("(--{})", flag(&key)))).collect()
+});
 
 /// How a command takes the settings of its source and destination.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,9 +55,8 @@ impl Wording {
         let message = message.split('`').map(|part| self.setting(part).unwrap_or_else(|| part.into()));
         let message = message.collect::<Vec<_>>().join("`");
         let message = TERMS.iter().fold(message, |message, (inner, own)| message.replace(inner, own));
-        let keys = RegistrySettings::parameters().into_iter().map(|parameter| parameter.key);
-        let keys = keys.filter(|key| key.contains('.'));
-        keys.fold(message, |message, key| message.replace(&format!("({key})"), &format!("(--{})", flag(&key))))
+        let named = LIMIT_NAMES.iter().filter(|(key, _)| message.contains(key));
+        named.fold(message.clone(), |message, (key, flag)| message.replace(key, flag))
     }
 
     fn can_follow(self, advice: &str) -> bool {

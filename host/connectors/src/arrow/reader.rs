@@ -27,6 +27,8 @@ pub(super) type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub(super) struct Reader {
     pub(super) schema: SchemaRef,
+    /// How many rows the file has, if its footer says.
+    pub(super) rows: Option<u64>,
     batches: Box<dyn RecordBatchReader + Send>,
     /// What is left of the latest batch, and the size of each of its rows.
     unread: Option<(RecordBatch, usize)>,
@@ -68,8 +70,9 @@ impl Reader {
         // The library's reader drops the schema's metadata.
         let schema = metadata.schema().clone();
         let rows = CHUNK_BYTES.max(min_chunk_bytes(&schema)) / row_bytes.fold(1, i64::max) as usize;
+        let all_rows = metadata.metadata().file_metadata().num_rows().try_into().ok();
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-        Ok(Self { schema, ..Self::new(builder.with_batch_size(rows.clamp(1, CHUNK_ROWS)).build()?) })
+        Ok(Self { schema, rows: all_rows, ..Self::new(builder.with_batch_size(rows.clamp(1, CHUNK_ROWS)).build()?) })
     }
 
     /// The library takes a batch whose header is blank for the end of the file.
@@ -82,7 +85,7 @@ impl Reader {
     }
 
     fn new(batches: impl RecordBatchReader + Send + 'static) -> Self {
-        Self { schema: batches.schema(), batches: Box::new(batches), unread: None }
+        Self { schema: batches.schema(), rows: None, batches: Box::new(batches), unread: None }
     }
 
     /// The next rows, which take about `budget` bytes.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::{fs, io, vec};
 
 use schemaduct_arrow::{Options, Record, RowError};
-use schemaduct_pipeline::{Connector, ConnectorContext, Progress, RecordSource};
+use schemaduct_pipeline::{Connector, ConnectorContext, Extent, Progress, RecordSource};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX, SOURCE_ID};
 use schemaduct_sdk::registry::{IdPlacement, UnionForm};
@@ -48,6 +48,9 @@ settings! {
     }
 }
 
+/// What each file counts for in the [`Extent`].
+const FILE_SHARE: u64 = 1000;
+
 struct Files {
     settings: ArrowSource,
     messages: Messages,
@@ -58,6 +61,8 @@ struct Files {
     next: Option<Result<TableFile, Error>>,
     streams: Streams,
     scratch: Scratch,
+    extent: Extent,
+    files: u64,
 }
 
 /// What the records of each topic and partition have in common.
@@ -91,6 +96,8 @@ impl Connector for ArrowSource {
             messages: self
                 .messages
                 .open(&context.plugin, Options { validate: self.subject.is_some(), ..Options::default() })?,
+            extent: context.extent.clone(),
+            files: paths.len() as u64,
             unopened: paths.into_iter(),
             set: Vec::new(),
             next: None,
@@ -121,6 +128,7 @@ impl RecordSource for Files {
             }
             queue.insert((sequence(file), at));
         }
+        self.report_extent();
         Ok(Progress::More)
     }
 
@@ -130,6 +138,12 @@ impl RecordSource for Files {
 }
 
 impl Files {
+    fn report_extent(&self) {
+        let waiting = (self.unopened.len() + usize::from(self.next.is_some())) as u64 * FILE_SHARE;
+        let unread: u64 = self.set.iter().map(|file| file.unread_share(FILE_SHARE)).sum();
+        self.extent.set(self.files * FILE_SHARE - waiting - unread, self.files * FILE_SHARE);
+    }
+
     /// Opens the next files that were written together, and says whether there are any.
     fn open_set(&mut self) -> Result<bool, Error> {
         let mut opened = (&mut self.unopened).map(|path| TableFile::open(path, &self.settings, &self.messages));

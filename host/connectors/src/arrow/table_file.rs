@@ -63,6 +63,12 @@ impl TableFile {
         Ok(true)
     }
 
+    /// What is left to read, if `whole` stands for the file. Where its size is not known, that is all of it.
+    pub(super) fn unread_share(&self, whole: u64) -> u64 {
+        let read = self.reader.rows.and_then(|rows| self.rows.saturating_mul(whole).checked_div(rows));
+        whole.saturating_sub(read.unwrap_or(0))
+    }
+
     /// The rows that have been read, and the position of the next, if any is left.
     #[inline]
     pub(super) fn next(&self) -> Option<(&Records, usize)> {

@@ -55,6 +55,8 @@ struct Writer {
     name: String,
     is_stdout: bool,
     is_private: bool,
+    /// Whether nothing was at the path before.
+    is_created: bool,
     strictness: Strictness,
     /// Only a regular file is synced, and only for a source that waits to hear of it.
     needs_sync: bool,
@@ -99,6 +101,7 @@ impl Connector for FileDestination {
         let is_stdout = is_standard_stream(&self.path);
         let name = if is_stdout { "standard output".into() } else { self.path.display().to_string() };
         let container = (self.framing == Some(Framing::Avro)).then(|| Container::new(&self.container)).transpose()?;
+        let is_created = !is_stdout && self.path.symlink_metadata().is_err();
         let (file, metadata) = open(&self.path, context.is_private).map_err(|error| unwritable(&name, &error))?;
         // Names have been compared at load, but the shell or a hard link can lead to the same file too.
         let is_read = |input: &&Path| input_metadata(input).is_ok_and(|input| is_same_file(&input, &metadata));
@@ -113,6 +116,7 @@ impl Connector for FileDestination {
             name,
             is_stdout,
             is_private: context.is_private,
+            is_created,
             strictness: Strictness { is_strict, is_decoded: context.is_decoded },
             needs_sync: metadata.is_file() && context.needs_sync,
             opened: None,
@@ -177,7 +181,13 @@ impl Destination for Writer {
         if self.has_failed_write {
             return Ok(());
         }
-        self.appender.close().map_err(|error| unwritable(&self.name, &error))
+        self.appender.close().map_err(|error| unwritable(&self.name, &error))?;
+        // A container that never learnt its schema has no header, and no reader would take the empty file.
+        let lacks_header = self.container.as_ref().is_some_and(|container| !container.has_header());
+        if lacks_header && self.is_created && !self.is_rotated() {
+            fs::remove_file(&self.settings.path).map_err(|error| unwritable(&self.name, &error))?;
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use schemaduct_pipeline::{AckMode, ConnectorContext, POLL_TIMEOUT, Progress, RecordSource};
+use schemaduct_pipeline::{AckMode, ConnectorContext, Extent, POLL_TIMEOUT, Progress, RecordSource};
 use schemaduct_sdk::{Batch, Error, Form, Stream};
 
 use super::compression::Compression;
@@ -44,6 +44,7 @@ pub(super) struct Reader {
     has_announced_waiting: bool,
     /// Whether every record of the file has been loaded, with no fault.
     is_read_whole: bool,
+    extent: Option<Extent>,
 }
 
 /// The reading of a file from one place on.
@@ -87,7 +88,13 @@ impl Reader {
             position_file: None,
             has_announced_waiting: false,
             is_read_whole: false,
+            extent: None,
         })
+    }
+
+    /// Makes it say how much of the file it has read, if that has a size.
+    pub(super) fn report_to(&mut self, extent: Extent) {
+        self.extent = self.is_regular.then_some(extent);
     }
 
     /// Makes it keep its position and wait for more, if it is a file that can be followed.
@@ -349,6 +356,12 @@ impl RecordSource for Reader {
             position_file.note_loaded(batch.rows().len(), loaded.is_ok().then(|| self.pass.splitter.boundary()));
         }
         self.is_read_whole = loaded.is_ok() && self.is_exhausted();
+        // A decoder reads through a copy of the descriptor, so this is right for a compressed file too.
+        if let Some(extent) = self.extent.as_ref().filter(|_| !self.pass.has_buffered_records)
+            && let (Ok(done), Ok(metadata)) = (self.file.stream_position(), self.file.metadata())
+        {
+            extent.set(done, metadata.len());
+        }
         loaded.map(|()| self.progress())
     }
 

@@ -61,6 +61,7 @@ impl Connector for FileSource {
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn RecordSource>, Error> {
         let metadata = [(SOURCE_ID.into(), context.id.into())];
         let mut reader = Reader::open(self, metadata.into(), context.plugin.form(&Part::After.into()))?;
+        reader.report_to(context.extent.clone());
         if self.follow {
             reader.follow(context)?;
         }

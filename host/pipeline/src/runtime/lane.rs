@@ -89,14 +89,19 @@ impl Lane {
     ) -> Self {
         Self {
             number,
-            id: component.id.clone(),
+            id: component.id_or("source").into(),
             route,
             schedule,
             ack_mode: source.ack_mode(),
             durable: AtomicU64::new(0),
             nacks: Mutex::default(),
             nacked: AtomicU64::new(0),
-            node: Node { id: component.id.clone(), label: component.label("source"), failures: None, step: None },
+            node: Node {
+                id: component.id_or("source").into(),
+                label: component.label("source"),
+                failures: None,
+                step: None,
+            },
             unit: source.unit(),
             name_in_command: component.plugin.is_empty().then(|| match &component.configured.files[..] {
                 [file] if file.as_os_str() == "-" => "standard input".into(),

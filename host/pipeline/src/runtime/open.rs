@@ -86,7 +86,7 @@ impl Opener {
     pub(super) fn sources(&self, routes: &Routes) -> Result<Vec<Box<dyn RecordSource>>, Error> {
         let sources = self.pipeline.sources.iter().zip(routes);
         let sources = sources.map(|(Endpoint { connector, .. }, (_, needs))| {
-            open(connector, "source", &self.context(&connector.id, needs.clone()))
+            open(connector, "source", &self.context(connector.id_or("source"), needs.clone()))
         });
         sources.collect()
     }
@@ -174,7 +174,7 @@ impl Opener {
 
     fn node<T>(&self, component: &Component<T>, role: &str) -> Node {
         let failures = self.meters.as_ref().map(|meters| meters.failures(&component.id));
-        Node { id: component.id.clone(), label: component.label(role), failures, step: None }
+        Node { id: component.id_or(role).into(), label: component.label(role), failures, step: None }
     }
 
     /// What a source is given. A destination also learns what the sources want.
