@@ -8,7 +8,7 @@ const PREFIX: &str = "schema.registry.";
 const HARMLESS: [&str; 3] =
     ["bearer.auth.cache.expiry.buffer.seconds", "bearer.auth.scope.claim.name", "bearer.auth.sub.claim.name"];
 
-/// How to log in to a registry. It has at most one of a user, a token and an OAuth client.
+/// How to log in to a registry.
 #[derive(Clone, Debug, Default)]
 pub struct RegistryProperties {
     /// The user or API key for basic authentication.

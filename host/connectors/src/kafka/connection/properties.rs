@@ -6,7 +6,7 @@ use rdkafka::types::RDKafkaConfRes;
 use schemaduct_sdk::settings::{Parameter, Reader, Secret, Setting, join};
 
 /// What a setting of the connector decides.
-const SETTINGS: [(&str, &str); 17] = [
+const SETTINGS: [(&str, &str); 18] = [
     ("acks", "acks"),
     ("auto.commit.interval.ms", "commitOffsetsDelay"),
     ("auto.offset.reset", "start"),
@@ -23,6 +23,7 @@ const SETTINGS: [(&str, &str); 17] = [
     ("metadata.broker.list", "servers"),
     ("partitioner", "partition"),
     ("request.required.acks", "acks"),
+    ("sasl.oauthbearer.token.endpoint.url", "oauth.tokenUrl"),
     ("session.timeout.ms", "sessionTimeout"),
 ];
 /// How the properties begin on which delivery rests: order, commits, membership, and the events that the connector needs.
@@ -68,7 +69,9 @@ pub(super) struct Properties(pub(super) Vec<(String, Secret)>);
 
 impl Setting for Properties {
     fn read(reader: &mut Reader<'_>, group: &str, _: &str) -> Option<Self> {
-        reader.get(group);
+        if reader.get(group).is_some() {
+            reader.fault(group, "must be keys with values, such as `properties.client.rack`");
+        }
         let mut properties = Vec::new();
         for name in reader.keys_below(group) {
             let key = join(group, &name);

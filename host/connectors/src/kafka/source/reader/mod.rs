@@ -179,8 +179,11 @@ impl RecordSource for KafkaReader {
 
 impl Drop for KafkaReader {
     fn drop(&mut self) {
-        if let Some(consumer) = &self.consumer {
-            consumer.context().leave(consumer);
+        match &self.consumer {
+            Some(consumer) if self.member.settings.joins_group => consumer.context().leave(consumer),
+            // There is no broker to wait for. Left to itself, rdkafka would take a tenth of a second to notice.
+            Some(consumer) => super::client::close(consumer),
+            None => {}
         }
     }
 }
