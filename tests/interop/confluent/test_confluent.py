@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from driver import pack, schemaduct, unpack
+from envelopes import Message, decode, encode
 
 PROTOS = Path(__file__).parent / "protos"
 LOOK_UP = {"auto.register.schemas": False}
@@ -145,6 +146,23 @@ def test_frames_pass_both_ways_before_and_after_a_kill(registry, shop):
         assert [exchange(registry, sample, settings) for sample in samples] == before
     client = connect(registry)
     assert [client.get_versions(f"{sample.topic}-value") for sample in samples] == [[1]] * len(samples)
+
+
+def test_a_guid_in_a_header_passes_both_ways(registry, shop):
+    for sample in avro_samples(registry) + protobuf_samples(shop, "header"):
+        context = SerializationContext(sample.topic, MessageField.VALUE, [])
+        serializer = sample.serializer(connect(registry), {"schema.id.serializer": header_schema_id_serializer})
+        theirs = Message(serializer(sample.value, context), context.headers)
+        value = decode(theirs, "--registry", registry.url)
+        assert value == json.loads(sample.json)
+
+        flags = ["--registry", registry.url, "--schema-id-placement", "header", *sample.encode_flags()]
+        ours = encode(value, f"{sample.topic}-value", *flags)
+        assert ours == theirs
+        # Their deserializers refuse data that is no longer than a prefix, even where it has none.
+        if len(ours.value) > 5:
+            context = SerializationContext(sample.topic, MessageField.VALUE, ours.headers)
+            assert sample.deserializer(connect(registry))(ours.value, context) == sample.value
 
 
 def test_their_serializer_uses_the_proto_text_that_we_registered(registry, shop):

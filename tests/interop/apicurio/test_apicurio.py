@@ -1,0 +1,20 @@
+"""The commands on a mock of Apicurio's API. `java.py` has Apicurio's own serializers judge that mock, and our frames."""
+
+import pytest
+from samples import SAMPLES
+
+from driver import schemaduct
+from envelopes import decode, encode
+
+
+@pytest.mark.parametrize(("api", "id_bytes", "kind"), [("v2", 8, "global_id"), ("v3", 4, "content_id")])
+def test_schemas_with_references_are_registered_listed_and_used(apicurio, tmp_path, api, id_bytes, kind):
+    registry = ["--registry", apicurio.url(api)]
+    for name, sample in SAMPLES.items():
+        subject = f":.shop:{name}" if name == "avro" else name
+        sample.register(tmp_path, subject, *registry)
+        message = encode(sample.value, subject, *sample.flags, *registry)
+        assert message.value.startswith(getattr(apicurio.versions[-1], kind).to_bytes(1 + id_bytes))
+        assert decode(message, *registry) == sample.value
+    listing = schemaduct("registry", "list", *registry).decode()
+    assert all(subject in listing for subject in [":.shop:avro", ":.shop:shop.Money", "shop/money.proto", "protobuf"])
