@@ -53,6 +53,11 @@ pub trait SchemaSource: Send + Sync {
         true
     }
 
+    /// Whether the registry's other clients need references even to Protobuf's built-in imports.
+    fn needs_built_in_references(&self) -> bool {
+        false
+    }
+
     /// Whether the registry has Confluent's REST API, and so takes a [`request`](Self::request).
     fn has_confluent_api(&self) -> bool {
         false

@@ -34,7 +34,7 @@ mod write;
 pub use options::{Dialect, Enums, Names, Options};
 pub use plan::{Plan, is_well_known};
 pub use read::Decoder;
-pub use schema::{Position, Schema, SchemaError, default_json_name, imports, is_built_in};
+pub use schema::{Position, Schema, SchemaError, built_in_text, default_json_name, imports, is_built_in};
 pub use schemaduct_value::Limits;
 pub use write::Encoder;
 

@@ -151,6 +151,10 @@ impl SchemaSource for CachedSource {
         self.retrier.source().takes_references()
     }
 
+    fn needs_built_in_references(&self) -> bool {
+        self.retrier.source().needs_built_in_references()
+    }
+
     fn has_confluent_api(&self) -> bool {
         self.retrier.source().has_confluent_api()
     }

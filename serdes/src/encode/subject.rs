@@ -69,6 +69,15 @@ pub struct Subject {
 impl SchemaFiles {
     /// Registers the root under `subject`, and each import under its own name.
     pub fn register(&self, schemas: &dyn SchemaSource, subject: &str) -> Result<SubjectVersion> {
+        #[cfg(feature = "protobuf")]
+        if self.format == Format::Protobuf && schemas.needs_built_in_references() {
+            let mut imports = Vec::new();
+            for name in self.imports.iter().chain([&self.root]).flat_map(|file| &file.imports) {
+                add_built_in(name, &mut imports);
+            }
+            imports.extend_from_slice(&self.imports);
+            return register_with_imports(schemas, subject, self.format, &self.root, &imports);
+        }
         register_with_imports(schemas, subject, self.format, &self.root, &self.imports)
     }
 
@@ -168,6 +177,16 @@ impl Subject {
         self.plan = Some(plan.map_err(|why| rejected(why).context(place))?);
         Ok(())
     }
+}
+
+/// Adds the file `name`, after those that it imports, if it is built in and not among `files` yet.
+#[cfg(feature = "protobuf")]
+fn add_built_in(name: &str, files: &mut Vec<SchemaFile>) {
+    let is_new = |_: &&str| files.iter().all(|file| file.name != name);
+    let Some(text) = crate::protobuf::built_in_text(name).filter(is_new) else { return };
+    let imports = crate::protobuf::imports(name, text, &value::Limits::default()).expect("a built-in file is valid");
+    imports.iter().for_each(|import| add_built_in(import, files));
+    files.push(SchemaFile { name: name.into(), text: text.into(), imports });
 }
 
 #[cold]

@@ -11,9 +11,36 @@ use super::file::File;
 pub(super) const CONFLUENT_META: &str = "confluent/meta.proto";
 pub(super) const DESCRIPTOR: &str = "google/protobuf/descriptor.proto";
 
+/// The text of `$name`, if it is one of these files.
+macro_rules! one_of {
+    ($name:expr, $($file:literal,)*) => {
+        match $name {
+            $($file => Some(include_str!(concat!("../../imports/", $file))),)*
+            _ => None,
+        }
+    };
+}
+
 /// Whether an import needs no reference, because every registry client brings the file itself.
 pub fn is_built_in(import: &str) -> bool {
     text(import).is_some() || bundled(import).is_some()
+}
+
+/// The text of a built-in file, for a registry whose clients need a reference even to those. There is none for
+/// `descriptor.proto`, which only options use.
+pub fn built_in_text(import: &str) -> Option<&'static str> {
+    // These are compiled from prost-reflect's descriptors, which have no text.
+    let well_known = one_of! {
+        import,
+        "google/protobuf/any.proto",
+        "google/protobuf/duration.proto",
+        "google/protobuf/empty.proto",
+        "google/protobuf/field_mask.proto",
+        "google/protobuf/struct.proto",
+        "google/protobuf/timestamp.proto",
+        "google/protobuf/wrappers.proto",
+    };
+    well_known.or(text(import)).filter(|_| import != DESCRIPTOR)
 }
 
 pub(super) fn open(name: &str) -> Option<Result<File, SchemaError>> {
@@ -33,15 +60,8 @@ fn bundled(name: &str) -> Option<FileDescriptor> {
 }
 
 fn text(name: &str) -> Option<&'static str> {
-    macro_rules! one_of {
-        ($($file:literal,)*) => {
-            match name {
-                $($file => Some(include_str!(concat!("../../imports/", $file))),)*
-                _ => None,
-            }
-        };
-    }
     one_of! {
+        name,
         "confluent/meta.proto",
         "confluent/type/decimal.proto",
         "confluent/type/variant.proto",

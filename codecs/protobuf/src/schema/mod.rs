@@ -19,7 +19,7 @@ use prost_reflect::{DescriptorPool, FileDescriptor};
 use schemaduct_value::Limits;
 
 use built_in::DESCRIPTOR;
-pub use built_in::is_built_in;
+pub use built_in::{built_in_text, is_built_in};
 pub(crate) use edition::Edition;
 pub use error::{Position, SchemaError};
 use file::File;

@@ -105,3 +105,22 @@ fn a_confluent_decimal_accepts_a_decimal() {
     codec.refuses_json(r#"{"a":"12,30"}"#, "is not a decimal");
     codec.refuses_json(r#"{"a":1e-999999999999}"#, "field a");
 }
+
+#[test]
+fn the_text_of_a_well_known_file_declares_what_its_descriptor_does() {
+    for name in ["any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers"] {
+        let name = format!("google/protobuf/{name}.proto");
+        let text = schemaduct_protobuf::built_in_text(&name).unwrap();
+        let ours = schemaduct_protobuf::Schema::compile("ours.proto", text, &[], &Default::default()).unwrap();
+        let fields = |file: &prost_reflect::FileDescriptor| {
+            let fields = file.messages().flat_map(|message| Vec::from_iter(message.fields()));
+            Vec::from_iter(
+                fields.map(|f| format!("{} {} {:?} {:?}", f.full_name(), f.number(), f.kind(), f.cardinality())),
+            )
+        };
+        assert_eq!(
+            fields(ours.root()),
+            fields(&prost_reflect::DescriptorPool::global().get_file_by_name(&name).unwrap())
+        );
+    }
+}

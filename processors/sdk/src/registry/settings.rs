@@ -1,4 +1,4 @@
-//! The groups of settings that the four processors embed.
+//! The groups of settings that the registry processors embed.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use schemaduct_serdes::wire::{Layout, WireFormat};
 use schemaduct_serdes::{EncodeOptions, SchemaFiles, Strategy, SubjectResolver};
 
 settings! {
-    /// The settings of all four processors.
+    /// The settings of all registry processors.
     #[derive(Clone, Debug)]
     pub struct CommonSettings {
         /// The field to convert, which is replaced in place. A tombstone or null passes through.

@@ -253,6 +253,11 @@ impl<E: Transport> SchemaSource for ApicurioSource<E> {
     fn registrations(&self, id: SchemaId) -> Result<Vec<Registration>> {
         super::optional_registrations(id, self.find_registrations(id))
     }
+
+    /// Apicurio's deserializers cannot parse a file that has references to only some of its imports.
+    fn needs_built_in_references(&self) -> bool {
+        true
+    }
 }
 
 impl<E: Transport> fmt::Debug for ApicurioSource<E> {
