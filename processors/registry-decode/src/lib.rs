@@ -22,7 +22,7 @@ use schemaduct_avro_decode::AvroReading;
 use schemaduct_protobuf_decode::ProtobufReading;
 use schemaduct_sdk::registry::{CommonSettings, FrameDecoder, Rules};
 use schemaduct_sdk::{Batch, Context, Error, Processor, Usage, settings};
-use schemaduct_serdes::DecodeOptions;
+use schemaduct_serdes::{DecodeOptions, json_schema};
 
 /// Decodes each message in the format of the schema that it names.
 #[derive(Clone)]
@@ -38,6 +38,9 @@ settings! {
         pub avro: AvroReading => "",
         /// For Protobuf.
         pub protobuf: ProtobufReading => "",
+        /// For JSON Schema: whether a message that breaks its schema fails. Java and Go producers do not validate, so
+        /// topics hold such messages.
+        pub validate: bool => "validate" = "false",
         /// What to do with a schema whose `ruleSet` changes values on reading, as field encryption does. Rules are never
         /// applied.
         pub rules: Rules => "rules" = "error",
@@ -51,6 +54,7 @@ impl RegistryDecodeSettings {
         DecodeOptions {
             avro: Some(self.avro.options(limits)),
             protobuf: Some(self.protobuf.options(limits)),
+            json_schema: Some(json_schema::Options { validate: self.validate, limits, ..Default::default() }),
             ignore_rules: self.rules == Rules::Ignore,
             wire: self.common.registry.wire_format(),
             ..DecodeOptions::new(limits)

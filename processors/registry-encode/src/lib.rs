@@ -23,11 +23,12 @@ use std::path::{Path, PathBuf};
 use schemaduct_protobuf_encode::read_proto_files;
 use schemaduct_registry_client::Format;
 use schemaduct_sdk::registry::{
-    CommonSettings, FrameEncoder, SchemaSettings, UnionForm, UnknownKeys, read_avro_files, schema_file_error,
+    CommonSettings, FrameEncoder, SchemaSettings, UnionForm, UnknownKeys, read_avro_files, read_json_schema_files,
+    schema_file_error,
 };
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Context, Error, Processor, Template, Usage, choice, settings};
-use schemaduct_serdes::{EncodeOptions, SchemaFiles, SubjectResolver};
+use schemaduct_serdes::{EncodeOptions, SchemaFiles, SubjectResolver, json_schema};
 use schemaduct_value::Limits;
 
 /// Encodes with the schema of a subject, whichever format that has.
@@ -51,7 +52,9 @@ settings! {
         pub message: Option<String> => "message",
         /// For Avro: the form in which the values of unions are expected. The other is accepted where it is unambiguous.
         pub unions: UnionForm => "unions" = "auto",
-        /// For Avro and Protobuf: what to do with a key that the schema lacks.
+        /// For JSON Schema: whether a value that breaks the schema fails.
+        pub validate: bool => "validate" = "true",
+        /// What to do with a key that the schema lacks.
         pub unknown_fields: UnknownKeys => "unknownFields" = "error",
     }
 
@@ -80,6 +83,8 @@ impl RegistryEncodeSettings {
             avro.drop_unknown_fields = drops_unknown;
             protobuf.drop_unknown = drops_unknown;
         }
+        options.json_schema =
+            Some(json_schema::Options { validate: self.validate, drop_unknown: drops_unknown, limits });
         let (subject, strategy) = self.schema.strategy(|path| {
             let unknown = || schema_file_error(path, "its name must end in .avsc, .proto or .json, to tell its format");
             read_schema_files(format_of(path).ok_or_else(unknown)?, path, &self.import_paths, &limits)
@@ -130,6 +135,6 @@ pub fn read_schema_files(
     match format {
         Format::Avro => read_avro_files(path, import_paths, limits),
         Format::Protobuf => read_proto_files(path, import_paths, limits),
-        Format::Json => Err(schema_file_error(path, "JSON Schema is not supported")),
+        Format::Json => read_json_schema_files(path, import_paths, limits),
     }
 }

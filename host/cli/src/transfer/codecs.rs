@@ -32,6 +32,9 @@ pub(crate) struct CodecFlags {
     /// What to do with a schema whose ruleSet would change values, as encryption does: error, or ignore
     #[arg(long, value_name = "R", default_value = "error", value_parser = Rules::parse, hide_short_help = true)]
     rules: Rules,
+    /// Whether JSON must fit its JSON Schema: true, or false. By default it must when encoding, and not when decoding
+    #[arg(long, value_name = "B", hide_short_help = true)]
+    validate: Option<bool>,
     /// Where an encoded message gets its schema's ID: in a prefix, or in a Kafka header
     #[arg(long, value_name = "P", default_value = "prefix", value_parser = IdPlacement::parse, hide_short_help = true)]
     pub(super) schema_id_placement: IdPlacement,
@@ -52,7 +55,8 @@ pub(super) struct Encoder {
 }
 
 impl CodecFlags {
-    pub(super) const KEYS: [&str; 5] = ["unknownFields", "trailingBytes", "unions", "rules", "schema.idPlacement"];
+    pub(super) const KEYS: [&str; 6] =
+        ["unknownFields", "trailingBytes", "unions", "rules", "schema.idPlacement", "validate"];
 
     /// The flags as settings, for a source or a destination that converts by itself.
     pub(super) fn settings<'a>(self) -> impl Iterator<Item = (&'a str, String)> {
@@ -62,17 +66,20 @@ impl CodecFlags {
             self.unions.name(),
             self.rules.name(),
             self.schema_id_placement.name(),
+            // A blank setting has its default.
+            self.validate.map_or("", |validate| if validate { "true" } else { "false" }),
         ];
         Self::KEYS.into_iter().zip(values.map(String::from))
     }
 
-    pub(super) fn ignores_trailing_bytes(self) -> bool {
-        self.trailing_bytes == TrailingBytes::Ignore
+    /// Whether frames are to be read otherwise than a table reads them by itself.
+    pub(super) fn changes_decoding(self) -> bool {
+        self.trailing_bytes == TrailingBytes::Ignore || self.validate == Some(true)
     }
 
     /// The options with which `registry.decode` would decode.
     fn decode_options(self, registry: &Registry) -> DecodeOptions {
-        let defaults: RegistryDecodeSettings = self.configure(&["trailingBytes", "unions", "rules"], &[]);
+        let defaults: RegistryDecodeSettings = self.configure(&["trailingBytes", "unions", "rules", "validate"], &[]);
         RegistryDecodeSettings { common: common(registry, Part::After), ..defaults }.options()
     }
 
@@ -108,7 +115,7 @@ impl CodecFlags {
         // An encoder's subject is a template, and the flag is not.
         let template = Template::parse(&name.replace("{{", r#"{{"{{"}}"#)).map_err(Error::config)?;
         let message = message.map(str::trim).filter(|message| !message.is_empty()).map(String::from);
-        let keys = ["unknownFields", "unions", "rules", "schema.idPlacement"];
+        let keys = ["unknownFields", "unions", "rules", "schema.idPlacement", "validate"];
         let settings: RegistryEncodeSettings = self.configure(&keys, &[("schema.preRegistered.subject", "any")]);
         let schema = SchemaSettings {
             registered_subject: Some(template),

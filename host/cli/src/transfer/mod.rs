@@ -201,8 +201,8 @@ impl<'a> Transfer<'a> {
         let (from, to) = (self.input.medium, self.output.medium);
         let has_frames = *decode && from != Medium::Container;
         let decodes_keys = has_frames && (to == Medium::Envelopes || encode_key.is_some());
-        // A table makes its columns straight from frames, which is quicker, but it allows no trailing bytes.
-        let takes_frames = to == Medium::Table && encode_value.is_none() && !flags.ignores_trailing_bytes();
+        // A table makes its columns straight from frames, which is quicker, but only by the default settings.
+        let takes_frames = to == Medium::Table && encode_value.is_none() && !flags.changes_decoding();
         // A table source decodes its own rows, by the schema that its file carries.
         let decodes_values = has_frames && !takes_frames && from != Medium::Table;
         if !decodes_values && !decodes_keys && encode_key.is_none() && encode_value.is_none() {
