@@ -166,7 +166,8 @@ impl Sasl {
 
     pub(super) fn take(entries: &mut Entries) -> Result<Self> {
         let spellings = ["sasl.mechanism", "sasl.mechanisms"];
-        if spellings.iter().filter_map(|key| entries.get(key)).all(|name| name.eq_ignore_ascii_case("GSSAPI")) {
+        let mut names = spellings.iter().filter_map(|key| entries.get(key));
+        if names.all(|name| name.is_empty() || name.eq_ignore_ascii_case("GSSAPI")) {
             let others = SaslMechanism::NAMES.join(", ");
             return Err(entries.fault(
                 spellings[0],

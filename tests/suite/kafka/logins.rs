@@ -53,6 +53,7 @@ fn a_password_means_what_it_means_to_the_client_that_the_file_is_for() {
 fn a_security_key_that_cannot_be_honoured_is_named_without_its_value() {
     let cases = [
         ("sasl.mechanism=GSSAPI".into(), "Kerberos is not supported"),
+        ("sasl.mechanism=".into(), "is GSSAPI or missing"),
         ("security.protocol=hunter2".into(), "`security.protocol` must be one of"),
         ("security.protocol=\nsasl.password=hunter2".into(), "needs `security.protocol`"),
         ("sasl.login.callback.handler.class=com.hunter2.Login".into(), "only Java can run"),
