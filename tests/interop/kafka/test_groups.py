@@ -52,14 +52,14 @@ def test_a_period_is_right_where_timestamps_fall(cluster, tmp_path):
 
 
 def test_a_group_reads_the_new_topics_of_its_pattern_whole(cluster, tmp_path):
-    cluster.send(cluster.topic(name="shop.old"), numbered([0]))
-    pipelines = [pipeline(cluster.source(r"^shop\.", start="latest"), file(tmp_path / "out", **PAYLOAD))]
+    cluster.send(cluster.topic(name="depot.old"), numbered([0]))
+    pipelines = [pipeline(cluster.source(r"^depot\.", start="latest"), file(tmp_path / "out", **PAYLOAD))]
     drain(tmp_path, pipelines)
-    cluster.send(cluster.topic(name="shop.between"), numbered([1]))
+    cluster.send(cluster.topic(name="depot.between"), numbered([1]))
     with Run(tmp_path, pipelines) as run:
         run.wait_for_log("reading 2 of 2 partitions")
-        cluster.send(cluster.topic(name="shop.during"), numbered([2]))
-        cluster.admin.delete_topics(["shop.old"])["shop.old"].result()
+        cluster.send(cluster.topic(name="depot.during"), numbered([2]))
+        cluster.admin.delete_topics(["depot.old"])["depot.old"].result()
         eventually(lambda: 2 in numbers(tmp_path / "out"))
         run.stop()
     assert numbers(tmp_path / "out") == [1, 2]
