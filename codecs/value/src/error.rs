@@ -30,9 +30,12 @@ struct Details {
     offset: Option<usize>,
 }
 
+/// One step of the path to a fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Segment {
+pub enum Segment {
+    /// Into a field or a map's entry.
     Field(String),
+    /// Into an item of a list.
     Item(usize),
 }
 
@@ -116,6 +119,11 @@ impl Error {
             };
         }
         path
+    }
+
+    /// The steps of the field path, from the root.
+    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.0.path.iter().rev()
     }
 
     /// The number of segments in the field path.

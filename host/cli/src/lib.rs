@@ -26,6 +26,7 @@ mod convert;
 mod copy;
 mod envelope;
 mod escape;
+mod generate;
 mod init;
 mod inspect;
 mod log;
@@ -135,7 +136,9 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
         Command::Cat(_) | Command::Inspect(_) | Command::Copy(_) => {
             log::to_stderr(LogOptions::default(), Some(Wording::Urls))
         }
-        Command::Decode(_) | Command::Encode(_) => log::to_stderr(LogOptions::default(), Some(Wording::Flags)),
+        Command::Decode(_) | Command::Encode(_) | Command::Generate(_) => {
+            log::to_stderr(LogOptions::default(), Some(Wording::Flags))
+        }
         _ => log::to_stderr(LogOptions::default(), None),
     }
     let outcome = match command {
@@ -146,6 +149,7 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
         Command::Cat(cat) => cat.execute(catalogue),
         Command::Inspect(inspect) => inspect.execute(catalogue),
         Command::Copy(copy) => copy.execute(catalogue),
+        Command::Generate(generate) => generate.execute(),
         Command::Registry(registry) => registry.execute().map_err(Failed::from),
         Command::Init(init) => init.execute().map_err(Failed::from),
         Command::Plugins(plugins) => plugins.execute(catalogue).map_err(Failed::from),
@@ -171,6 +175,7 @@ enum Command {
     Decode(convert::Decode),
     Encode(convert::Encode),
     Copy(copy::Copy),
+    Generate(generate::Generate),
     #[command(subcommand)]
     Registry(registry::Registry),
     Plugins(plugins::Plugins),

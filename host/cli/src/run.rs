@@ -48,7 +48,7 @@ struct Files {
     /// Pipeline files, or folders of .yaml and .yml files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The schema registry of processors that have no `url`: http(s)://... or embedded:FILE
+    /// The schema registry of processors that have no `url`: http(s)://..., glue://... or embedded:FILE
     #[arg(long, value_name = "URL", env = "SCHEMADUCT_REGISTRY", hide_env_values = true)]
     registry: Option<String>,
     /// A Java client.properties or a kcat file, for Kafka connectors and processors that have no `config`

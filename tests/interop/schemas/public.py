@@ -17,7 +17,7 @@ import pytest
 from random_avro import random_datum
 from round_trip import assert_round_trips
 
-from driver import CACHE, SEED, TIMEOUT, pack, schemaduct
+from driver import CACHE, SEED, TIMEOUT, pack, schemaduct, unpack
 from protobuf_peer import message_classes, protoc
 
 # Each is a Maven artifact or a wheel. Rubin's licence is the GPL, version 3, and that of the others is Apache 2.0.
@@ -98,3 +98,17 @@ def test_protobuf(registry, tmp_path, project, name):
         pytest.skip("it registers, but declares no message")
     chosen = random.Random(SEED).sample(types, min(len(types), TYPES_OF_A_FILE))
     assert_round_trips(tmp_path / "jobs", registry, subject, header, chosen)
+
+
+@pytest.mark.parametrize(("project", "name"), files(".avsc") + files(".proto"))
+def test_generated_records_encode(registry, tmp_path, project, name):
+    subject, _ = register(registry.url, project, name)
+    choices = [[]]
+    if name.endswith(".proto"):
+        types = message_classes(protoc([FOLDERS[project]], [name], tmp_path / "set"), name)
+        chosen = random.Random(SEED).sample(types, min(len(types), TYPES_OF_A_FILE))
+        choices = [["--message", each.DESCRIPTOR.full_name] for _, each in chosen]
+    for message in choices:
+        flags = ["--subject", subject, *message, "--registry", registry.url]
+        lines = schemaduct("generate", *flags, "--seed", str(SEED), "--count", "3")
+        assert len(unpack(schemaduct("encode", *flags, stdin=lines))) == 3

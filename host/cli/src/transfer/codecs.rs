@@ -54,6 +54,14 @@ pub(super) struct Encoder {
     pub(super) takes_arrays: bool,
 }
 
+/// What they are when none is typed.
+impl Default for CodecFlags {
+    fn default() -> Self {
+        let none = <Self as clap::Args>::augment_args(clap::Command::default()).get_matches_from([""]);
+        clap::FromArgMatches::from_arg_matches(&none).expect("each flag has a default")
+    }
+}
+
 impl CodecFlags {
     pub(super) const KEYS: [&str; 6] =
         ["unknownFields", "trailingBytes", "unions", "rules", "schema.idPlacement", "validate"];

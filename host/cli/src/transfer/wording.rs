@@ -74,7 +74,7 @@ impl Wording {
         match quoted.split_once(": ").filter(|(key, value)| is_word(key) && is_word(value)) {
             Some((key, value)) if is_flag(key) => Some(format!("--{} {value}", flag(key))),
             Some((key, value)) => (self == Self::Urls).then(|| format!("{key}={value}")),
-            None => (self == Self::Flags && quoted == "framing").then(|| "--framing".into()),
+            None => (self == Self::Flags && matches!(quoted, "framing" | "message")).then(|| format!("--{quoted}")),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `builtin:generator`, which makes up records.
 
+mod sample;
 mod source;
 
 use std::collections::BTreeSet;
@@ -7,8 +8,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use schemaduct_pipeline::{Connector, ConnectorContext, RecordSource};
+use schemaduct_registry_client::Version;
+use schemaduct_sdk::registry::RegistrySettings;
 use schemaduct_sdk::settings::{Check, NodeKind, Parameter, Reader, Setting, join};
 use schemaduct_sdk::{Error, choice, settings};
+
+use crate::Time;
 
 settings! {
     /// The settings of the source `builtin:generator`.
@@ -26,6 +31,13 @@ settings! {
         generate_time: Duration => "burst.generateTime" = "1s",
         /// How long to pause after each burst.
         sleep_time: Duration => "burst.sleepTime" = "0",
+        /// Makes the same records in each run. Only fields of the type `time` still differ.
+        pub seed: Option<u64> => "seed",
+        /// For `subject`: the times in records lie in the 30 days before this time, day or age. By default that is now,
+        /// or with a `seed`, 2027-01-01.
+        pub until: Option<Time> => "until",
+        /// Where the schemas of subjects are.
+        registry: OptionalRegistry => "",
     }
 
     fn check(&self, check: &mut Check) {
@@ -44,13 +56,26 @@ settings! {
 settings! {
     #[derive(Clone, Debug)]
     struct Collection {
-        /// What a payload is: `raw` JSON text, `structured` data, or the bytes of a `file`.
+        /// What a payload is: `raw` JSON text, `structured` data, the bytes of a `file`, or structured data
+        /// that fits the schema of a `subject`.
         kind: Option<PayloadFormat> => "format.type",
         /// The type of the field of this name: `int`, `string`, `time`, `bool` or `duration`. For a `file`, the
-        /// name is `path`, and this is the path.
+        /// name is `path`, and this is the path. For a `subject`, the names are `subject`, `version` and `message`.
         options: Options => "format.options",
         /// The operations to choose from, with commas between. The default is `create`.
         operations: Vec<Change> => "operations",
+    }
+}
+
+settings! {
+    #[derive(Clone, Debug)]
+    struct SubjectOptions {
+        /// The subject whose schema the records fit.
+        subject: String => "subject",
+        /// Its version: a number, or `latest`.
+        version: Version => "version" = "latest",
+        /// The full name of the Protobuf message, unless the schema has just one.
+        message: Option<String> => "message",
     }
 }
 
@@ -59,6 +84,7 @@ choice! {
         Raw = "raw",
         Structured = "structured",
         File = "file",
+        Subject = "subject",
     }
 }
 
@@ -89,13 +115,18 @@ struct Collections(Vec<(Option<String>, Collection)>);
 enum Options {
     Fields(Vec<(String, FieldType)>),
     Path(PathBuf),
+    Subject(SubjectOptions),
 }
+
+/// Only a `subject` needs a registry to be named.
+#[derive(Clone, Debug)]
+struct OptionalRegistry(RegistrySettings);
 
 impl Connector for GeneratorSource {
     type Open = dyn RecordSource;
 
     const NAME: &str = "generator";
-    const SUMMARY: &str = "Makes up records with random values.";
+    const SUMMARY: &str = "Makes up records with random values, or plausible ones for a schema.";
     const DESCRIPTION: &str = "The key is a word, and the position counts from 1. An update has both sides of the \
         payload, and a delete only `.Payload.Before`. `format.*` and `operations` can be given again under \
         `collections.NAME.`, for records with that `opencdc.collection`.";
@@ -132,9 +163,14 @@ impl Setting for Collections {
 impl Setting for Options {
     fn read(reader: &mut Reader<'_>, key: &str, _: &str) -> Option<Self> {
         let type_key = format!("{}type", key.strip_suffix("options")?);
-        if reader.get(&type_key).is_some_and(|node| matches!(&node.kind, NodeKind::Text(text) if text.trim() == "file"))
-        {
-            return PathBuf::read(reader, &join(key, "path"), "").map(Self::Path);
+        match reader.get(&type_key).map(|node| &node.kind) {
+            Some(NodeKind::Text(text)) if text.trim() == "file" => {
+                return PathBuf::read(reader, &join(key, "path"), "").map(Self::Path);
+            }
+            Some(NodeKind::Text(text)) if text.trim() == "subject" => {
+                return SubjectOptions::read(reader, key, "").map(Self::Subject);
+            }
+            _ => {}
         }
         let fields = reader.keys_below(key).into_iter();
         let fields = fields.map(|name| FieldType::read(reader, &join(key, &name), "").map(|kind| (name, kind)));
@@ -143,5 +179,15 @@ impl Setting for Options {
 
     fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
         parameters.push(Parameter { key: join(&parameter.key, "*"), ..parameter });
+    }
+}
+
+impl Setting for OptionalRegistry {
+    fn read(reader: &mut Reader<'_>, prefix: &str, _: &str) -> Option<Self> {
+        reader.with_optional_registry(|reader| RegistrySettings::read(reader, prefix, "")).map(Self)
+    }
+
+    fn describe(group: Parameter, parameters: &mut Vec<Parameter>) {
+        RegistrySettings::describe(group, parameters);
     }
 }

@@ -10,14 +10,19 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use jiff::Timestamp;
 use schemaduct_pipeline::{ConnectorContext, POLL_TIMEOUT, Progress, RecordSource};
+use schemaduct_registry_client::{Format, Resolved};
 use schemaduct_sdk::keys::{COLLECTION, SOURCE_ID};
-use schemaduct_sdk::{Batch, Error, Form, Loader, Message, Operation, Part, Stored, Stream};
+use schemaduct_sdk::{Batch, Context, Error, Form, Loader, Message, Operation, Part, Stored, Stream};
+use schemaduct_serdes::SchemaOrigin;
 use schemaduct_value::{Datum, Limits};
 
-use super::{Change, Collection, FieldType, GeneratorSource, Options, PayloadFormat};
+use super::sample::Sampler;
+use super::{Change, Collection, FieldType, GeneratorSource, Options, PayloadFormat, SubjectOptions};
 
 /// What a record adds to a batch besides its data.
 const RECORD_BYTES: usize = 32;
+/// Where times end if there is a seed, so that its records are the same on any day: 2027-01-01, in seconds since 1970.
+const SEEDED_UNTIL: i64 = 1_798_761_600;
 
 pub(super) struct Generator {
     shapes: Vec<Shape>,
@@ -29,6 +34,7 @@ pub(super) struct Generator {
     limiter: RateLimiter,
     /// The time of the current batch, as a JSON string.
     now: String,
+    limits: Limits,
 }
 
 /// What the records of one collection look like.
@@ -45,6 +51,13 @@ enum Payload {
         fields: Vec<(Vec<u8>, FieldType)>,
         is_raw: bool,
     },
+    Sample {
+        sampler: Box<Sampler>,
+        /// Its subject and version, for errors.
+        name: String,
+        /// Where its times end, in seconds since 1970. By default, now.
+        until: Option<i64>,
+    },
 }
 
 /// All times are in seconds, counted from `started`.
@@ -58,11 +71,12 @@ struct RateLimiter {
 
 impl Generator {
     pub(super) fn open(settings: &GeneratorSource, context: &ConnectorContext<'_>) -> Result<Self, Error> {
-        let shapes = settings.collections.0.iter().map(|(name, collection)| Shape::new(name, collection, context.id));
+        let shapes =
+            settings.collections.0.iter().map(|(name, collection)| Shape::new(name, collection, settings, context));
         Ok(Self {
             shapes: shapes.collect::<Result<_, _>>()?,
             forms: [Part::Before, Part::After].map(|part| context.plugin.form(&part.into())),
-            random: Rng::new(),
+            random: settings.seed.map_or_else(Rng::new, Rng::with_seed),
             count: 0,
             last: if settings.record_count == 0 { u64::MAX } else { settings.record_count },
             limiter: RateLimiter {
@@ -73,13 +87,15 @@ impl Generator {
                 next_at: 0.0,
             },
             now: String::new(),
+            limits: settings.registry.0.limits.into(),
         })
     }
 
     /// Loads one record, and returns the size of the batch's input.
     fn load(&mut self, batch: &mut Batch, timestamp: Option<i64>) -> Result<usize, Error> {
-        let Self { shapes, forms, random, now, .. } = self;
-        let shape = &shapes[random.usize(..shapes.len())];
+        let Self { shapes, forms, random, now, limits, .. } = self;
+        let chosen = random.usize(..shapes.len());
+        let shape = &mut shapes[chosen];
         let (operation, sides) = match random.choice(&shape.changes) {
             None | Some(Change::Create) => (Operation::Create, [false, true]),
             Some(Change::Update) => (Operation::Update, [true, true]),
@@ -91,7 +107,7 @@ impl Generator {
         word(random, loader.input());
         let key = Stored::Raw(start..loader.input().len());
         let [before, after] = [0, 1].map(|side| match sides[side] {
-            true => shape.payload.load(&mut loader, forms[side], random, now),
+            true => shape.payload.load(&mut loader, forms[side], random, now, limits),
             false => Ok(Stored::Absent),
         });
         self.count += 1;
@@ -115,9 +131,15 @@ impl RecordSource for Generator {
 }
 
 impl Shape {
-    fn new(name: &Option<String>, collection: &Collection, id: &str) -> Result<Self, Error> {
+    fn new(
+        name: &Option<String>,
+        collection: &Collection,
+        settings: &GeneratorSource,
+        context: &ConnectorContext<'_>,
+    ) -> Result<Self, Error> {
         let payload = match &collection.options {
             Options::Path(path) => Payload::Bytes(read(path)?),
+            Options::Subject(options) => Payload::of_subject(options, settings, &context.plugin)?,
             Options::Fields(fields) => {
                 let quote = |(name, kind): &(String, _)| (serde_json::Value::from(&**name).to_string().into(), *kind);
                 Payload::Object {
@@ -127,50 +149,59 @@ impl Shape {
             }
         };
         let name = name.iter().map(|name| (COLLECTION.into(), name.clone()));
-        let metadata = name.chain([(SOURCE_ID.into(), id.into())]).collect();
+        let metadata = name.chain([(SOURCE_ID.into(), context.id.into())]).collect();
         Ok(Self { stream: Arc::new(Stream::new(metadata)), changes: collection.operations.clone(), payload })
     }
 }
 
 impl Payload {
-    fn load(&self, loader: &mut Loader<'_>, form: Form, random: &mut Rng, now: &str) -> Result<Stored, Error> {
-        let (fields, is_raw) = match self {
-            Self::Bytes(bytes) => return Ok(Stored::Raw(loader.copy(bytes))),
-            Self::Object { fields, is_raw } => (fields, is_raw),
-        };
+    fn of_subject(options: &SubjectOptions, settings: &GeneratorSource, context: &Context) -> Result<Self, Error> {
+        let (SubjectOptions { subject, version, message }, registry) = (options, &settings.registry.0);
+        let schemas = registry.connect(context).map_err(|error| match registry.url.0 {
+            Some(_) => error,
+            None => Error::config("no schema registry is named; set `url`, --registry, or SCHEMADUCT_REGISTRY"),
+        })?;
+        let found = schemas.version(subject, *version)?;
+        let (name, format) = (format!("subject {subject:?} version {}", found.version), found.schema.format);
+        if message.is_some() && format != Format::Protobuf {
+            return Err(Error::config(format_args!("`message` is for Protobuf, and {name} is {format}")));
+        }
+        let text = Resolved::new(&*schemas, subject, found.schema)?;
+        let (origin, limits) = (SchemaOrigin { id: None, text, message: message.clone() }, registry.limits.into());
+        let sampler = origin.parse(&limits).and_then(|schema| Sampler::new(&schema, limits));
+        let sampler = sampler.map_err(|why| Error::failed(format_args!("{name}: {why}")))?.into();
+        let until = settings.until.map(|until| until.0 / 1000).or(settings.seed.map(|_| SEEDED_UNTIL));
+        Ok(Self::Sample { sampler, name, until })
+    }
+
+    fn load(
+        &mut self,
+        loader: &mut Loader<'_>,
+        form: Form,
+        random: &mut Rng,
+        now: &str,
+        limits: &Limits,
+    ) -> Result<Stored, Error> {
         let out = loader.input();
         let start = out.len();
-        out.push(b'{');
-        for (name, kind) in fields {
-            out.extend_from_slice(name);
-            out.push(b':');
-            match kind {
-                FieldType::Int => _ = write!(out, "{}", random.i64(0..)),
-                FieldType::Bool => _ = write!(out, "{}", random.bool()),
-                // Whole seconds, in nanoseconds as Go prints a duration.
-                FieldType::Duration => _ = write!(out, "{}", random.u64(..1000) * 1_000_000_000),
-                FieldType::Time => out.extend_from_slice(now.as_bytes()),
-                FieldType::String => {
-                    out.push(b'"');
-                    word(random, out);
-                    out.push(b'"');
+        match self {
+            Self::Bytes(bytes) => return Ok(Stored::Raw(loader.copy(bytes))),
+            Self::Object { fields, is_raw } => {
+                write_object(fields, random, now, out);
+                if *is_raw {
+                    return Ok(Stored::Raw(start..out.len()));
                 }
             }
-            out.push(b',');
-        }
-        out.pop_if(|last| *last == b',');
-        out.push(b'}');
-        let range = start..out.len();
-        Ok(match (is_raw, form) {
-            (true, _) => Stored::Raw(range),
-            (false, Form::Json) => Stored::Json(range),
-            (false, Form::Tree) => {
-                let json = out.split_off(start);
-                loader
-                    .build(|arena| Datum::from_json(arena.copy(&json), arena, &Limits::default()))
-                    .map_err(Error::failed)?
+            Self::Sample { sampler, name, until } => {
+                let written = sampler.write(random.u64(..), until.unwrap_or_else(|| Timestamp::now().as_second()), out);
+                written.map_err(|why| Error::failed(format_args!("found no record that fits {name}: {why}")))?;
             }
-        })
+        }
+        if form == Form::Json {
+            return Ok(Stored::Json(start..out.len()));
+        }
+        let json = out.split_off(start);
+        loader.build(|arena| Datum::from_json(arena.copy(&json), arena, limits)).map_err(Error::failed)
     }
 }
 
@@ -199,6 +230,29 @@ impl RateLimiter {
         let is_paused = self.pause > 0.0 && time % period >= self.burst;
         self.next_at = if is_paused { (time / period).ceil() * period } else { time };
     }
+}
+
+fn write_object(fields: &[(Vec<u8>, FieldType)], random: &mut Rng, now: &str, out: &mut Vec<u8>) {
+    out.push(b'{');
+    for (name, kind) in fields {
+        out.extend_from_slice(name);
+        out.push(b':');
+        match kind {
+            FieldType::Int => _ = write!(out, "{}", random.i64(0..)),
+            FieldType::Bool => _ = write!(out, "{}", random.bool()),
+            // Whole seconds, in nanoseconds as Go prints a duration.
+            FieldType::Duration => _ = write!(out, "{}", random.u64(..1000) * 1_000_000_000),
+            FieldType::Time => out.extend_from_slice(now.as_bytes()),
+            FieldType::String => {
+                out.push(b'"');
+                word(random, out);
+                out.push(b'"');
+            }
+        }
+        out.push(b',');
+    }
+    out.pop_if(|last| *last == b',');
+    out.push(b'}');
 }
 
 /// Appends something that can be pronounced.

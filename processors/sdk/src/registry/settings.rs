@@ -26,8 +26,8 @@ settings! {
     /// How to reach a schema registry, and the limits on what it and its messages may hold.
     #[derive(Clone, Debug)]
     pub struct RegistrySettings {
-        /// The registry: `http(s)://...`, comma-separated for failover, or `embedded:FILE` for a durable local one.
-        /// By default the `--registry` flag, then the variable `SCHEMADUCT_REGISTRY`.
+        /// The registry: `http(s)://...`, comma-separated for failover; `glue://REGION/REGISTRY`; or `embedded:FILE`
+        /// for a durable local one. By default the `--registry` flag, then the variable `SCHEMADUCT_REGISTRY`.
         pub url: RegistryUrl => "url",
         /// A Java `client.properties` or a kcat file, from which the registry, its login and TLS are taken where no
         /// other setting gives them. By default the `-F` flag, then the variable `SCHEMADUCT_CONFIG`.
