@@ -1,6 +1,7 @@
 //! What the registry needs to know of each schema language.
 
 mod avro;
+mod json_schema;
 mod protobuf;
 
 use std::fmt::Display;
@@ -11,6 +12,7 @@ use schemaduct_value::{Limits, Value};
 
 use crate::error::{ApiError, ErrorCode, Result};
 use avro::Avro;
+use json_schema::JsonSchema;
 use protobuf::Protobuf;
 
 /// A schema that parses, together with all that it references.
@@ -23,8 +25,16 @@ pub(crate) struct Parsed {
 enum Language {
     Avro(Avro),
     Protobuf(Protobuf),
-    /// JSON Schema is stored, but neither validated nor checked for compatibility.
-    Json(Value),
+    Json(JsonSchema),
+}
+
+/// How JSON Schemas are compared. The other formats have one set of rules.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Policy {
+    /// The reader must accept all that the writer's schema allows.
+    Strict,
+    /// Writers are trusted to send only the properties that they declare, and readers to ignore the others.
+    Lenient,
 }
 
 /// The ways to write one schema.
@@ -48,7 +58,7 @@ impl Parsed {
         let language = on_deep_stack(&limits, || match format {
             Format::Avro => Avro::new(&resolved, &limits).map(Language::Avro),
             Format::Protobuf => Protobuf::new(resolved, &limits).map(Language::Protobuf),
-            Format::Json => parse_json(&resolved.root.text, &limits).map(Language::Json),
+            Format::Json => JsonSchema::new(&resolved, &limits).map(Language::Json),
         })?;
         Ok(Self { language, format, limits })
     }
@@ -57,8 +67,8 @@ impl Parsed {
     pub(crate) fn validate(&self) -> Result<()> {
         match &self.language {
             Language::Avro(avro) => on_deep_stack(&self.limits, || avro.validate()),
-            Language::Protobuf(_) | Language::Json(Value::Object(_) | Value::Bool(_)) => Ok(()),
-            Language::Json(_) => Err(invalid("a JSON Schema is an object or a boolean")),
+            Language::Protobuf(_) => Ok(()),
+            Language::Json(schema) => schema.validate(),
         }
     }
 
@@ -70,20 +80,17 @@ impl Parsed {
         on_deep_stack(&self.limits, || match &self.language {
             Language::Avro(avro) => Ok(of_json(avro.json(), avro.normal()?)),
             Language::Protobuf(protobuf) => protobuf.forms(),
-            Language::Json(json) => Ok(of_json(json, sorted(json))),
+            Language::Json(schema) => Ok(of_json(schema.json(), sorted(schema.json()))),
         })
     }
 
     /// The reasons why this schema cannot read what `writer` wrote.
-    pub(crate) fn cannot_read(&self, writer: &Self) -> Result<Vec<String>> {
+    pub(crate) fn cannot_read(&self, writer: &Self, policy: Policy) -> Result<Vec<String>> {
         on_deep_stack(&self.limits, || {
             Ok(match (&self.language, &writer.language) {
                 (Language::Protobuf(reader), Language::Protobuf(writer)) => reader.cannot_read(writer),
                 (Language::Avro(reader), Language::Avro(writer)) => reader.cannot_read(writer),
-                (Language::Json(reader), Language::Json(writer)) if sorted(reader) == sorted(writer) => Vec::new(),
-                (Language::Json(_), Language::Json(_)) => {
-                    vec!["JSON Schemas are not compared; set the subject's compatibility to NONE".into()]
-                }
+                (Language::Json(reader), Language::Json(writer)) => reader.cannot_read(writer, policy),
                 _ => vec![format!("the writer is {} and the reader is {}", writer.format, self.format)],
             })
         })
@@ -95,7 +102,7 @@ impl Parsed {
         on_deep_stack(&self.limits, || match &self.language {
             Language::Avro(avro) => Ok(avro.resolved()?.to_string()),
             Language::Protobuf(protobuf) => Ok(protobuf.serialized()),
-            Language::Json(json) => Ok(json.to_string()),
+            Language::Json(schema) => Ok(schema.json().to_string()),
         })
     }
 }

@@ -5,19 +5,13 @@ use serde_json::{Map, Value, json};
 use super::Call;
 use super::response::{JsonBody, json};
 use crate::error::{ErrorCode, Result};
+use crate::format::Policy;
 use crate::store::{Compatibility, Db, Mode, Normalize, Setting};
 use crate::subject::Subject;
 
 /// Confluent's other settings change what a registration means, so ignoring them would mislead.
-const UNSUPPORTED: [&str; 7] = [
-    "alias",
-    "compatibilityGroup",
-    "compatibilityPolicy",
-    "defaultMetadata",
-    "defaultRuleSet",
-    "overrideMetadata",
-    "overrideRuleSet",
-];
+const UNSUPPORTED: [&str; 6] =
+    ["alias", "compatibilityGroup", "defaultMetadata", "defaultRuleSet", "overrideMetadata", "overrideRuleSet"];
 
 pub(super) fn config(call: &Call, scope: &Subject) -> Result<JsonBody> {
     json(call.store.read(|db| {
@@ -35,14 +29,14 @@ pub(super) fn set_config(call: &Call, scope: &Subject) -> Result<JsonBody> {
         return Err(ErrorCode::NotAllowed.with_message(format!("the setting {name} is not supported")));
     }
     let level = request.get("compatibility").or(request.get("compatibilityLevel"));
-    let normalize =
-        request.get("normalize").map(|value| parse::<Normalize>(value, ErrorCode::BadRequest)).transpose()?;
-    let level = level.or(normalize.is_none().then_some(&Value::Null));
+    let (policy, normalize) = (optional::<Policy>(&request)?, optional::<Normalize>(&request)?);
+    let level = level.or((policy.is_none() && normalize.is_none()).then_some(&Value::Null));
     let level = level.map(|value| parse::<Compatibility>(value, ErrorCode::BadLevel)).transpose()?;
     check_scope(scope)?;
     call.store.write(|db| {
         db.writable(scope)?;
         level.map_or(Ok(()), |level| db.set(scope, level))?;
+        policy.map_or(Ok(()), |policy| db.set(scope, policy))?;
         normalize.map_or(Ok(()), |normalize| db.set(scope, normalize))
     })?;
     json(request)
@@ -56,6 +50,7 @@ pub(super) fn delete_config(call: &Call, scope: &Subject) -> Result<JsonBody> {
         }
         let previous = describe_config(db, scope)?;
         db.unset::<Compatibility>(scope)?;
+        db.unset::<Policy>(scope)?;
         db.unset::<Normalize>(scope)?;
         Ok(previous)
     })?;
@@ -97,7 +92,10 @@ fn check_scope(scope: &Subject) -> Result<()> {
 }
 
 fn require_own_config(db: &Db, scope: &Subject, code: ErrorCode) -> Result<()> {
-    if db.own::<Compatibility>(scope)?.is_none() && db.own::<Normalize>(scope)?.is_none() {
+    if db.own::<Compatibility>(scope)?.is_none()
+        && db.own::<Policy>(scope)?.is_none()
+        && db.own::<Normalize>(scope)?.is_none()
+    {
         return Err(code.with_message(format!("{} has no compatibility level of its own", scope.describe())));
     }
     Ok(())
@@ -109,10 +107,18 @@ fn own_mode(db: &Db, scope: &Subject, code: ErrorCode) -> Result<Mode> {
 
 fn describe_config(db: &Db, scope: &Subject) -> Result<Value> {
     let mut config = json!({"compatibilityLevel": db.effective::<Compatibility>(scope)?.as_str()});
+    let policy: Policy = db.effective(scope)?;
+    if policy == Policy::Lenient || db.own::<Policy>(scope)?.is_some() {
+        config[Policy::NAME] = policy.as_str().into();
+    }
     if let Normalize(true) = db.effective(scope)? {
         config["normalize"] = true.into();
     }
     Ok(config)
+}
+
+fn optional<S: Setting>(request: &Map<String, Value>) -> Result<Option<S>> {
+    request.get(S::NAME).map(|value| parse(value, ErrorCode::BadRequest)).transpose()
 }
 
 fn parse<S: Setting>(value: &Value, code: ErrorCode) -> Result<S> {

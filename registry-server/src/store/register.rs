@@ -7,7 +7,7 @@ use schemaduct_registry_client::{ErrorKind, Format, Reference, Resolved, Schema,
 use super::schemas::{Fingerprints, SchemaContent, next, with_rules};
 use super::{Compatibility, Db, Mode, Normalize, Setting, Store, StoredSchema, VersionEntry, Visibility};
 use crate::error::{ApiError, ErrorCode, Result};
-use crate::format::Parsed;
+use crate::format::{Parsed, Policy};
 use crate::subject::Subject;
 
 /// A schema as a caller sends it.
@@ -47,7 +47,10 @@ impl Store {
         if let Some(known) = self.read(|db| duplicate(db).transpose())? {
             return Ok(known);
         }
-        candidates[0].parsed.validate()?;
+        // An import is a copy of what another registry holds, whose rules may have been looser.
+        if candidates[0].id.is_none() {
+            candidates[0].parsed.validate()?;
+        }
         self.write(|db| duplicate(db).unwrap_or_else(|| db.with_schema(self.insert(db, subject, &candidates[0])?)))
     }
 
@@ -68,16 +71,17 @@ impl Store {
 
     /// The schema's incompatibilities with `version`, or if that is `None`, with the versions that registering checks.
     pub(crate) fn check(&self, subject: &Subject, version: Option<Version>, input: SchemaInput) -> Result<Vec<String>> {
-        let (level, earlier) = self.read(|db| {
+        let (level, policy, earlier) = self.read(|db| {
             let level = db.effective(subject)?;
-            Ok(match version {
-                Some(version) => (level, vec![db.version(subject, version, Visibility::Live)?]),
-                None => (level, db.versions_to_check(subject, level)?),
-            })
+            let earlier = match version {
+                Some(version) => vec![db.version(subject, version, Visibility::Live)?],
+                None => db.versions_to_check(subject, level)?,
+            };
+            Ok((level, db.effective(subject)?, earlier))
         })?;
         let candidate = self.prepare(subject, input)?;
         candidate.parsed.validate()?;
-        self.conflicts(&candidate.parsed, level, &earlier)
+        self.conflicts(&candidate.parsed, level, policy, &earlier)
     }
 
     /// Parses a schema with all that it references.
@@ -172,7 +176,7 @@ impl Store {
 
     fn require_compatible(&self, db: &Db, subject: &Subject, new: &Parsed) -> Result<()> {
         let level = db.effective(subject)?;
-        let conflicts = self.conflicts(new, level, &db.versions_to_check(subject, level)?)?;
+        let conflicts = self.conflicts(new, level, db.effective(subject)?, &db.versions_to_check(subject, level)?)?;
         if conflicts.is_empty() {
             return Ok(());
         }
@@ -186,6 +190,7 @@ impl Store {
         &self,
         new: &Parsed,
         level: Compatibility,
+        policy: Policy,
         earlier: &[(VersionEntry, StoredSchema)],
     ) -> Result<Vec<String>> {
         let mut conflicts = Vec::new();
@@ -195,11 +200,11 @@ impl Store {
             }
             let old = self.parse(&stored.context, &stored.content.schema)?;
             if level.backward {
-                let reasons = new.cannot_read(&old)?.into_iter();
+                let reasons = new.cannot_read(&old, policy)?.into_iter();
                 conflicts.extend(reasons.map(|why| format!("the new schema cannot read version {version}: {why}")));
             }
             if level.forward {
-                let reasons = old.cannot_read(new)?.into_iter();
+                let reasons = old.cannot_read(new, policy)?.into_iter();
                 conflicts.extend(reasons.map(|why| format!("version {version} cannot read the new schema: {why}")));
             }
         }

@@ -3,6 +3,7 @@
 use super::file::first;
 use super::{Db, Visibility};
 use crate::error::{ErrorCode, Result, damaged};
+use crate::format::Policy;
 use crate::subject::{DEFAULT_CONTEXT, Subject};
 
 /// A setting with a fixed list of values.
@@ -56,6 +57,11 @@ impl Setting for Compatibility {
         (Self { backward: true, forward: true, transitive: true }, "FULL_TRANSITIVE"),
         (Self { backward: false, forward: false, transitive: false }, "NONE"),
     ];
+}
+
+impl Setting for Policy {
+    const NAME: &str = "compatibilityPolicy";
+    const VALUES: &[(Self, &str)] = &[(Self::Strict, "STRICT"), (Self::Lenient, "LENIENT")];
 }
 
 impl Setting for Mode {

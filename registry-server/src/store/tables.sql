@@ -43,7 +43,8 @@ CREATE TABLE uses (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX uses_by_schema ON uses (schema);
 
--- `compatibility`, `normalize` and `mode`, for a subject, a context or (the empty scope) the whole registry.
+-- `compatibility`, `compatibilityPolicy`, `normalize` and `mode`, for a subject, a context or (the empty scope) the whole
+-- registry.
 CREATE TABLE settings (
     scope TEXT NOT NULL,
     name  TEXT NOT NULL,

@@ -185,21 +185,6 @@ fn metadata_and_rules_are_kept_and_make_a_schema_distinct() {
 }
 
 #[test]
-fn json_schemas_are_kept_but_never_called_compatible() {
-    let registry = Registry::start();
-    let schema = |text: &str| json!({"schemaType": "JSON", "schema": text});
-    registry.register("a", &schema(r#"{ "type": "object" }"#));
-    assert_eq!(registry.call("GET /schemas/ids/1")["schemaType"], "JSON");
-    assert_eq!(registry.refusal("POST /subjects/b/versions", &schema("[]")).0, 42201);
-    let (code, message) = registry.refusal("POST /subjects/a/versions", &schema(r#"{"type":"string"}"#));
-    assert!(code == 409 && message.contains("NONE"), "{message}");
-    let (code, message) = registry.refusal("POST /subjects/a/versions", &nth(1));
-    assert!(code == 409 && message.contains("the writer is JSON and the reader is AVRO"), "{message}");
-    registry.set_level("a", "NONE");
-    assert_eq!(registry.register("a", &schema(r#"{"type":"string"}"#)), 2);
-}
-
-#[test]
 fn the_latest_version_with_some_metadata_is_found() {
     let registry = Registry::start();
     for (n, major, area) in [(1, "1", "eu"), (2, "1", "e u"), (3, "2", "eu")] {

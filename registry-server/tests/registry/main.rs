@@ -4,6 +4,7 @@ mod api;
 mod avro;
 mod file;
 mod harness;
+mod json_schema;
 mod lifecycle;
 mod protobuf;
 mod protobuf_compatibility;
