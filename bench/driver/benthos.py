@@ -1,9 +1,11 @@
-"""Benthos-style configs: the `protobuf` processor against the least program on prost-reflect, and before a mapping."""
+"""Benthos-style configs: `protobuf` against prost-reflect and before a mapping, and the registry processors against goavro."""
 
 import json
 import tempfile
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -11,27 +13,32 @@ from typing import Any
 from . import build
 from .check import Mismatch, check
 from .commands import Command, costs
-from .framing import FRAMINGS
-from .jobs import Job
+from .framing import FRAMINGS, header
+from .jobs import SUBJECT, Job
 from .process import MEAN_TARGETS, PEER_REPEATS, REPEATS, ROUNDS, compared, fastest_peer, minimal
 from .report import at_least, nanoseconds
-from .session import Session
+from .session import Session, typical
+from .workers import Library, Worker
 from .workloads import TUNED
 
 PREFIXED = FRAMINGS["length-prefixed"]
 MAPPING = {"mapping": "root.fields = this.keys()"}
 """It does little, so that the way to its input is what is measured."""
+GOAVRO = Library("goavro", "avro", build.go, "goavro")
+GOAVRO_TARGET, GOAVRO_MILLISECONDS = 2.0, 100
 
 
 def prepare(_: Session) -> None:
     build.product()
     build.rust("peers")
+    build.go()
 
 
 def run(session: Session) -> None:
     prepare(session)
     conversions(session)
     before_a_mapping(session)
+    registry_processors(session)
 
 
 def conversions(session: Session) -> None:
@@ -72,6 +79,41 @@ def before_a_mapping(session: Session) -> None:
         text, tree = (cost.wall * 1e9 / job.count for cost in costs(session, commands, ROUNDS).values())
         table.add(workload.name, nanoseconds(text), compared(tree, text))
         job.remove()
+
+
+def registry_processors(session: Session) -> None:
+    columns = {"Job": 14, "goavro": 7, "1 core": 16, "Target": 0}
+    table = session.report.table("The registry processors on Avro, file to stdout, in nanoseconds a record", columns)
+    settings = {"decode": {}, "encode": {"subject": SUBJECT, "avro.preserve_logical_types": "false"}}
+    for workload in (workload for workload in TUNED if session.wants("goavro", workload.name)):
+        # What goavro prints is the input of both encoders.
+        messages = workload.messages("avro")
+        for direction, request in {"decode": "to-json", "encode": "from-json"}.items():
+            job = Job(workload, "avro", direction, session.scratch, REPEATS)
+            job.processors = [(f"schema_registry_{direction}", settings[direction])]
+            job.records = job.records if direction == "decode" else messages
+            job.write()
+            once, bare, dump = (job.folder / name for name in ("once", "bare", "dump"))
+            once.write_bytes(FRAMINGS[job.source["framing"]].join(job.records))
+            bare.write_bytes(PREFIXED.join(messages))
+            ours = FRAMINGS[job.destination["framing"]].split(job.command(input=once).stdout())
+            with closing(Worker(GOAVRO)) as peer:
+                peer.ask("open", request, workload.stem, bare)
+                peer.ask("dump", dump)
+                messages = list(PREFIXED.split(dump.read_bytes()))
+                for outputs in (messages, [output.removeprefix(header("avro")) for output in ours]):
+                    check(workload, "avro", direction == "decode", outputs)
+                peer.warm()
+                measures = {"goavro": partial(peer.ask, "time", GOAVRO_MILLISECONDS), "ours": partial(per_record, job)}
+                theirs, our = map(typical, session.alternate(measures, ROUNDS).values())
+            target = at_least(theirs / our, GOAVRO_TARGET)
+            table.add(f"{direction} {workload.name}", nanoseconds(theirs), compared(our, theirs), target)
+            job.remove()
+
+
+def per_record(job: Job) -> float:
+    """Nanoseconds."""
+    return job.command().cost().wall * 1e9 / job.count
 
 
 def converter(job: Job, operator: str) -> Command:

@@ -39,6 +39,8 @@ pub struct Stores {
     pub key_password: Option<Secret>,
     /// Whether a trusted certificate is accepted whichever host it names.
     pub skips_host_check: bool,
+    /// Whether any certificate is accepted, so that the server may be anyone.
+    pub skips_verification: bool,
 }
 
 impl Store {
@@ -74,6 +76,14 @@ impl Stores {
             None => (others.certificate, others.key, self.key_password.or(others.key_password)),
         };
         let skips_host_check = self.skips_host_check || others.skips_host_check;
-        Self { trust: self.trust.or(others.trust), certificate, key, key_password, skips_host_check }
+        let skips_verification = self.skips_verification || others.skips_verification;
+        Self {
+            trust: self.trust.or(others.trust),
+            certificate,
+            key,
+            key_password,
+            skips_host_check,
+            skips_verification,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Which formats are accepted, and how each is converted.
 
-use schemaduct_registry_client::Format;
+use schemaduct_registry_client::{Format, SchemaId};
 use schemaduct_value::{Error, Limits, Paths, Result};
 
 #[cfg(feature = "avro")]
@@ -32,6 +32,8 @@ pub struct DecodeOptions {
     /// Whether to read frames whose schema has rules that a consumer should apply, such as field encryption. Rules are
     /// never applied, so by default they are refused.
     pub ignore_rules: bool,
+    /// The schema of messages that are no frames. It cannot be a Protobuf one, whose frames also select a message.
+    pub default_id: Option<SchemaId>,
     /// How frames name their schemas.
     pub wire: WireFormat,
 }
@@ -52,6 +54,9 @@ pub struct EncodeOptions {
     pub wire: WireFormat,
     /// Where they do.
     pub id_placement: IdPlacement,
+    /// Whether a Protobuf schema with several top-level messages, none of which is named, writes each value as the one
+    /// that it fits. Otherwise such a schema is refused.
+    pub find_message: bool,
 }
 
 impl DecodeOptions {

@@ -6,6 +6,7 @@ require (
 	buf.build/go/hyperpb v0.1.3
 	github.com/bytedance/sonic v1.16.0
 	github.com/iskorotkov/avro/v2 v2.35.0
+	github.com/linkedin/goavro/v2 v2.14.0
 	github.com/redpanda-data/benthos/v4 v4.60.0
 	google.golang.org/protobuf v1.36.12
 )
@@ -31,6 +32,7 @@ require (
 	github.com/go-viper/mapstructure/v2 v2.5.0 // indirect
 	github.com/gofrs/uuid/v5 v5.3.2 // indirect
 	github.com/golang-jwt/jwt/v5 v5.2.2 // indirect
+	github.com/golang/snappy v1.0.0 // indirect
 	github.com/gorilla/handlers v1.5.2 // indirect
 	github.com/gorilla/mux v1.8.1 // indirect
 	github.com/govalues/decimal v0.1.36 // indirect

@@ -17,6 +17,8 @@ pub struct Options {
     /// Whether decoding drops unknown fields instead of keeping them, and encoding drops unknown keys and enum names
     /// instead of refusing them.
     pub drop_unknown: bool,
+    /// Whether decoding refuses unknown fields in a canonical dialect, which would otherwise leave them out.
+    pub refuse_unknown: bool,
     /// The bounds on a message and on its decoded form.
     pub limits: Limits,
 }
@@ -63,7 +65,7 @@ impl Options {
 
     #[inline]
     pub(crate) fn keeps_unknown_fields(&self) -> bool {
-        self.is_lossless() && !self.drop_unknown
+        (self.is_lossless() || self.refuse_unknown) && !self.drop_unknown
     }
 }
 
@@ -76,6 +78,7 @@ impl Default for Options {
             emit_defaults: true,
             emit_nulls: false,
             drop_unknown: false,
+            refuse_unknown: false,
             limits: Limits::default(),
         }
     }

@@ -49,6 +49,7 @@ use clap::Parser;
 use schemaduct_avro_decode::AvroDecode;
 use schemaduct_avro_encode::AvroEncode;
 use schemaduct_bare_protobuf::{Protobuf, ToProtobuf};
+use schemaduct_benthos_registry::{SchemaRegistryDecode, SchemaRegistryEncode};
 use schemaduct_builtin::field::{FieldConvert, FieldExclude, FieldRename, FieldSet};
 use schemaduct_builtin::flow::{CloneRecord, Fail, Filter, Split};
 use schemaduct_builtin::transcode::{Base64Decode, Base64Encode, JsonDecode, JsonEncode};
@@ -96,6 +97,8 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<JsonSchemaEncode>()
         .with_processor::<ProtobufDecode>()
         .with_processor::<ProtobufEncode>()
+        .with_processor::<SchemaRegistryDecode>()
+        .with_processor::<SchemaRegistryEncode>()
         .with_processor::<Protobuf>()
         .with_processor::<ToProtobuf>()
         .with_processor::<JsonDecode>()

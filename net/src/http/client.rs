@@ -74,7 +74,11 @@ impl Client {
             [first, rest @ ..] if rest.len() < MAX_REDIRECTS && first.origin() == next.url().origin() => next.follow(),
             _ => next.stop(),
         });
-        let verification = if stores.skips_host_check { Verification::Chain } else { Verification::Full };
+        let verification = match stores {
+            Stores { skips_verification: true, .. } => Verification::None,
+            Stores { skips_host_check: true, .. } => Verification::Chain,
+            _ => Verification::Full,
+        };
         let client = builder
             .user_agent(concat!("schemaduct/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(stores.client_config(names, verification, rustls::DEFAULT_VERSIONS)?)

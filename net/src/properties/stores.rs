@@ -47,7 +47,14 @@ pub(super) fn take(entries: &mut Entries) -> Result<Stores> {
     // Java turns the check off with an empty value.
     let is_blank = entries.get(HOST_CHECK) == Some("");
     let skips_host_check = entries.choice(&[HOST_CHECK], &["https", "none"])? == Some("none") || is_blank;
-    Ok(Stores { trust, certificate, key, key_password: entries.secret(&["ssl.key.password"])?, skips_host_check })
+    Ok(Stores {
+        trust,
+        certificate,
+        key,
+        key_password: entries.secret(&["ssl.key.password"])?,
+        skips_host_check,
+        skips_verification: false,
+    })
 }
 
 /// The first of `keys` that is given. One that ends in `.location` is a file, and any other PEM text.

@@ -93,7 +93,7 @@ impl TlsFiles<'_> {
             certificate: self.cert.map(|path| Store::file(self.names.cert, path)),
             key: self.key.map(|path| Store::file(self.names.key, path)),
             key_password: self.password.cloned(),
-            skips_host_check: false,
+            ..Stores::default()
         }
     }
 }

@@ -96,6 +96,7 @@ impl ProtobufSettings {
             emit_defaults: self.emit_unpopulated,
             emit_nulls: self.emit_unpopulated,
             drop_unknown: self.discard_unknown,
+            refuse_unknown: false,
             limits: self.limits.into(),
         }
     }

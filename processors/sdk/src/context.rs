@@ -35,6 +35,15 @@ impl Context {
         Self { registries: Arc::clone(&self.registries), needs, is_preview: false }
     }
 
+    /// The same context, but `registries` connects to a registry.
+    #[must_use]
+    pub fn with_registries(
+        &self,
+        registries: impl Fn(&Config) -> Result<Arc<dyn SchemaSource>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self { registries: Arc::new(registries), ..self.clone() }
+    }
+
     /// The schemas of the registry that `config` describes.
     pub fn schemas(&self, config: &Config) -> Result<Arc<dyn SchemaSource>, Error> {
         (self.registries)(config)

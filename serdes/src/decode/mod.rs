@@ -82,8 +82,23 @@ impl Deserializer {
     #[inline(never)]
     fn resolve_other<'a>(&'a mut self, data: &'a [u8], headers: Option<&SchemaHeaders<'a>>) -> Result<Body<'a>> {
         let wire = self.wire;
+        if let Some(id) = self.shared.options.default_id.filter(|_| wire.schema_id(data, headers).is_none()) {
+            return self.unframed(id, data);
+        }
         let body = wire.parse(data, headers).and_then(|frame| self.find_plan(frame));
         body.map_err(|error| wire.advise(error, data, headers))
+    }
+
+    fn unframed<'a>(&'a mut self, id: SchemaId, bytes: &'a [u8]) -> Result<Body<'a>> {
+        let Self { shared, plans, scratch, .. } = self;
+        match plans.get(&id, || shared.fetch(id))? {
+            Ok(Plans::Single(plan)) => Ok(Body { id, bytes, plan, scratch }),
+            #[cfg(feature = "protobuf")]
+            Ok(Plans::ByMessage(_)) => {
+                Err(bad_record(id, "the message has no header, and `default_schema_id` cannot be a Protobuf schema"))
+            }
+            Err(why) => Err(why.clone()),
+        }
     }
 
     #[inline(always)]

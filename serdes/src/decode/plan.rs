@@ -60,13 +60,20 @@ impl DecodePlan {
                 avro_options.bare_root_bytes &= options.wire.has_bare_root_bytes();
                 let (reader, origin) = options.avro_reader.as_ref().map_or((writer, origin), |reader| (reader, None));
                 let parsed = ParsedSchema::Avro(reader.clone());
-                let (schema, unions) = (reader.clone(), avro_options.unions);
+                let (schema, avro::DecodeOptions { dialect, unions, .. }) = (reader.clone(), avro_options);
+                let schema = match dialect {
+                    avro::Dialect::Lossless => {
+                        SchemaHandle::new(origin, Some(parsed), move || Some(schema.value_type(unions)))
+                    }
+                    // Such values are no longer those of the schema, so a table must go by their own types.
+                    _ => SchemaHandle::new(None, None, move || Some(schema.dialect_type(dialect))),
+                };
                 let plan = avro::DecodePlan::resolving(writer, reader, avro_options).with_paths(paths);
                 Ok(Self {
                     exact_schema: exact_schema(plan.has_exact_paths()),
                     reader: Reader::Avro(plan),
-                    schema: SchemaHandle::new(origin, Some(parsed), move || Some(schema.value_type(unions))),
-                    can_be_bytes: reader.can_be_bytes(),
+                    schema,
+                    can_be_bytes: reader.can_be_bytes() && !matches!(dialect, avro::Dialect::AvroJson { .. }),
                 })
             }
             #[cfg(feature = "protobuf")]

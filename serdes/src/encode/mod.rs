@@ -1,5 +1,7 @@
 //! From a subject to the plan that writes its frames.
 
+#[cfg(feature = "protobuf")]
+mod any_message;
 mod plan;
 mod subject;
 #[cfg(feature = "avro")]

@@ -3,6 +3,8 @@
 use schemaduct_registry_client::{Format, SchemaId};
 use schemaduct_value::{Result, Source};
 
+#[cfg(feature = "protobuf")]
+use super::any_message::AnyMessage;
 #[cfg(feature = "avro")]
 use crate::avro;
 #[cfg(feature = "json-schema")]
@@ -30,18 +32,34 @@ pub(super) enum Writer {
     Protobuf(protobuf::Plan),
     #[cfg(feature = "json-schema")]
     JsonSchema(json_schema::Plan),
+    /// Its plans write their own frames.
+    #[cfg(feature = "protobuf")]
+    AnyMessage(AnyMessage),
 }
 
 impl EncodePlan {
     /// Parses and compiles a schema.
     pub fn new(origin: &SchemaOrigin, options: &EncodeOptions) -> Result<Self> {
-        let parsed = origin.parse(&options.accepted().limits(origin.format())?)?;
-        let framer = match origin.id {
-            Some(id) => Framer::new(options.wire, id, &parsed, options.id_placement)?,
+        // Headers would differ from message to message, and a plan has only one set.
+        #[cfg(feature = "protobuf")]
+        if options.find_message
+            && (origin.format(), &origin.message, options.id_placement)
+                == (Format::Protobuf, &None, crate::wire::IdPlacement::Prefix)
+            && let Some(messages) = AnyMessage::new(origin, options)?
+        {
+            let framer = Framer::without_prefix(origin.id);
+            return Ok(Self { writer: Writer::AnyMessage(messages), framer, can_be_array: false });
+        }
+        Self::compile(&origin.parse(&options.accepted().limits(origin.format())?)?, origin.id, options)
+    }
+
+    pub(super) fn compile(parsed: &ParsedSchema, id: Option<SchemaId>, options: &EncodeOptions) -> Result<Self> {
+        let framer = match id {
+            Some(id) => Framer::new(options.wire, id, parsed, options.id_placement)?,
             // A message that no frame can name is refused even before its schema has an ID.
             None => parsed.selector(options.wire, &mut Vec::new()).map(|_| Framer::default())?,
         };
-        Ok(Self { framer, ..Self::bare(&parsed, options)? })
+        Ok(Self { framer, ..Self::bare(parsed, options)? })
     }
 
     /// Compiles a schema for messages without a frame.
@@ -94,6 +112,14 @@ impl EncodePlan {
             Writer::Protobuf(ref plan) => plan.encode(source, out, &mut scratch.protobuf),
             #[cfg(feature = "json-schema")]
             Writer::JsonSchema(ref plan) => plan.encode(source, out, &mut scratch.json_schema),
+            #[cfg(feature = "protobuf")]
+            Writer::AnyMessage(ref messages) => {
+                let root = source.mark();
+                messages.encode(out, &mut |plan, out| {
+                    source.rewind(root);
+                    plan.encode(source, out, scratch)
+                })
+            }
         })
     }
 
@@ -107,6 +133,10 @@ impl EncodePlan {
             Writer::Protobuf(ref plan) => plan.encode_json(json, out, &mut scratch.protobuf),
             #[cfg(feature = "json-schema")]
             Writer::JsonSchema(ref plan) => plan.encode_json(json, out, &mut scratch.json_schema),
+            #[cfg(feature = "protobuf")]
+            Writer::AnyMessage(ref messages) => {
+                messages.encode(out, &mut |plan, out| plan.encode_json(json, out, scratch))
+            }
         })
     }
 

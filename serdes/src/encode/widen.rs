@@ -90,7 +90,9 @@ impl Subject {
             None => None,
             Some(Writer::Avro(_, schema)) => Some(&**schema),
             #[cfg(feature = "protobuf")]
-            Some(Writer::Protobuf(_)) => return Err(rejected("the subject is Protobuf, and only Avro is inferred")),
+            Some(Writer::Protobuf(_) | Writer::AnyMessage(_)) => {
+                return Err(rejected("the subject is Protobuf, and only Avro is inferred"));
+            }
             #[cfg(feature = "json-schema")]
             Some(Writer::JsonSchema(_)) => {
                 return Err(rejected("the subject is a JSON Schema, and only Avro is inferred"));

@@ -52,6 +52,12 @@ impl Framer {
         Ok(Self { id: Some(id), ..framer? })
     }
 
+    /// For a plan whose parts each frame their own messages.
+    #[cfg(feature = "protobuf")]
+    pub(crate) fn without_prefix(id: Option<SchemaId>) -> Self {
+        Self { id, ..Self::default() }
+    }
+
     /// The schema that its frames name.
     pub fn id(&self) -> Option<SchemaId> {
         self.id

@@ -1,6 +1,6 @@
 """Published Benthos-style configs, run as they are printed, with Python's protobuf as the judge.
 
-The configs are cut out of the documents in INTEROP_DOCUMENTS, and the tests are skipped without those.
+Bento's are fetched. The others are cut out of the documents in INTEROP_DOCUMENTS, and are skipped without those.
 """
 
 import base64
@@ -19,9 +19,11 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.any_pb2 import Any
 
+import bento
 from driver import BINARY, TIMEOUT
 
 DOCUMENTS = Path(os.environ.get("INTEROP_DOCUMENTS", "missing"))
@@ -99,7 +101,43 @@ def test_the_table_of_defaults_lacks_only_what_it_calls_required(tmp_path):
 
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_a_reference_example(tmp_path, number):
-    config, text = reference_configs()[number], document("000")
+    convert_people(tmp_path, reference_configs()[number], document("000"))
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_an_example_of_bentos_protobuf_page(tmp_path, number):
+    page = (bento.source() / "website/docs/components/processors/protobuf.md").read_text()
+    convert_people(tmp_path, bento.examples("protobuf")[number], page[page.index("```protobuf") :])
+
+
+@pytest.mark.parametrize("name", ["house", "people"])
+def test_a_config_of_bento_gives_what_its_own_tests_expect(name):
+    path = f"config/test/protobuf/{name}.yaml"
+    (test,) = yaml.safe_load((bento.source() / path).read_text())["tests"]
+    stdin = "\n".join(message["content"] for message in test["input_batch"])
+    command = [BINARY, "run", path]
+    done = subprocess.run(
+        command, cwd=bento.source(), input=stdin, text=True, capture_output=True, timeout=TIMEOUT, check=True
+    )
+    for line, expected in zip(done.stdout.splitlines(), test["output_batches"][0], strict=True):
+        if "json_equals" in expected:
+            assert json.loads(line) == json.loads(expected["json_equals"])
+        else:
+            # The words of a failure are each program's own.
+            assert line.startswith("error: ") and "contains" in line
+
+
+@pytest.mark.parametrize("processor", ["schema_registry_decode", "schema_registry_encode"])
+def test_every_setting_of_bentos_registry_processors_is_known(tmp_path, registry, processor):
+    blocks = bento.blocks(f"docs/components/processors/{processor}.md", "yml")
+    (defaults,) = (yaml.safe_load(block) for block in blocks if "All config fields" in block)
+    defaults[processor]["url"] = registry.url
+    done = run(tmp_path, json.dumps({"pipeline": {"processors": [defaults]}}), b"")
+    assert done.returncode == 0, done.stderr
+
+
+def convert_people(tmp_path, config, text):
+    """Runs a config of the reference page `text`, with the schema that is printed there."""
     schemas = tmp_path / "testing" / "schema"
     schemas.mkdir(parents=True)
     (schemas / "person.proto").write_text(re.search(r"^syntax.*?^}", text, re.MULTILINE | re.DOTALL)[0])

@@ -168,10 +168,7 @@ fn what_is_not_supported_is_refused_by_name_and_place() {
             "pipeline:\n  processors:\n    - catch:\n        - jq: {}",
             "c.yaml:4:11: unknown or unsupported processor `jq`",
         ),
-        (
-            "pipeline:\n  processors:\n    - schema_registry_decode: {}",
-            "c.yaml:3:7: `schema_registry_decode` is not supported; use `avro.decode`",
-        ),
+        ("pipeline:\n  processors:\n    - branch: {request: x}", "c.yaml:3:16: unknown setting `request`"),
         ("input: {stdin: {}}\nouptut: {}", "c.yaml:2:1: unknown config key `ouptut`; did you mean `output`?"),
         (
             "input: {stdin: {}}\nbuffer:\n  system_window: {}",

@@ -13,9 +13,9 @@ use schemaduct_sdk::{Batch, Error, Message, Part, Rendered, Settings, Status, St
 use crate::support::Folder;
 
 const KEYS: &str = "servers clientID tls.enabled caCert clientCert clientKey insecureSkipVerify saslMechanism \
-    saslUsername saslPassword oauth.token oauth.extensions aws.region aws.roleArn \
-    topics groupID start commitOffsetsDelay joinGroup topic partition compression \
-    batchBytes sdk.record.format";
+    saslUsername saslPassword topics groupID start commitOffsetsDelay joinGroup topic partition compression \
+    batchBytes sdk.record.format clientKeyPassword oauth.token oauth.tokenUrl oauth.clientId oauth.clientSecret \
+    oauth.scope oauth.extensions aws.region aws.profile aws.roleArn properties.client.rack";
 
 /// What the stand-ins were given, in order.
 static SEEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -183,8 +183,40 @@ output:
         assert_eq!(seen(&config).last().unwrap().split("|fallback_error=").next(), Some(last));
     }
 
-    let refused = seen("input:\n  kafka:\n    addresses: [a:1]\n    topics: [in]\n    rack_id: r");
-    assert!(refused.len() == 1 && refused[0].starts_with("5: unknown setting `rack_id`"), "{refused:?}");
+    let refused = seen("input:\n  kafka:\n    addresses: [a:1]\n    topics: [in]\n    rack: r");
+    assert!(refused.len() == 1 && refused[0].starts_with("5: unknown setting `rack`"), "{refused:?}");
+}
+
+#[test]
+fn logins_and_patterns_carry_over_and_tuning_is_passed_over() {
+    let source = |settings: &str| {
+        let config = format!("input: {{redpanda: {{seed_brokers: [a:1], {settings}}}}}\noutput: {{drop: {{}}}}");
+        seen(&config).remove(0).replace("servers=a:1 ", "").replace(" start=earliest joinGroup=false", "")
+    };
+    let oauth2 = "oauth2: {enabled: true, client_key: k, client_secret: s, token_url: 'https://t', scopes: [r, w]}";
+    for (settings, expected) in [
+        (
+            format!("topics: [t], sasl: [{{mechanism: OAUTHBEARER, {oauth2}, extensions: {{pool: p, cluster: c}}}}]"),
+            "saslMechanism=OAUTHBEARER topics=t oauth.tokenUrl=https://t oauth.clientId=k oauth.clientSecret=s \
+             oauth.scope=r w oauth.extensions=pool=p,cluster=c",
+        ),
+        ("topics: [t], sasl: {mechanism: OAUTHBEARER, access_token: x}".into(), "saslMechanism=OAUTHBEARER topics=t oauth.token=x"),
+        (
+            "topics: [t], sasl: [{mechanism: AWS_MSK_IAM, aws: {region: r, credentials: {profile: p, role: a, id: ''}}}]".into(),
+            "saslMechanism=AWS_MSK_IAM topics=t aws.region=r aws.profile=p aws.roleArn=a",
+        ),
+        ("topics: ['^[^_]', 'a|b'], regexp_topics: true".into(), "topics=^.*(?:^[^_]),^.*(?:a|b)"),
+        ("regexp_topics_include: [foo.*], rack_id: r".into(), "topics=^.*(?:foo.*) properties.client.rack=r"),
+        ("topics: [t], fetch_max_wait: 1s, multi_header: false, batching: {count: 9, processors: []}".into(), "topics=t"),
+        ("topics: [t], batching: {processors: [noop: {}]}".into(), "1: `batching.processors`: is not supported"),
+        ("topics: [t], multi_header: true".into(), "1: `multi_header`: is not supported, and must be false"),
+        (
+            "topics: [t], sasl: [{mechanism: AWS_MSK_IAM, aws: {credentials: {secret: hush}}}]".into(),
+            "1: `sasl.aws.credentials.secret`: is not supported; give `credentials.profile`, or AWS's own variables",
+        ),
+    ] {
+        assert_eq!(source(&settings), expected);
+    }
 }
 
 #[test]
@@ -210,6 +242,10 @@ fn headers_follow_the_metadata() {
         (kafka, "meta new = 1", "kafka", "", "trace=t1|new=1"),
         (kafka, "meta new = 1", "kafka_franz", "", "trace=t1"),
         (kafka, "meta new = 1", "kafka", "metadata: {exclude_prefixes: [tr, ne]}", ""),
+        (kafka, "meta new = 1", "kafka_franz", "metadata: {include_prefixes: [ne]}", "trace=t1|new=1"),
+        (kafka, "meta new = 1", "kafka_franz", "metadata: {include_patterns: ['^n.{1,2}$']}", "trace=t1|new=1"),
+        (kafka, "meta new = 1", "kafka_franz", "metadata: {include_patterns: [old]}", "trace=t1"),
+        (kafka, "root = 1", "kafka", "static_headers: {from.app: shop}", "trace=t1|from.app=shop"),
         (generate, "meta new = 1", "kafka", "", "new=1"),
         (generate, r#"meta "kafka.header.new" = 1"#, "kafka_franz", "", "new=1"),
     ] {
@@ -233,23 +269,4 @@ fn a_far_off_timestamp_is_in_the_metadata_too() {
     batch.load(&stream).push_kafka(Message::default(), Some(0), Some(1_728_043_200_250_000));
     KafkaMetadata.process(&mut batch).unwrap();
     assert_eq!(batch.rows().next().unwrap().to_record().metadata["kafka_timestamp_ms"], "1728043200250000");
-}
-
-#[test]
-fn tokens_iam_and_patterns_reach_the_connector() {
-    let config = "
-input:
-  kafka_franz:
-    seed_brokers: [a:1]
-    topics: [shop]
-    regexp_topics: true
-    sasl: [{mechanism: OAUTHBEARER, token: t, extensions: {a: b, c: d}}]
-output:
-  kafka_franz:
-    seed_brokers: [a:1]
-    topic: out
-    sasl: [{mechanism: AWS_MSK_IAM, aws: {region: eu-west-1, credentials: {role: r}}}]";
-    let seen = seen(config);
-    assert!(seen[0].contains("OAUTHBEARER oauth.token=t oauth.extensions=a=b,c=d topics=^.*(?:shop)"), "{seen:?}");
-    assert!(seen[1].contains("AWS_MSK_IAM aws.region=eu-west-1 aws.roleArn=r"), "{seen:?}");
 }

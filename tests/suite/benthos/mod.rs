@@ -4,8 +4,10 @@ mod buf;
 mod config;
 mod documents;
 mod errors;
+mod flow;
 mod kafka;
 mod protobuf;
+mod registry;
 
 use std::fs::File;
 

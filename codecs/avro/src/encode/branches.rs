@@ -123,8 +123,10 @@ impl<'a, S: Source> Writer<'a, S> {
         let branches = &union.form.branches;
         // A decoded message may stand for a date or a decimal, which is taken where no branch wants an object.
         let is_single = is_typed_object && branches.iter().all(|branch| branch.class != Class::Object);
-        let bare =
-            (0..branches.len()).filter(|&at| takes(branches[at].class, if is_single { Kind::Text } else { kind }));
+        let bare_kind = if is_single { Kind::Text } else { kind };
+        // A dialect may have text even for a type that is an object in our own form.
+        let is_respelled = |at: usize| kind == Kind::Text && matches!(union.steps[at].op, Op::Rare(Rare::Respelled(_)));
+        let bare = (0..branches.len()).filter(|&at| takes(branches[at].class, bare_kind) || is_respelled(at));
         let (mut fits, mut misfits) = (Vec::new(), Vec::new());
         for choice in wrapper.into_iter().chain(bare.map(Choice::bare)) {
             if Some(choice) == printed {

@@ -86,7 +86,7 @@ impl Plan {
             any_types,
             labels,
             quotes_integers: options.dialect == Dialect::Canonical,
-            can_hold_unknown: !for_columns,
+            can_hold_unknown: !for_columns && options.is_lossless(),
             json: None,
             pruned_root: None,
             is_exact: false,

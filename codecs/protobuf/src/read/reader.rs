@@ -216,7 +216,8 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
             "unknown fields, which its JSON form cannot keep".into()
         } else {
             let tag = Wire::new(unknown, Raw { bits: unknown.len() as u64, at: 0 }).tag().unwrap_or_default();
-            format!("the unknown field {}, which no column can keep", wire::number(tag))
+            let place = if self.context.plan.options.is_lossless() { "no column can" } else { "canonical JSON cannot" };
+            format!("the unknown field {}, which {place} keep", wire::number(tag))
         };
         Error::mismatch(format_args!("{name} holds {why} (unknownFields: drop)")).at(at).into()
     }

@@ -25,6 +25,11 @@ impl Schema {
         })
     }
 
+    /// The top-level messages of the root file.
+    pub fn top_level_messages(&self) -> impl Iterator<Item = MessageDescriptor> {
+        self.root.messages()
+    }
+
     /// The only top-level message of the root file.
     pub fn default_message(&self) -> Result<MessageDescriptor, SchemaError> {
         match &self.root.messages().collect::<Vec<_>>()[..] {

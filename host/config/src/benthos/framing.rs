@@ -15,8 +15,16 @@ const ALIASES: &[(&str, &str)] = &[
     ("length_prefixed", "length-prefixed"),
 ];
 /// The processors that read or write a binary format.
-const BINARY: &[&str] =
-    &["protobuf", "to_protobuf", "protobuf.decode", "protobuf.encode", "avro.decode", "avro.encode"];
+const BINARY: &[&str] = &[
+    "protobuf",
+    "to_protobuf",
+    "protobuf.decode",
+    "protobuf.encode",
+    "avro.decode",
+    "avro.encode",
+    "schema_registry_decode",
+    "schema_registry_encode",
+];
 
 /// What the payloads are at some point of a pipeline.
 #[derive(Clone, Copy, PartialEq)]

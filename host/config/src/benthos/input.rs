@@ -1,11 +1,11 @@
 //! Inputs.
 
 use schemaduct_pipeline::{Component, ConfiguredConnector, ConnectorPlugin, RecordSource};
-use schemaduct_sdk::settings::{Entry, NodeKind, Scalar};
+use schemaduct_sdk::settings::{Entry, Node, NodeKind, Scalar};
 
 use super::framing::PayloadKind;
 use super::processors::Steps;
-use super::{ComponentNode, Dialect, entry, kafka, take, text};
+use super::{ComponentNode, Dialect, entries, entry, kafka, take, text};
 
 pub(super) struct Input {
     pub(super) source: Component<ConfiguredConnector<dyn RecordSource>>,
@@ -17,6 +17,33 @@ pub(super) struct Input {
 }
 
 impl Dialect<'_, '_> {
+    /// The input that a `sequence` or a `broker` of one input holds, and the processors of all, from the inside out.
+    pub(super) fn innermost_input<'n>(
+        &mut self,
+        mut input: Option<ComponentNode<'n>>,
+        pipeline: &str,
+    ) -> (Option<ComponentNode<'n>>, Steps) {
+        let (mut steps, mut path) = (Steps::new(), String::from("input"));
+        while let Some(outer) = &input {
+            steps.splice(..0, self.processors(outer.processors, pipeline, &format!("{path}.processors")));
+            if !matches!(outer.kind, "sequence" | "broker") {
+                break;
+            }
+            path = format!("{path}.{}.inputs.0", outer.kind);
+            input = match entries(outer.settings) {
+                [Entry { key, value: Node { kind: NodeKind::List(inputs), .. }, .. }]
+                    if key == "inputs" && inputs.len() == 1 =>
+                {
+                    self.component(&inputs[0], "input", pipeline, &path)
+                }
+                _ => {
+                    self.refuse(outer.span, format_args!("`{}`: only `inputs` with one input is supported", outer.kind))
+                }
+            };
+        }
+        (input, steps)
+    }
+
     /// `wanted` is what the processors expect. `is_implied` means that the config has no `input`; text is then read
     /// as JSON documents.
     pub(super) fn input(

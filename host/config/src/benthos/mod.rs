@@ -2,6 +2,7 @@
 //!
 //! Each component is translated to a plugin of the catalogue. What has no translation is refused by its name.
 
+mod flow;
 mod framing;
 mod input;
 mod kafka;
@@ -119,11 +120,12 @@ impl Dialect<'_, '_> {
     fn pipeline(&mut self, fields: &Fields<'_>, id: &str) -> Option<Pipeline> {
         let [stdin, stdout] = ["stdin", "stdout"].map(|kind| map(fields.span, [(kind, "")]));
         let input = self.component(fields.get("input").unwrap_or(&stdin), "input", id, "input");
+        let (input, input_processors) = self.innermost_input(input, id);
         let output = self.component(fields.get("output").unwrap_or(&stdout), "output", id, "output");
         let section = fields.get("pipeline").and_then(|node| Fields::new(node, "pipeline", PIPELINE, self.report));
         let threads = section.as_ref().and_then(|section| self.threads(section));
 
-        let mut steps = self.processors(input.as_ref().and_then(|input| input.processors), id, "input.processors");
+        let mut steps = input_processors;
         steps.extend(self.processors(section.and_then(|section| section.get("processors")), id, "pipeline.processors"));
         steps.extend(self.processors(output.as_ref().and_then(|output| output.processors), id, "output.processors"));
 

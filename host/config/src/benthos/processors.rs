@@ -1,4 +1,4 @@
-//! Lists of processors, with `try` and `catch`.
+//! Lists of processors, with those that hold others.
 //!
 //! A failed message skips every later processor, other than a `catch` and one that asks whether it has failed.
 
@@ -23,7 +23,7 @@ impl Dialect<'_, '_> {
         self.steps(list, pipeline, path, Scope::Open)
     }
 
-    /// The processors of a nested output. The outer output decides which failed messages reach them.
+    /// The processors of a nested output, or of a case. What is around them decides which failed messages reach them.
     pub(super) fn inner_processors(&mut self, list: Option<&Node>, pipeline: &str, path: &str) -> Steps {
         self.steps(list, pipeline, path, Scope::Block)
     }
@@ -37,6 +37,21 @@ impl Dialect<'_, '_> {
                 || self.steps(Some(component.settings), pipeline, &format!("{path}.{}", component.kind), Scope::Block);
             match component.kind {
                 "try" => steps.extend(block()),
+                // There are no batches to take apart.
+                "for_each" | "processors" => steps.extend(self.steps(
+                    Some(component.settings),
+                    pipeline,
+                    &format!("{path}.{}", component.kind),
+                    scope,
+                )),
+                "switch" => {
+                    let switch = self.switch(&component, pipeline, &path);
+                    steps.extend(switch.map(|switch| step(&component, "switch", switch, scope)));
+                }
+                "branch" => {
+                    let branch = self.branch(&component, pipeline, &path);
+                    steps.extend(branch.map(|branch| step(&component, "branch", branch, scope)));
+                }
                 "catch" => {
                     let handlers = block().into_iter().map(|step| (step.label("processor"), step.configured));
                     let configured = ConfiguredProcessor::catch(handlers.collect());
@@ -52,14 +67,10 @@ impl Dialect<'_, '_> {
     fn processor(&mut self, component: &ComponentNode<'_>, scope: Scope) -> Option<Component<ConfiguredProcessor>> {
         let plugins = self.catalogue.processors().iter().copied().chain([ProcessorPlugin::of::<Log>()]);
         let Some(plugin) = plugins.clone().find(|plugin| plugin.name() == component.kind) else {
-            if let Some(verb) = component.kind.strip_prefix("schema_registry_") {
-                let message = format!("`{}` is not supported; use `avro.{verb}` or `protobuf.{verb}`", component.kind);
-                return self.refuse(component.span, message);
-            }
             return self.unsupported(
                 component,
                 "processor",
-                plugins.map(|plugin| plugin.name()).chain(["try", "catch"]),
+                plugins.map(|plugin| plugin.name()).chain(["try", "catch", "switch", "branch", "for_each"]),
             );
         };
         // A mapping is written in the place of its processor's settings.
@@ -70,10 +81,18 @@ impl Dialect<'_, '_> {
             }
             _ => plugin.configure(component.settings, self.defaults),
         };
-        let mut configured = self.or_report(configured)?;
-        if scope == Scope::Open && configured.usage.is_reading_failures() {
-            configured = configured.including_failed();
-        }
-        Some(Component { id: component.id.clone(), plugin: plugin.name(), configured })
+        Some(step(component, plugin.name(), self.or_report(configured)?, scope))
     }
+}
+
+fn step(
+    component: &ComponentNode<'_>,
+    plugin: &'static str,
+    mut configured: ConfiguredProcessor,
+    scope: Scope,
+) -> Component<ConfiguredProcessor> {
+    if scope == Scope::Open && configured.usage.is_reading_failures() {
+        configured = configured.including_failed();
+    }
+    Component { id: component.id.clone(), plugin, configured }
 }

@@ -2,19 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use regex::bytes::Regex;
 use schemaduct_mapping::{Interpolation, Runner};
-use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX};
-use schemaduct_sdk::settings::{Parameter, Reader, Setting};
+use schemaduct_sdk::keys::{COLLECTION, CREATED_AT, KAFKA_HEADER_PREFIX};
+use schemaduct_sdk::settings::{Optional, Parameter, Reader, Scalar, Setting};
 use schemaduct_sdk::{Batch, Context, Error, Field, Output, Part, Processor, RowError, Usage, settings};
+use schemaduct_value::excerpt;
 
 /// The metadata entry that holds an interpolated topic.
 pub const TOPIC_METADATA: &str = "kafka_output_topic";
+/// The metadata entry that holds an interpolated partition.
+pub const PARTITION_METADATA: &str = "kafka_output_partition";
 
 /// Gives each record the metadata of Benthos's inputs: its headers by their own names, and `kafka_*`.
 #[derive(Clone)]
 pub struct KafkaMetadata;
 
-/// Gives each record the key and the topic that an output's interpolations make.
+/// Gives each record the key, topic, partition, timestamp and headers that an output's interpolations make.
 #[derive(Clone)]
 pub struct KafkaAddress {
     settings: KafkaAddressSettings,
@@ -32,7 +36,13 @@ settings! {
         /// Whether an entry becomes a header where there was none.
         adds: bool => "adds",
         /// The beginnings of the names that are no headers.
-        excluded: Vec<String> => "exclude_prefixes",
+        excluded: Vec<String> => "metadata.exclude_prefixes",
+        /// The beginnings of the names that become headers in any case.
+        included: Vec<String> => "metadata.include_prefixes",
+        /// The same, as regular expressions.
+        patterns: Vec<Pattern> => "metadata.include_patterns",
+        /// The headers that every message gets.
+        fixed: StaticHeaders => "static_headers",
     }
 }
 
@@ -45,13 +55,19 @@ settings! {
     /// The settings of [`KafkaAddress`].
     #[derive(Clone)]
     pub struct KafkaAddressSettings {
-        key: Optional => "key",
-        topic: Optional => "topic",
+        key: Optional<Interpolation> => "key",
+        topic: Optional<Interpolation> => "topic",
+        partition: Optional<Interpolation> => "partition",
+        seconds: Optional<Interpolation> => "timestamp",
+        millis: Optional<Interpolation> => "timestamp_ms",
     }
 }
 
 #[derive(Clone)]
-struct Optional(Option<Interpolation>);
+struct Pattern(Regex);
+
+#[derive(Clone)]
+struct StaticHeaders(Vec<(String, String)>);
 
 impl Processor for KafkaMetadata {
     type Settings = NoSettings;
@@ -113,13 +129,32 @@ impl Processor for KafkaAddress {
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        let KafkaAddressSettings { key, topic } = &self.settings;
-        for (interpolation, field) in [(topic, Field::Metadata(TOPIC_METADATA.into())), (key, Part::Key.into())] {
+        let KafkaAddressSettings { key, topic, partition, seconds, millis } = &self.settings;
+        let entry = |name: &str| Field::Metadata(name.into());
+        // The zeros make nanoseconds of a timestamp.
+        let targets = [
+            (topic, entry(TOPIC_METADATA), ""),
+            (partition, entry(PARTITION_METADATA), ""),
+            (seconds, entry(CREATED_AT), "000000000"),
+            (millis, entry(CREATED_AT), "000000"),
+            (key, Part::Key.into(), ""),
+        ];
+        for (interpolation, field, zeros) in targets {
             let Optional(Some(interpolation)) = interpolation else { continue };
             batch.upsert(&field, |_, editor, out| {
                 let start = out.len();
                 self.runner.interpolate(interpolation, editor.row(), out)?;
-                Ok(if out.len() == start { Output::Absent } else { Output::Raw })
+                if out.len() == start {
+                    return Ok(Output::Absent);
+                }
+                if !zeros.is_empty() && !out[start..].iter().all(u8::is_ascii_digit) {
+                    return Err(RowError::record(format_args!(
+                        "the timestamp {} is no whole number",
+                        excerpt(&out[start..])
+                    )));
+                }
+                out.extend_from_slice(zeros.as_bytes());
+                Ok(Output::Raw)
             })?;
         }
         Ok(())
@@ -140,14 +175,18 @@ impl Processor for KafkaHeaders {
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        let KafkaHeadersSettings { adds, excluded } = &self.0;
+        let KafkaHeadersSettings { adds, excluded, included, patterns, fixed } = &self.0;
+        let is_included = |name: &[u8]| {
+            included.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+                || patterns.iter().any(|Pattern(pattern)| pattern.is_match(name))
+        };
         let is_excluded = |name: &[u8]| excluded.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
         // These describe the message that was read.
         let is_internal = |name: &[u8]| name.starts_with(b"kafka_") || name.starts_with(b"opencdc.");
         batch.edit(|editor| {
             let (row, arena) = (editor.row(), editor.arena());
             let mut changes = row.changes().filter(|(name, _)| !is_internal(name) || is_excluded(name)).peekable();
-            if changes.peek().is_none() {
+            if changes.peek().is_none() && fixed.0.is_empty() {
                 return Ok(());
             }
             let headers: BTreeMap<_, _> =
@@ -157,7 +196,7 @@ impl Processor for KafkaHeaders {
                 // Of a header's two entries, the one that was changed last counts.
                 let name = name.strip_prefix(KAFKA_HEADER_PREFIX.as_bytes()).unwrap_or(name);
                 let (old, new) = (headers.get(name).copied(), value.filter(|_| !is_excluded(name)));
-                if seen.insert(name) && old != new && (*adds || old.is_some()) {
+                if seen.insert(name) && old != new && (*adds || old.is_some() || is_included(name)) {
                     edits.push((arena.copy_bytes(name), new.map(|value| arena.copy_bytes(value))));
                 }
             }
@@ -168,6 +207,7 @@ impl Processor for KafkaHeaders {
                     None => editor.remove_header(name),
                 }
             }
+            fixed.0.iter().for_each(|(name, value)| editor.set_header(name, value.as_bytes()));
             Ok(())
         })
     }
@@ -175,16 +215,25 @@ impl Processor for KafkaHeaders {
 
 impl KafkaAddressSettings {
     fn interpolations(&self) -> impl Iterator<Item = &Interpolation> {
-        self.key.0.iter().chain(&self.topic.0)
+        [&self.key, &self.topic, &self.partition, &self.seconds, &self.millis].into_iter().flat_map(|one| &one.0)
     }
 }
 
-impl Setting for Optional {
-    fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
-        match reader.get(key) {
-            Some(_) => Interpolation::read(reader, key, default).map(|interpolation| Self(Some(interpolation))),
-            None => Some(Self(None)),
-        }
+impl Scalar for Pattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        Regex::new(text).map(Self).map_err(|_| format!("{} is not a regular expression", excerpt(text)))
+    }
+}
+
+impl Setting for StaticHeaders {
+    fn read(reader: &mut Reader<'_>, key: &str, _: &str) -> Option<Self> {
+        reader.get(key);
+        let names = reader.keys_below(key);
+        let header = |name: String| {
+            let value = Option::<String>::read(reader, &settings::join(key, &name), "")?;
+            Some((name, value.unwrap_or_default()))
+        };
+        names.into_iter().map(header).collect::<Option<_>>().map(Self)
     }
 
     fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {

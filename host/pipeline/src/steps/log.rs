@@ -1,6 +1,7 @@
 //! The `log` processor, which most `catch` blocks begin with.
 
-use schemaduct_mapping::{Interpolation, Runner};
+use schemaduct_mapping::{Interpolation, Mapping, Runner};
+use schemaduct_sdk::settings::Optional;
 use schemaduct_sdk::{Batch, Context, Error, Processor, RowError, Usage, choice, settings};
 
 /// Logs a line for each message.
@@ -15,7 +16,8 @@ settings! {
     #[derive(Clone)]
     pub struct LogSettings {
         level: Level => "level" = "INFO",
-        message: Interpolation => "message",
+        message: Optional<Interpolation> => "message",
+        fields: Optional<Mapping> => "fields_mapping",
     }
 }
 
@@ -36,7 +38,8 @@ impl Processor for Log {
     const SUMMARY: &str = "Logs a line for each message.";
 
     fn usage(settings: &LogSettings) -> Usage {
-        settings.message.add_usage(Usage::EXACT)
+        let usage = settings.message.0.iter().fold(Usage::EXACT, |usage, message| message.add_usage(usage));
+        settings.fields.0.iter().fold(usage, |usage, fields| fields.add_usage(usage))
     }
 
     fn is_ordered(_: &LogSettings) -> bool {
@@ -51,10 +54,18 @@ impl Processor for Log {
         let mut text = Vec::new();
         batch.retain(|row| {
             text.clear();
-            if let Err(RowError::Record(why)) = self.runner.interpolate(&self.settings.message, row, &mut text) {
+            if let Some(message) = &self.settings.message.0
+                && let Err(RowError::Record(why)) = self.runner.interpolate(message, row, &mut text)
+            {
                 text = format!("the `message` of a `log` failed: {why}").into();
             }
-            let line = String::from_utf8_lossy(&text).trim_end().replace(char::is_control, " ");
+            text.push(b' ');
+            if let Some(fields) = &self.settings.fields.0
+                && let Err(RowError::Record(why)) = self.runner.print(fields, row, &mut text)
+            {
+                text.extend(format!("(its `fields_mapping` failed: {why})").bytes());
+            }
+            let line = String::from_utf8_lossy(&text).trim().replace(char::is_control, " ");
             match self.settings.level {
                 Level::Fatal | Level::Error => tracing::error!("{line}"),
                 Level::Warn => tracing::warn!("{line}"),

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use memchr::memmem;
-use schemaduct_value::Datum;
+use schemaduct_value::{Datum, ObjectKind};
 
 use super::numbers::add;
 use super::objects::entry;
@@ -24,6 +24,7 @@ pub(super) static METHODS: &[Builtin] = &[
         call.heap().list(value.items()?.iter().copied().map(Ok).chain(call.values()))
     }),
     builtin("flatten", &[], &flatten),
+    builtin("enumerated", &[], &enumerated),
     builtin("map_each", QUERY, &|value, call| each(value, call, |old, new| if new.is_nothing() { old } else { new })),
     builtin("filter", TEST, &|value, call| {
         each(value, call, |old, outcome| if matches!(outcome, Datum::Bool(true)) { old } else { DELETED })
@@ -90,6 +91,13 @@ fn slice<'a>(value: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {
 
 fn flatten<'a>(value: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {
     call.heap().list(value.items()?.iter().flat_map(spread).copied().map(Ok))
+}
+
+fn enumerated<'a>(value: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {
+    call.heap().list(value.items()?.iter().zip(0..).map(|(&item, index)| {
+        let members = [(&b"index"[..], Datum::Int(index)), (b"value", item)];
+        call.heap().object(ObjectKind::Untyped, members.into_iter().map(Ok))
+    }))
 }
 
 /// Replaces each item or member with what `decide` makes of it and of the query's result.

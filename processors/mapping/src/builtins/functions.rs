@@ -30,6 +30,7 @@ pub(super) static FUNCTIONS: &[Builtin] = &[
     builtin("count", &[required("name")], &count).ordered(),
     builtin("random_int", &[optional("seed"), optional("min"), optional("max")], &random_int).ordered(),
     builtin("range", &[required("start"), required("stop"), optional("step")], &range),
+    builtin("with_schema_registry_header", &[required("schema_id"), required("message")], &with_header),
 ];
 
 /// The value of an environment variable.
@@ -90,6 +91,15 @@ fn random_int<'a>(_: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {
     let value = generator.u64(min..=max);
     *state = Some(generator.get_seed());
     Ok(Datum::Int(value.cast_signed()))
+}
+
+fn with_header<'a>(_: Datum<'a>, call: Call<'_, 'a>) -> Result<Datum<'a>> {
+    let (id, message) = (call.integer(0)?, call.bytes(1)?);
+    let id = u32::try_from(id).map_err(|_| EvalError::new(format_args!("{id} is not a schema ID")))?;
+    let frame = call.heap().fill(5 + message.len(), 0)?;
+    frame[1..5].copy_from_slice(&id.to_be_bytes());
+    frame[5..].copy_from_slice(message);
+    Ok(Datum::Bytes(frame))
 }
 
 fn bounds(min: i64, max: i64) -> Result<(u64, u64)> {

@@ -64,6 +64,18 @@ impl<'a> RunState<'a> {
     pub(super) fn set_input(&self, document: &'a Datum<'a>) {
         self.input.set(Some(document));
     }
+
+    /// Makes `root` and the metadata start as those of another record than the input. Returns that `root`.
+    pub(super) fn set_target(&self, target: InputRecord<'a>, heap: &Heap<'a>) -> Result<Datum<'a>> {
+        // Anything else is opaque: a mapping may replace it, but has no fields to set in it.
+        let root = match target.document(heap) {
+            Ok(&container @ (Datum::Object(..) | Datum::List(_))) => container,
+            _ => Datum::Bytes(target.content(heap)?),
+        };
+        self.root.replace(Draft::Closed(root));
+        self.metadata.replace(Metadata::new(target, heap)?);
+        Ok(root)
+    }
 }
 
 /// What builtins use.

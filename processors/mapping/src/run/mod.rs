@@ -73,6 +73,7 @@ impl Runner {
         let Some(effects) = self.run(
             &mapping.0,
             InputRecord::new(None, 0),
+            None,
             InitialRoot::Empty,
             (form == Form::Tree).then_some(&tree_arena),
             &mut out,
@@ -102,18 +103,54 @@ impl Runner {
         row: Row<'_>,
         out: &mut Vec<u8>,
     ) -> Result<(), RowError> {
-        self.run(&interpolation.0, InputRecord::new(Some(&row), 0), InitialRoot::Empty, None, out)?;
+        self.run(&interpolation.0, InputRecord::new(Some(&row), 0), None, InitialRoot::Empty, None, out)?;
         Ok(())
+    }
+
+    /// Appends the `root` that `mapping` makes of `row`, which it leaves as it is.
+    pub fn print(&mut self, mapping: &Mapping, row: Row<'_>, out: &mut Vec<u8>) -> Result<(), RowError> {
+        self.run(&mapping.0, InputRecord::new(Some(&row), 0), None, InitialRoot::Empty, None, out)?;
+        Ok(())
+    }
+
+    /// Runs `mapping` with `row` as its input, and with the editor's row as its `root` and its metadata. Within
+    /// [`Batch::rewrite`], the result is what becomes of that row's payload.
+    pub fn map_onto<'t>(
+        &mut self,
+        mapping: &Mapping,
+        row: Row<'_>,
+        editor: &mut Editor<'_, 't>,
+        out: &mut Vec<u8>,
+    ) -> Result<Output<'t>, RowError> {
+        let (target, tree_arena) = (editor.row(), Some(editor.arena()));
+        let [input, target] = [InputRecord::new(Some(&row), 0), InputRecord::new(Some(&target), 0)];
+        let Some(effects) = self.run(&mapping.0, input, Some(target), InitialRoot::Empty, tree_arena, out)? else {
+            editor.filter();
+            return Ok(Output::Unchanged);
+        };
+        Ok(effects.apply(editor))
+    }
+
+    /// Whether `query` gives true for `row`. Any value but a bool is an error.
+    pub fn check(&mut self, query: &Mapping, row: Row<'_>) -> Result<bool, RowError> {
+        self.test(query, row, None)
     }
 
     /// Whether `query` gives true with `document` as `this` and the metadata of `row`. Any value but a bool is an error.
     ///
     /// `document` needs to have only the query's [paths](Mapping::paths).
     pub fn holds(&mut self, query: &Mapping, row: Row<'_>, document: &Datum<'_>) -> Result<bool, RowError> {
+        self.test(query, row, Some(document))
+    }
+
+    #[inline(always)]
+    fn test(&mut self, query: &Mapping, row: Row<'_>, document: Option<&Datum<'_>>) -> Result<bool, RowError> {
         self.reset();
         let heap = Heap::new(&self.arena, &self.limits);
         let run = RunState::new(&query.0, InputRecord::new(Some(&row), 0), InitialRoot::Empty, &heap)?;
-        run.set_input(document);
+        if let Some(document) = document {
+            run.set_input(document);
+        }
         Ok(Evaluator::main(&heap, &run)?.run(&query.0.main)?.bool()?)
     }
 
@@ -130,7 +167,8 @@ impl Runner {
         batch.rewrite(&Part::After.into(), |_, editor, out| {
             let (row, tree_arena) = (editor.row(), (form == Form::Tree).then(|| editor.arena()));
             (origin, index) = (row.origin(), if row.origin() == origin { index + 1 } else { 0 });
-            let Some(effects) = self.run(&mapping.0, InputRecord::new(Some(&row), index), start, tree_arena, out)?
+            let Some(effects) =
+                self.run(&mapping.0, InputRecord::new(Some(&row), index), None, start, tree_arena, out)?
             else {
                 editor.filter();
                 return Ok(Output::Unchanged);
@@ -145,6 +183,7 @@ impl Runner {
         &mut self,
         program: &Program,
         record: InputRecord<'_>,
+        target: Option<InputRecord<'_>>,
         start: InitialRoot,
         tree_arena: Option<&'t Arena>,
         out: &mut Vec<u8>,
@@ -152,9 +191,11 @@ impl Runner {
         self.reset();
         let heap = Heap::new(&self.arena, &self.limits);
         let run = RunState::new(program, record, start, &heap)?;
+        let original = target.map(|target| run.set_target(target, &heap)).transpose()?;
         let evaluator = Evaluator::main(&heap, &run)?;
         let payload = match evaluator.run(&program.main)? {
             root if root.is_deleted() => return Ok(None),
+            root if original.is_some_and(|original| is_same(original, root)) => Output::Unchanged,
             root => payload(root, &heap, tree_arena, out)?,
         };
         let changed = evaluator.changed_metadata();
@@ -167,6 +208,16 @@ impl Runner {
                 Ok((&*self.arena.bump().alloc_str(utf8(name)?), value.map(|value| &*self.arena.copy(value))))
             }))?;
         Ok(Some(Effects { payload, clears_metadata, metadata }))
+    }
+}
+
+/// Whether both are the very same value in memory, so that nothing was assigned.
+fn is_same(left: Datum<'_>, right: Datum<'_>) -> bool {
+    match (left, right) {
+        (Datum::Object(_, left), Datum::Object(_, right)) => std::ptr::eq(left, right),
+        (Datum::List(left), Datum::List(right)) => std::ptr::eq(left, right),
+        (Datum::Bytes(left), Datum::Bytes(right)) => std::ptr::eq(left, right),
+        _ => false,
     }
 }
 

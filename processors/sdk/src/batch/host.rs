@@ -52,7 +52,7 @@ pub trait HostBatch {
 
 impl HostBatch for Batch {
     fn run_step<T>(&mut self, number: usize, budget: usize, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.step = RunningStep { number, budget: Some(budget), conditions: 0 };
+        self.step = RunningStep { number, budget: Some(budget) };
         let result = work(self);
         self.step = RunningStep::default();
         result

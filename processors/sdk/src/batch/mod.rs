@@ -27,7 +27,7 @@ pub use row::{Failure, Row, Status};
 use crate::{Error, RowError};
 use metadata::Edits;
 use schemas::{NestedFields, Schemas};
-use store::{Entry, Store};
+use store::{Entry, State, Store};
 use trees::Trees;
 
 /// Records that travel together. Clearing a batch keeps its memory, so a reused one allocates nothing for a record.
@@ -49,6 +49,8 @@ pub struct Batch {
     edits: Edits,
     step: RunningStep,
     postponed: Vec<Postponed>,
+    /// The states of the rows that the running conditions have hidden.
+    hidden: Vec<State>,
 }
 
 /// The rows of a batch as a destination writes them.
@@ -66,8 +68,6 @@ struct RunningStep {
     /// The output after which the remaining rows are postponed. Only a step's first change to the batch has one,
     /// since the step is run again from its start for those rows.
     budget: Option<usize>,
-    /// How many calls of [`Batch::only_where`] are running.
-    conditions: u32,
 }
 
 /// Rows that a step has yet to see.

@@ -58,7 +58,7 @@ pub(super) enum State {
     Flagged(u32),
     Filtered,
     Failed(u32),
-    /// Hidden from the running step by the condition at this depth.
+    /// Hidden from the running step by a condition. Its own state is at this index among the hidden ones.
     Skipped(u32),
 }
 

@@ -1,5 +1,6 @@
 //! Frames to structured data, by the schema that each frame names.
 
+use schemaduct_registry_client::SchemaId;
 use schemaduct_serdes::{Body, DecodeOptions, Deserializer};
 use schemaduct_value::Datum;
 
@@ -31,7 +32,22 @@ impl FrameDecoder {
 
     /// Decodes the field of every live row.
     pub fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        self.decode_rows(batch, self.decoding, Err)
+        self.decode_rows(batch, self.decoding, Err, |_, _| {})
+    }
+
+    /// Like [`Self::process`], and gives `note` each row that it has decoded, with its schema's ID. A row that is decoded
+    /// in two steps is given at the first.
+    pub fn process_with(
+        &mut self,
+        batch: &mut Batch,
+        mut note: impl FnMut(&mut Editor<'_, '_>, SchemaId),
+    ) -> Result<(), Error> {
+        let part = if let Field::Data(part, _) = self.field { Some(part) } else { None };
+        self.decode_rows(batch, self.decoding, Err, |editor, id| {
+            if !part.is_some_and(|part| editor.row().is_previewed(part)) {
+                note(editor, id);
+            }
+        })
     }
 
     /// Like [`Self::process`], but a field that does not decode stays as it is, and its row does not fail.
@@ -39,7 +55,7 @@ impl FrameDecoder {
     /// Nothing is skipped, since every check helps to tell a frame from data that only begins as one does.
     pub fn process_leniently(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let recover = |error| if let RowError::Record(_) = error { Ok(()) } else { Err(error) };
-        self.decode_rows(batch, self.decoding.whole(), recover)
+        self.decode_rows(batch, self.decoding.whole(), recover, |_, _| {})
     }
 
     fn decode_rows(
@@ -47,12 +63,13 @@ impl FrameDecoder {
         batch: &mut Batch,
         decoding: Decoding,
         recover: fn(RowError) -> Result<(), RowError>,
+        mut note: impl FnMut(&mut Editor<'_, '_>, SchemaId),
     ) -> Result<(), Error> {
         let Self { field, deserializer, .. } = self;
         let side = side_of(field).filter(|_| batch.may_have_headers());
         batch.rewrite(field, |data, editor, out| {
             let failure = match data.bytes() {
-                Some(bytes) => match decode_frame(deserializer, bytes, side, decoding, editor, out) {
+                Some(bytes) => match decode_frame(deserializer, bytes, side, decoding, editor, out, &mut note) {
                     Ok(tree) => return Ok(Output::decoded(tree)),
                     Err(error) => Err(error),
                 },
@@ -71,6 +88,7 @@ fn decode_frame<'a>(
     decoding: Decoding,
     editor: &mut Editor<'_, 'a>,
     out: &mut Vec<u8>,
+    note: &mut impl FnMut(&mut Editor<'_, '_>, SchemaId),
 ) -> Result<Option<&'a Datum<'a>>, RowError> {
     let arena = editor.arena();
     // A preview has removed the headers already.
@@ -88,6 +106,7 @@ fn decode_frame<'a>(
     if let Some(side) = outdated {
         editor.remove_schema_headers(side);
     }
+    note(editor, id);
     Ok(tree)
 }
 

@@ -10,17 +10,37 @@ use crate::{Batch, Content, Data, Error, Field, Form, Output, Row, RowError, Tem
 
 /// An encoding processor, but for its name and settings. Its clones share their plans.
 #[derive(Clone)]
-pub struct FrameEncoder {
+pub struct FrameEncoder<N = Template> {
     field: Field,
-    subjects: Subjects,
+    subjects: Subjects<N>,
     scratch: Scratch,
+}
+
+/// What names the subject of each row.
+pub trait SubjectName {
+    /// The name, if it is part of the setup. Then a subject that cannot be used stops the pipeline, and fails no row.
+    fn constant(&self) -> Option<&str>;
+
+    /// Appends the name for `row`.
+    fn render(&mut self, row: Row<'_>, out: &mut Vec<u8>) -> Result<(), RowError>;
+}
+
+impl SubjectName for Template {
+    fn constant(&self) -> Option<&str> {
+        self.as_constant()
+    }
+
+    #[inline]
+    fn render(&mut self, row: Row<'_>, out: &mut Vec<u8>) -> Result<(), RowError> {
+        Template::render(self, row, out)
+    }
 }
 
 /// Finds the subject of each row.
 #[derive(Clone)]
-struct Subjects {
+struct Subjects<N> {
     resolver: SubjectResolver,
-    template: Template,
+    template: N,
     is_constant: bool,
     /// The name of the latest row's subject.
     name: Vec<u8>,
@@ -47,16 +67,18 @@ impl FrameEncoder {
         let usage = Usage::EXACT.replaces(field, Content::Raw).reads(field, Form::Tree);
         subject.into_iter().fold(usage, |usage, subject| subject.usage(usage))
     }
+}
 
+impl<N: SubjectName> FrameEncoder<N> {
     /// Checks a schema file, if the resolver has one. A subject is looked up at its first record.
-    pub fn new(field: &Field, subject: Template, resolver: SubjectResolver) -> Result<Self, Error> {
+    pub fn new(field: &Field, subject: N, resolver: SubjectResolver) -> Result<Self, Error> {
         if let Strategy::Files(files) = resolver.strategy() {
             resolver.compile(None, files.text()).map_err(|why| schema_file_error(Path::new(&files.root.name), why))?;
         }
         let subjects = Subjects {
             resolver,
-            is_constant: subject.as_constant().is_some(),
-            name: subject.as_constant().unwrap_or_default().into(),
+            is_constant: subject.constant().is_some(),
+            name: subject.constant().unwrap_or_default().into(),
             template: subject,
             known: Cache::default(),
             batch_number: 0,
@@ -121,7 +143,7 @@ impl Input<'_> {
     }
 }
 
-impl Subjects {
+impl<N: SubjectName> Subjects<N> {
     #[inline(always)]
     fn of(&mut self, row: Row<'_>) -> Result<&mut Subject, RowError> {
         if !self.is_constant {

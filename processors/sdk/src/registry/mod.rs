@@ -22,7 +22,7 @@ pub use avro::UnionForm;
 pub use avro_files::{parse_avro_files, read_avro_files};
 pub use decoder::{FrameDecoder, pass_tombstone};
 pub use decoding::Decoding;
-pub use encoder::FrameEncoder;
+pub use encoder::{FrameEncoder, SubjectName};
 pub use files::{read_schema_text, schema_file_error};
 #[cfg(feature = "json-schema")]
 pub use json_schema_files::read_json_schema_files;

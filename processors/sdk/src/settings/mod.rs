@@ -11,6 +11,7 @@ mod items;
 mod limits;
 mod macros;
 mod node;
+mod optional;
 mod reader;
 mod types;
 
@@ -20,6 +21,7 @@ pub use fault::{Fault, Faults, unknown_name};
 pub use items::Items;
 pub use limits::{DEEPEST, LimitSettings};
 pub use node::{Entry, Node, NodeKind, Span};
+pub use optional::Optional;
 pub use reader::{Check, Reader};
 pub use schemaduct_registry_client::Secret;
 pub use types::{ByteSize, NonEmpty, RegistryUrl, Scalar};

@@ -168,7 +168,7 @@ impl ConnectionSettings {
             certificate: pem("clientCert", &self.client_cert).or(stores.certificate),
             key: pem("clientKey", &self.client_key).or(stores.key),
             key_password: self.client_key_password.clone(),
-            skips_host_check: false,
+            ..Stores::default()
         }
     }
 

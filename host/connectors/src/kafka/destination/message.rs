@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
+use schemaduct_pipeline::steps::PARTITION_METADATA;
 use schemaduct_pipeline::{Prepared, Preparer};
 use schemaduct_sdk::keys::{COLLECTION, CREATED_AT};
 use schemaduct_sdk::{Batch, Data, Part, Rendered, Row, RowError, Status};
+use schemaduct_value::excerpt;
 
 use super::{KafkaDestination, Partitioning};
 use crate::Format;
@@ -133,6 +135,13 @@ impl KafkaDestination {
                 Err(RowError::record("`partition` is `source`, but the record was not read from a partition"))
             }
             (Partitioning::Source, partition) => Ok(partition),
+            (Partitioning::Metadata, _) => {
+                let text = row.metadata(PARTITION_METADATA).unwrap_or_default();
+                let number =
+                    str::from_utf8(&text).ok().and_then(|text| text.parse().ok()).filter(|&number| number >= 0);
+                let why = || RowError::record(format_args!("{} is not the number of a partition", excerpt(&*text)));
+                number.map(Some).ok_or_else(why)
+            }
         }
     }
 

@@ -52,6 +52,8 @@ choice! {
         Fnv1a = "fnv1a",
         /// It keeps the number of the partition that it was read from.
         Source = "source",
+        /// Its number is in the metadata entry `kafka_output_partition`.
+        Metadata = "metadata",
     }
 }
 
@@ -65,7 +67,8 @@ settings! {
         /// `opencdc.collection`, which for a record from Kafka is the topic that it was read from.
         pub topic: Option<Template> => "topic",
         /// `key` hashes the key as Java's producer does, and spreads records that have none. `fnv1a` hashes it
-        /// as Go's Sarama does. `source` keeps the number of the partition that a record was read from.
+        /// as Go's Sarama does. `source` keeps the number of the partition that a record was read from, and `metadata`
+        /// takes it from the entry `kafka_output_partition`.
         pub partition: Partitioning => "partition" = "key",
         /// Who must have a record before it counts as delivered: `all` replicas that are in sync, `one`, or `none`.
         /// Only `all` is idempotent and survives the loss of a broker.
