@@ -114,7 +114,9 @@ def search(session: Session, title: str, tiny: Topic, short: Topic, long: Topic)
     table = session.report.table(f"One customer's orders in a topic of {title}, in nanoseconds a message", columns)
     for tool in topics:
         speed = per_message(tool, 0) / per_message("schemaduct", 0)
-        name, *verdict = (tool, "", "") if tool == "schemaduct" else (f"{tool}, jq", f"{speed:.1f}x", at_least(speed, 10))
+        name, *verdict = (
+            (tool, "", "") if tool == "schemaduct" else (f"{tool}, jq", f"{speed:.1f}x", at_least(speed, 10))
+        )
         table.add(name, nanoseconds(per_message(tool, 0)), nanoseconds(per_message(tool, 1)), *verdict)
 
 

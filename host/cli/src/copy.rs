@@ -155,7 +155,9 @@ impl Copy {
 
     fn filter(&self, query: &Query, from: &End) -> Result<Step, Error> {
         let registry = self.connection.open_if_named(from.get("path").unwrap_or_default().as_ref())?;
-        let (key_type, value_type) = (self.key_type, PartType::Auto);
+        let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
+        let key_type = if is_json(&self.encode_key) { PartType::Json } else { self.key_type };
+        let value_type = if is_json(&self.encode) { PartType::Json } else { PartType::Auto };
         Ok(query.strict_filter(&Readers { registry, flags: self.flags, key_type, value_type }))
     }
 

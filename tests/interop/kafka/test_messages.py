@@ -128,7 +128,7 @@ def test_a_header_name_that_is_not_text_is_named(cluster, tmp_path):
         log.seek(17)
         log.write(crc32c(covered).to_bytes(4) + covered)
     log = drain(tmp_path, [pipeline(cluster.source(source), file(tmp_path / "out"))], status=1)
-    assert f"offset 0 of partition 0 of {source} has a header whose name is not UTF-8" in log
+    assert '"Partition":0,"Offset":0}: the name of a header is not UTF-8' in log
     assert cluster.committed(source, source) == 0
 
 

@@ -137,7 +137,7 @@ fn an_outage_or_a_wrong_setup_is_never_a_bad_message() {
         }
         fails(1, "--registry", &["one?framing=length-prefixed"]);
         fails(2, "no registry at", &[MIXED, "--registry", "embedded:mistyped.db"]);
-        fails(1, "framing=length-prefixed", &["one", "--registry", "embedded:r.db"]);
+        fails(1, "framing=length-prefixed", &["mixed", "--last", "1", "--registry", "embedded:r.db"]);
         fails(2, "-F client.properties", &["orders"]);
         fails(2, "did you mean `--since`", &["--snice"]);
         fails(2, "joins no group", &["kafka://127.0.0.1:1/orders?group_id=billing"]);

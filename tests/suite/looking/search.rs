@@ -98,3 +98,11 @@ fn copy_keeps_the_bytes_of_matches_and_tombstones_and_fails_what_it_cannot_searc
     assert_eq!(tolerant.succeeded().stdout, [length_prefixed([ORDER]), vec![0xff; 4]].concat());
     assert_eq!(column(&json(&folder, &["cat", "dead.jsonl"]), "/key"), json!(["5", "6", "7"]));
 }
+
+#[test]
+fn a_query_in_front_of_an_encoder_sees_the_json_that_it_will_get() {
+    let folder = with_mixed();
+    folder.write("in", "{\"key\":\"bob\",\"value\":{\"n\":1}}\n{\"key\":\"ann\",\"value\":{\"n\":42}}\n");
+    let copy = "copy in - --envelope --encode count --encode-key name --where key==\"ann\"";
+    assert_eq!(column(&json(&folder, &Vec::from_iter(copy.split(' '))), "/valueBase64"), json!(["AAAAAAFU"]));
+}

@@ -21,6 +21,9 @@ pub(crate) enum PartType {
     /// What it expects of a key: a frame, or bytes that are left as they are.
     #[value(skip)]
     FrameOrBytes,
+    /// What an encoder expects: any JSON value, in which a string has its quotes.
+    #[value(skip)]
+    Json,
     String,
     Bytes,
     Short,
@@ -54,7 +57,7 @@ pub(crate) enum Content<'a, T> {
     Absent,
     /// A frame.
     Decoded(T, &'a SchemaHandle),
-    /// An unframed JSON object or list.
+    /// Unframed JSON.
     Json(T),
     /// What the source has decoded by itself, as it does the records of a container.
     Structured(Data<'a>),
@@ -113,6 +116,10 @@ impl PartReader {
                 // The attempt says what is wrong, or which wire format would read it.
                 None => {}
             },
+            PartType::Json => {
+                return Ok(decode(Encoded::Json(bytes))
+                    .map_or_else(|why| Content::Broken(bytes, why.to_string()), Content::Json));
+            }
             named => return Ok(named.read(bytes)),
         }
         let why = match self.deserializer.resolve(bytes, headers.as_ref()) {
@@ -150,7 +157,7 @@ impl PartType {
                 return str::from_utf8(bytes)
                     .map_or_else(|_| Content::Broken(bytes, "it is not UTF-8".into()), Content::Text);
             }
-            Self::Auto | Self::Frame | Self::FrameOrBytes | Self::Bytes => return Content::Binary(bytes),
+            Self::Auto | Self::Frame | Self::FrameOrBytes | Self::Json | Self::Bytes => return Content::Binary(bytes),
         };
         let broken = || Content::Broken(bytes, format!("it has {} bytes, and {expected}", bytes.len()));
         scalar.map_or_else(broken, Content::Scalar)

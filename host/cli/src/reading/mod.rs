@@ -1,17 +1,19 @@
 //! What `cat` and `inspect` share: a transfer that looks at the messages of any source, and stops at none of them.
 
 mod dead_letters;
+mod framing;
 mod place;
 mod range;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
-use schemaduct_pipeline::{Catalogue, Step};
+use schemaduct_pipeline::Catalogue;
+use schemaduct_sdk::Error;
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::{Data, Error, Part};
 
 pub(crate) use self::dead_letters::Cause;
+use self::framing::FramingCheck;
 pub(crate) use self::place::{Place, time};
 use self::range::Range;
 use crate::Failed;
@@ -101,7 +103,6 @@ impl Reading {
         let left_out = LeftOut::default();
 
         let mut filters = Vec::new();
-        filters.extend((medium == Medium::Text).then(check_framing));
         filters.extend((medium != Medium::Envelopes).then(|| dead_letters::opener(are_dead_letters)));
         filters.push(step_from_fn(|batch| {
             batch.tolerate_failures();
@@ -111,8 +112,12 @@ impl Reading {
         filters.extend(self.query.as_ref().map(|query| query.lenient_filter(&readers, left_out.clone())));
 
         let conversion = Conversion::none(self.flags);
-        let input = Input::url(&source, medium, &conversion, &self.connection, catalogue).last(self.last, follows);
-        let transfer = Transfer::new(input, make_output(&readers), &conversion, &self.connection);
+        let mut input = Input::url(&source, medium, &conversion, &self.connection, catalogue);
+        if medium == Medium::Text {
+            input = input.adapted(|_| FramingCheck::default());
+        }
+        let transfer =
+            Transfer::new(input.last(self.last, follows), make_output(&readers), &conversion, &self.connection);
         let outcome = Transfer { filters, limit: self.limit, is_strict: false, drain: !follows, ..transfer }.run();
         left_out.report();
         outcome
@@ -125,6 +130,9 @@ impl Reading {
         }
         match source.kind {
             EndKind::Kafka => {
+                if source.get("topics").is_none() {
+                    return Err(Error::config("name a topic, as in kafka://HOST:PORT/TOPIC; `inspect` lists them"));
+                }
                 if source.acknowledges() {
                     return Err(Error::config("looking at a topic joins no group; to consume it in one, use `copy`"));
                 }
@@ -141,15 +149,4 @@ impl Reading {
         }
         Ok(())
     }
-}
-
-/// A binary file that is read as lines falls into pieces, which would each be shown as a bad message.
-fn check_framing() -> Step {
-    step_from_fn(|batch| match batch.rows().next().map(|row| (row.number(), row.data(Part::After))) {
-        Some((Some(1), Data::Raw(line))) if line.contains(&0) => Err(Error::failed(
-            "the file is binary, and so needs a `framing`: add `?framing=length-prefixed` to its name for the output \
-             of `encode`",
-        )),
-        _ => Ok(()),
-    })
 }

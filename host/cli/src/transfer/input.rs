@@ -60,7 +60,11 @@ impl<'a> Input<'a> {
         self.adapted(move |_| limit.resumed())
     }
 
-    fn adapted<A: Adapter>(self, adapter: impl Fn(&ConnectorContext<'_>) -> A + Send + Sync + 'static) -> Self {
+    /// Puts an adapter between the source and all that is added later.
+    pub(crate) fn adapted<A: Adapter>(
+        self,
+        adapter: impl Fn(&ConnectorContext<'_>) -> A + Send + Sync + 'static,
+    ) -> Self {
         Self::new(self.medium, self.path, move |records| {
             let mut source = (self.source)(records)?;
             source.connector.configured = source.connector.configured.adapted(adapter);

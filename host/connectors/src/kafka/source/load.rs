@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedMessage, Header, Headers};
 use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX};
-use schemaduct_sdk::{Batch, Error, Message, Stored, Stream};
+use schemaduct_sdk::{Batch, Message, Stored, Stream};
 use schemaduct_value::Value;
 
 use super::TopicPartition;
@@ -16,7 +16,6 @@ const NANOS_PER_MILLI: i64 = 1_000_000;
 
 /// Loads the messages of one partition.
 pub(super) struct PartitionLoader {
-    id: TopicPartition,
     stream: Arc<Stream>,
 }
 
@@ -27,15 +26,15 @@ impl PartitionLoader {
         prefix.extend(format!(r#","Topic":"{}","Partition":{},"Offset":"#, id.topic, id.partition).bytes());
         let stream = Stream::new(BTreeMap::from([(COLLECTION.into(), id.topic.clone())])).with_position(prefix, "}");
         let stream = stream.with_header_prefix(KAFKA_HEADER_PREFIX).with_partition(id.partition);
-        Self { id: id.clone(), stream: stream.into() }
+        Self { stream: stream.into() }
     }
 
     /// Returns how many bytes of data it has loaded.
     #[inline]
-    pub(super) fn load(&self, message: &BorrowedMessage<'_>, batch: &mut Batch) -> Result<usize, Error> {
+    pub(super) fn load(&self, message: &BorrowedMessage<'_>, batch: &mut Batch) -> usize {
         let mut loader = batch.load(&self.stream);
         let start = loader.input().len();
-        let mut has_cut_name = false;
+        let (mut has_cut_name, mut has_binary_name) = (false, false);
         if let Some(headers) = message.headers() {
             // rdkafka has no way to read a name that is not UTF-8 but to panic.
             let read = || {
@@ -44,25 +43,24 @@ impl PartitionLoader {
                     loader.header(header.key.as_bytes(), header.value);
                 }
             };
-            catch_unwind(AssertUnwindSafe(read)).map_err(|_| {
-                let (offset, id) = (message.offset(), &self.id);
-                Error::failed(format_args!(
-                    "the message at offset {offset} of {id} has a header whose name is not UTF-8"
-                ))
-            })?;
+            has_binary_name = catch_unwind(AssertUnwindSafe(read)).is_err();
         }
         let mut store = |bytes: Option<&[u8]>| bytes.map_or(Stored::Absent, |bytes| Stored::Raw(loader.copy(bytes)));
         let (key, after) = (store(message.key()), store(message.payload()));
         let (offset, millis) = (message.offset().cast_unsigned(), message.timestamp().to_millis());
         let message = Message { key, after, ..Message::default() };
-        if has_cut_name {
+        if has_cut_name || has_binary_name {
             let timestamp = millis.and_then(|millis| millis.checked_mul(NANOS_PER_MILLI));
-            let reason = "the name of a header has a NUL byte, after which the Kafka client cannot read it";
+            let reason = if has_binary_name {
+                "the name of a header is not UTF-8"
+            } else {
+                "the name of a header has a NUL byte, after which the Kafka client cannot read it"
+            };
             loader.push_failed(Message { offset, timestamp, ..message }, reason);
         } else {
             loader.push_kafka(message, Some(offset), millis);
         }
-        Ok(loader.input().len() - start)
+        loader.input().len() - start
     }
 }
 

@@ -306,7 +306,7 @@ impl Member {
             consumer.pause(&TopicPartition::list([(&partition.id, Offset::Invalid)])).map_err(Error::failed)?;
             return Ok(0);
         }
-        let size = if self.settings.is_in_period(message) { partition.loader.load(message, batch)? } else { 0 };
+        let size = if self.settings.is_in_period(message) { partition.loader.load(message, batch) } else { 0 };
         partition.next = offset + 1;
         if self.settings.joins_group {
             self.in_flight.add(self.current, offset);

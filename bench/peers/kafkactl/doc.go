@@ -1,0 +1,2 @@
+// Package kafkactl has no code. Its module pins the version of kafkactl that the benchmark builds.
+package kafkactl
