@@ -106,3 +106,19 @@ fn a_query_in_front_of_an_encoder_sees_the_json_that_it_will_get() {
     let copy = "copy in - --envelope --encode count --encode-key name --where key==\"ann\"";
     assert_eq!(column(&json(&folder, &Vec::from_iter(copy.split(' '))), "/valueBase64"), json!(["AAAAAAFU"]));
 }
+
+#[test]
+fn a_search_of_plain_json_reads_it_as_it_is_printed() {
+    let folder = Folder::new();
+    let documents = [
+        r#"{"a":{"b":1},"a":{"b":7}}"#,
+        r#"{ "x" : [ {"a": 0} ] , "\u0061" : { "c" : "}" , "b" : 7 } }"#,
+        r#"{"a":{"b":7},"a":{"b":1}}"#,
+        r#"{"a":{"b":7},"broken":[1,]}"#,
+        r#"{"a":{"b":7}} {}"#,
+        r#"{"a":7}"#,
+    ];
+    folder.write("in", documents.join("\n"));
+    let found = json(&folder, &["cat", "in", "--registry", "", "--where", "value.a.b == 7", "--select", "value.a.b"]);
+    assert_eq!(found, vec![json!({"value": {"a": {"b": 7}}}); 2]);
+}

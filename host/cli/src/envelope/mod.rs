@@ -4,6 +4,7 @@
 //! or list stands in the line as it is, other text as a string, and binary data as base64 under a name of its own.
 //! `cat` prints the same form, and `--where` and `--select` name its members.
 
+mod json;
 mod part;
 mod query;
 mod read;

@@ -6,6 +6,7 @@ use schemaduct_serdes::wire::{Side, is_framed};
 use schemaduct_serdes::{Body, DecodeOptions, Deserializer};
 use schemaduct_value::{self as value, Arena, Datum, DatumSink, Paths};
 
+use super::json::parse_paths;
 use super::{SchemaNames, limits};
 use crate::connection::Registry;
 use crate::transfer::CodecFlags;
@@ -175,15 +176,15 @@ impl<'a> Encoded<'a> {
         }
     }
 
-    /// A tree that has at least the paths of its reader.
+    /// A tree that has at least `paths`, which must be those of its reader.
     #[inline]
-    pub(super) fn into_tree(self, arena: &'a Arena) -> value::Result<Datum<'a>> {
+    pub(super) fn into_tree(self, paths: &Paths, arena: &'a Arena) -> value::Result<Datum<'a>> {
         match self {
             Self::Frame(mut body) => {
                 let mut sink = DatumSink::new(arena);
                 body.decode_paths(&mut sink).map(|()| sink.take())
             }
-            Self::Json(text) => Datum::from_json(text, arena, &limits()),
+            Self::Json(text) => parse_paths(text, paths, arena, &limits()),
         }
     }
 }

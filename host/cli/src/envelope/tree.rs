@@ -24,6 +24,7 @@ pub(super) struct TreeBuilder {
 #[derive(Clone)]
 struct PartBuilder {
     reader: PartReader,
+    paths: Paths,
     /// If its schema is read.
     names: Option<SchemaNames>,
     /// The names of its member, and of that for its base64.
@@ -54,7 +55,7 @@ impl TreeBuilder {
             let own = if reads(&[base64, "error"]) { Some(Paths::ALL) } else { paths.member(plain).cloned() };
             let own = own.or_else(|| reads(&[schema]).then_some(Paths::NONE))?;
             let names = reads(&[schema]).then(|| readers.names(part));
-            Some(PartBuilder { reader: readers.of(part, own), names, members })
+            Some(PartBuilder { reader: readers.of(part, own.clone()), paths: own, names, members })
         };
         Self {
             key: part(Part::Key, ["key", "keyBase64"], "keySchema"),
@@ -103,7 +104,7 @@ impl PartBuilder {
     #[inline]
     fn build<'a>(&'a mut self, row: Row<'a>, arena: &'a Arena) -> Result<Built<'a>, RowError> {
         let ([plain, base64], mut built) = (self.members.map(str::as_bytes), Built::default());
-        built.member = Some(match self.reader.read(row, |encoded| encoded.into_tree(arena))? {
+        built.member = Some(match self.reader.read(row, |encoded| encoded.into_tree(&self.paths, arena))? {
             Content::Decoded(tree, schema) => {
                 built.is_decoded = true;
                 if let Some(names) = &mut self.names {
