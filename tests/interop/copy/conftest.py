@@ -7,7 +7,6 @@ import pytest
 from driver import BINARY, CACHE, TIMEOUT
 from kafka.broker import Broker, fetch
 from kafka.clients import Cluster, eventually
-from kafka.credentials import properties, sasl_ssl, write_pems
 from postgres.database import Postgres
 
 # As a package, that folder is hidden by grpcio's.
@@ -15,37 +14,21 @@ sys.path.append(str(Path(__file__).parent.with_name("grpc")))
 
 
 @pytest.fixture(scope="session")
-def pems(tmp_path_factory):
-    return write_pems(tmp_path_factory.mktemp("pems"))
-
-
-@pytest.fixture(scope="session")
-def cluster(tmp_path_factory, pems):
-    """The SASL listeners want the user `me` with the password `p@ss/word`."""
+def cluster(tmp_path_factory):
+    """The SASL listener wants the user `me` with the password `p@ss/word`."""
     module = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_me="p@ss/word";'
     settings = {
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_plaintext.plain.sasl.jaas.config": module,
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": module,
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": pems / "broker.pem",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "allow.everyone.if.no.acl.found": "true",
         "super.users": "User:ANONYMOUS",
         # It is above the session timeout that a group is first joined with.
         "group.min.session.timeout.ms": 30_000,
     }
-    protocols = ["SASL_PLAINTEXT", "SASL_SSL"]
-    broker = Broker(fetch(CACHE / "kafka"), tmp_path_factory.mktemp("broker"), protocols, settings)
+    broker = Broker(fetch(CACHE / "kafka"), tmp_path_factory.mktemp("broker"), ["SASL_PLAINTEXT"], settings)
     yield Cluster(broker)
     broker.kill()
-
-
-@pytest.fixture
-def client_properties(cluster, pems, registry, tmp_path):
-    """A Java client's file for the SASL_SSL listener and the registry, with keytool's trust store."""
-    keys = sasl_ssl(cluster.broker, pems, "p@ss/word") | {"schema.registry.url": registry.url}
-    return properties(tmp_path / "client.properties", keys)
 
 
 @pytest.fixture(scope="session")
