@@ -19,6 +19,7 @@ mod files;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod json_input;
+mod json_schema;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod limits;

@@ -90,9 +90,9 @@ impl<'a> Converter<'a> {
                 return Ok(false);
             }
             required += usize::from(property.is_some_and(|property| property.is_required));
-            match property.and_then(|property| self.outlines.all[property.outline].symbols.as_ref()) {
-                Some((symbols, _)) if source.kind()? == Kind::Text => {
-                    if symbols.find(source.scalar()?).is_none() {
+            match property.map(|property| &self.outlines.all[property.outline]) {
+                Some(tag) if tag.symbols.is_some() && source.kind()? == Kind::Text => {
+                    if tag.symbol(source.scalar()?).is_none() {
                         return Ok(false);
                     }
                 }
@@ -188,8 +188,7 @@ impl<'a> Converter<'a> {
             Some("date-time") => Some(TemporalKind::Timestamp),
             _ => None,
         };
-        let symbol = outline.symbols.as_ref().and_then(|(symbols, names)| Some(&names[symbols.find(value)?]));
-        match (value, symbol) {
+        match (value, outline.symbol(value)) {
             (_, Some(symbol)) => self.sink.string(symbol.into()),
             (Scalar::Bytes(bytes), _) => self.sink.string(bytes).map_err(|_| Error::mismatch("they are not UTF-8")),
             (Scalar::Temporal(time), _) if let Some(wanted) = wanted.filter(|&wanted| wanted != time.kind()) => {

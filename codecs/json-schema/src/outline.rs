@@ -5,7 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 use schemaduct_value::accept::Symbols;
-use schemaduct_value::{Label, NameIndex, Value, compare_numbers};
+use schemaduct_value::{Label, NameIndex, Scalar, Value, compare_numbers};
 
 use crate::number::Divisor;
 use crate::{Node, NodeId, Pattern, Schema, Types};
@@ -92,6 +92,18 @@ impl Outlines {
     }
 }
 
+impl Outline {
+    /// The string of its `enum` that a value names. A title counts as the enum's name, which symbols may begin with.
+    pub(crate) fn symbol(&self, value: Scalar<'_>) -> Option<&str> {
+        let (symbols, names) = self.symbols.as_ref()?;
+        let position = match value {
+            Scalar::Symbol(name) | Scalar::String(name) if self.title.is_none() => symbols.get(name),
+            _ => symbols.find(value),
+        };
+        Some(&names[position?])
+    }
+}
+
 impl<'a> Builder<'a> {
     fn outline(&mut self, mut nodes: Vec<NodeId>) -> usize {
         let mut seen = HashSet::default();
@@ -107,11 +119,12 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// A union counts if just one of its branches takes `types`, or if one is among `given` already.
+    /// A union counts if just one of its branches takes `types`, or if one is among `given` already. One
+    /// with a branch that takes anything says nothing.
     fn parts(&mut self, given: &[NodeId], types: Types) -> Parts<'a> {
         let (schema, mut parts) = (self.schema, Parts { nodes: Vec::new(), choice: Vec::new() });
         let (mut pending, mut seen): (Vec<_>, HashSet<_>) = (given.iter().rev().copied().collect(), HashSet::default());
-        let given: HashSet<_> = given.iter().collect();
+        let given: HashSet<_> = given.iter().chain([&NodeId::ANY]).collect();
         while let Some(id) = pending.pop() {
             if !seen.insert(id) {
                 continue;

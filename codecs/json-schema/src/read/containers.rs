@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use schemaduct_value::{JsonSink, JsonSource, ObjectKind, Sink, Source, excerpt};
+use schemaduct_value::{ErrorKind, JsonSink, JsonSource, ObjectKind, Sink, Source, excerpt};
 
 use super::steps::Members;
 use super::{Outcome, Reader, Stop};
-use crate::{Node, NodeId};
+use crate::{Draft, Node, NodeId};
 
 impl Reader<'_> {
     #[inline(never)]
@@ -140,7 +140,9 @@ impl Reader<'_> {
         let mut reader = Reader { json: &json, source: JsonSource::new(&json), buffers: self.buffers, ..*self };
         let outcome = reader.revisit(schema, 0);
         outcome.map_err(|stop| match stop {
-            Stop::Error(why) => self.breach("propertyNames", format_args!("the name is refused: {}", why.message())),
+            Stop::Error(why) if why.kind() == ErrorKind::Mismatch => {
+                self.breach("propertyNames", format_args!("the name is refused: {}", why.message()))
+            }
             other => other,
         })
     }
@@ -164,7 +166,7 @@ impl Reader<'_> {
         self.check_count(count, ("properties", "Properties"), node.min_properties, node.max_properties)?;
         for (name, others) in node.dependent_required.iter().filter(|(name, _)| has(self, name)) {
             if let Some(other) = others.iter().find(|other| !has(self, other)) {
-                let keyword = if node.draft >= crate::Draft::Draft2019 { "dependentRequired" } else { "dependencies" };
+                let keyword = if node.draft >= Draft::Draft2019 { "dependentRequired" } else { "dependencies" };
                 let stop =
                     self.breach(keyword, format_args!("the property is missing, and {} needs it", excerpt(name)));
                 return Err(stop.map(|error| error.in_field(other)));
@@ -182,7 +184,7 @@ impl Reader<'_> {
     #[cold]
     pub(super) fn blame(&self, stop: Stop, schema: NodeId, keyword: &str) -> Stop {
         match stop {
-            Stop::Error(error) if schema == NodeId::NEVER && error.offset().is_none() => {
+            Stop::Error(error) if schema == NodeId::NEVER && error.kind() == ErrorKind::Mismatch => {
                 self.breach(keyword, "the schema does not allow it")
             }
             other => other,

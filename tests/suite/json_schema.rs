@@ -1,0 +1,181 @@
+//! JSON Schema through the processors, the commands and tables.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Pipeline, Ran, length_prefixed};
+
+const REGISTRY: &str = "embedded:r.db";
+
+fn ran(folder: &Folder, line: &str) -> Ran {
+    Ran::of(folder.schemaduct(&line.split(' ').collect::<Vec<_>>()).env("SCHEMADUCT_REGISTRY", REGISTRY))
+}
+
+#[track_caller]
+fn output(folder: &Folder, line: &str) -> String {
+    String::from_utf8(ran(folder, line).succeeded().stdout.clone()).unwrap()
+}
+
+fn encoding(path: &str, validate: bool) -> Pipeline {
+    let settings = json!({
+        "url": REGISTRY, "schema.strategy": "file", "schema.file.path": path, "schema.file.subject": "s",
+        "validate": validate.to_string(),
+    });
+    Pipeline::new().destination("framing", "length-prefixed").step("jsonschema.encode", settings)
+}
+
+/// A folder whose file `out` has the frames of `lines`, which need not be valid.
+fn topic(schema: &Value, lines: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write("s.json", schema.to_string()).run(&encoding("s.json", false), lines).succeeded();
+    folder
+}
+
+#[test]
+fn the_files_that_a_schema_names_become_references() {
+    let folder = Folder::new();
+    let order =
+        json!({"properties": {"total": {"$ref": "parts/money.json"}, "at": {"$ref": "https://x.example/place"}}});
+    folder.write("s/order.json", format!("\u{feff}{order:#}").replace('\n', "\r\n"));
+    folder.write("s/parts/money.json", json!({"$ref": "../units.json#/$defs/cents"}).to_string());
+    folder.write("s/units.json", json!({"$defs": {"cents": {"minimum": 0}}}).to_string());
+    folder.write("s/place.json", json!({"$id": "https://x.example/place", "type": "string"}).to_string());
+    let pipeline = encoding("s/order.json", true);
+    folder.run(&pipeline, "{\"total\": 12.30}\n").succeeded();
+    assert_eq!(folder.read("out"), length_prefixed([b"\0\0\0\0\x04{\"total\":12.30}"]));
+    assert_eq!(output(&folder, "registry list"), "../units.json\nhttps://x.example/place\nparts/money.json\ns\n");
+    folder.run(&pipeline, "{\"total\":-1}\n").failed(1, &["schema ID 4: field total: -1 is less than 0 (minimum)"]);
+
+    for (path, reference, why) in
+        [("s/place.json", "#/nothing", "names no file"), ("s/order.json", "missing.json", "nothing is fetched")]
+    {
+        folder.write(path, json!({"$ref": reference}).to_string()).run(&pipeline, "").failed(2, &[why]);
+    }
+    folder.write("s/order.json", json!({"$ref": "parts/money.json"}).to_string());
+    folder.write("s/units.json", json!({"$ref": "order.json"}).to_string()).run(&pipeline, "").failed(2, &["cycle"]);
+    folder.write("s/order.json", json!({"allOf": [{"$ref": "a.json"}, {"$ref": "parts/money.json"}]}).to_string());
+    folder.write("s/parts/money.json", json!({"$ref": "a.json"}).to_string());
+    folder.write("s/a.json", "{}").write("s/parts/a.json", "false").run(&pipeline, "").failed(2, &["also stands for"]);
+}
+
+#[test]
+fn a_decoder_validates_only_if_it_is_asked_to() {
+    let lines = "{\"id\":1}\n\"text\"\n{}\n";
+    let folder = topic(&json!({"required": ["id"]}), lines);
+    assert_eq!(output(&folder, "decode out"), lines);
+    let decode = json!({"url": REGISTRY, "validate": "true"});
+    let pipeline = Pipeline::new().source("framing", "length-prefixed").destination("path", "valid");
+    let ran = folder.run(&pipeline.step("jsonschema.decode", decode), folder.read("out"));
+    ran.failed(1, &["field id: the property is missing (required)"]);
+    assert_eq!(folder.text("valid"), "{\"id\":1}\n\"text\"\n");
+}
+
+#[test]
+fn values_pass_between_avro_and_json_schema() {
+    let line = "{\"price\":12.30,\"day\":\"2024-10-04\",\"code\":\"/w==\"}\n";
+    let properties =
+        json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}});
+    let folder = topic(&json!({"properties": properties}), line);
+    let fields = json!([
+        {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
+        {"name": "day", "type": {"type": "int", "logicalType": "date"}},
+        {"name": "code", "type": "bytes"},
+    ]);
+    folder.write("a.avsc", json!({"type": "record", "name": "A", "fields": fields}).to_string());
+    output(&folder, "registry add a a.avsc");
+    output(&folder, "copy out?framing=length-prefixed avro?framing=length-prefixed --decode --encode a");
+    output(&folder, "copy avro?framing=length-prefixed back?framing=length-prefixed --decode --encode s");
+    assert_eq!(folder.read("back"), folder.read("out"));
+}
+
+#[cfg(feature = "arrow")]
+mod tables {
+    use schemaduct_serdes::json_schema::Schema;
+
+    use super::*;
+
+    const FRAMES: &str = "out?framing=length-prefixed";
+
+    fn order() -> Value {
+        json!({"title": "Order", "type": "object", "required": ["id", "coupon"], "properties": {
+            "id": {"type": "integer"},
+            "coupon": {"oneOf": [{"type": "null"}, {"type": "string"}]},
+            "note": {"type": ["string", "null"]},
+            "price": {"type": "number", "multipleOf": 0.01},
+            "weight": {"type": "number"},
+            "tags": {"type": "object", "additionalProperties": {"type": "boolean"}},
+            "lines": {"type": "array", "items": {"allOf": [
+                {"type": "object", "properties": {"sku": {"enum": ["a", "b"]}}},
+                {"properties": {"count": {"type": "integer", "maximum": u64::MAX}}},
+            ]}},
+            "either": {"type": ["string", "integer"]},
+            "parent": {"$ref": "#"},
+        }})
+    }
+
+    const ORDERS: &str = r#"{"id":9007199254740993,"coupon":null}
+{"id":2,"coupon":"c","price":12.30,"weight":0.1,"tags":{"gift":true},"either":7,"note":null,"more":[1.50],"__rest":1}
+{"id":3,"coupon":null,"lines":[{"sku":"a","count":18446744073709551615,"x":{}},{}],"parent":{"id":1e0},"weight":null}
+"#;
+
+    #[test]
+    fn columns_have_the_types_that_the_schema_gives() {
+        let schema = Schema::parse(&order().to_string(), [], &Default::default()).unwrap();
+        let bridge = schemaduct_arrow::ValueBridge::new(&schema.value_type(), Default::default()).unwrap();
+        let fields = bridge.columns().arrow_schema().fields().iter();
+        let columns = fields.map(|field| {
+            let kind = field.data_type().to_string();
+            let kind = if field.data_type().is_nested() { kind.split('(').next().unwrap() } else { &kind };
+            let is_json = field.metadata().contains_key("krabka.json");
+            format!(
+                "{}{} {}",
+                field.name(),
+                if field.is_nullable() { "?" } else { "" },
+                if is_json { "JSON" } else { kind }
+            )
+        });
+        assert_eq!(
+            columns.collect::<Vec<_>>().join(", "),
+            "id Int64, coupon? Utf8, note? Utf8, price? Decimal128(38, 2), weight? Float64, tags? Map, lines? List, \
+             either? JSON, parent? JSON, __rest? JSON"
+        );
+    }
+
+    #[test]
+    fn a_topic_goes_to_parquet_and_back_with_every_property() {
+        let other_roots =
+            [(json!({}), "[1,{\"a\":null}]\n"), (json!({"type": "array", "items": {"$ref": "#"}}), "[[]]\n")];
+        for (schema, lines) in
+            [(order(), ORDERS), (json!({"type": "string"}), "\"a\"\n")].into_iter().chain(other_roots)
+        {
+            for flag in ["", " --decode"] {
+                let folder = topic(&schema, lines);
+                output(&folder, &format!("copy {FRAMES} t.parquet{flag}"));
+                output(&folder, "copy t.parquet back?framing=length-prefixed");
+                assert_eq!(output(&folder, "decode back"), lines);
+                assert_eq!(folder.read("back"), folder.read("out"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_that_its_column_would_change_fails_its_record() {
+        for (members, why) in [
+            (r#""id":"1","coupon":null"#, "field id: expected a number, found a string"),
+            (r#""id":1"#, "field coupon: the field is missing"),
+            (r#""id":1,"coupon":null,"weight":0.12345678901234567890"#, "would be rounded"),
+            (r#""id":1,"coupon":null,"weight":9007199254740993"#, "would be rounded"),
+            (r#""id":1,"coupon":null,"price":0.001"#, "field price"),
+        ] {
+            let folder = topic(&order(), &format!("{{{members}}}\n"));
+            ran(&folder, &format!("copy {FRAMES} t.parquet")).failed(1, &[why]);
+        }
+    }
+
+    #[test]
+    fn rows_are_validated_for_a_subject() {
+        let folder = topic(&order(), ORDERS);
+        output(&folder, &format!("copy {FRAMES} t.parquet"));
+        ran(&folder, "copy t.parquet?subject=s back?framing=length-prefixed")
+            .failed(1, &["parent.coupon", "(required)"]);
+    }
+}
