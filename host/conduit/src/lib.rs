@@ -1,4 +1,4 @@
-//! The four registry processors as standalone WebAssembly processors for Conduit. See docs/conduit-plugins.md.
+//! Each format's decoder and encoder, as standalone WebAssembly processors for Conduit. See docs/conduit-plugins.md.
 //!
 //! A module imports nothing but Conduit's own functions, so it has no file, socket, log or clock.
 
@@ -45,6 +45,24 @@ impl Module for schemaduct_avro_decode::AvroDecode {
 impl Module for schemaduct_avro_encode::AvroEncode {
     const IS_ENCODER: bool = true;
     const IS_STATELESS: bool = false;
+
+    fn common(settings: &Self::Settings) -> &CommonSettings {
+        &settings.common
+    }
+}
+
+#[cfg(feature = "jsonschema")]
+impl Module for schemaduct_jsonschema_decode::JsonSchemaDecode {
+    const IS_ENCODER: bool = false;
+
+    fn common(settings: &Self::Settings) -> &CommonSettings {
+        &settings.common
+    }
+}
+
+#[cfg(feature = "jsonschema")]
+impl Module for schemaduct_jsonschema_encode::JsonSchemaEncode {
+    const IS_ENCODER: bool = true;
 
     fn common(settings: &Self::Settings) -> &CommonSettings {
         &settings.common

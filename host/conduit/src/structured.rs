@@ -1,7 +1,7 @@
 //! Structured data in the two versions of OpenCDC: v1's `google.protobuf.Struct`, and v2's, which has exact numbers.
 
 use schemaduct_sdk::Data;
-use schemaduct_value::{Arena, Datum, Decimal, Error, Limits, Member, ObjectKind, Result};
+use schemaduct_value::{Arena, Datum, DatumSource, Decimal, Error, Limits, Member, ObjectKind, Result, accept};
 
 use crate::wire;
 
@@ -170,6 +170,7 @@ impl Dialect {
             Datum::Bytes(bytes) if self.is_exact => wire::bytes(out, BYTES, bytes),
             Datum::Decimal(decimal) if self.is_exact => wire::nest(out, DECIMAL, |out| decimal.print(out)),
             Datum::Number(digits) if self.is_exact => wire::bytes(out, DECIMAL, digits),
+            Datum::Number(digits) if let Some(value) = exact_double(digits) => wire::double(out, self.double, value),
             Datum::Int(_) | Datum::UInt(_) | Datum::Number(_) => return Err(inexact(value)),
             // Conduit cannot print the other floats, even where it can carry them.
             Datum::Double(value) | Datum::Computed(value) if value.is_finite() => wire::double(out, self.double, value),
@@ -247,6 +248,12 @@ fn widen(float: f32) -> f64 {
 #[inline]
 fn is_doubtful(double: f64) -> bool {
     ((LARGEST_EXACT + 1) as f64..=u64::MAX as f64).contains(&double.abs())
+}
+
+/// The double that stands for a JSON number, unless that would change it, or be taken for a rounded one on its way back.
+fn exact_double(digits: &[u8]) -> Option<f64> {
+    // Unlike untyped digits, a decoded string is never rounded.
+    accept::double(&mut DatumSource::new(&Datum::String(digits))).ok().filter(|&double| !is_doubtful(double))
 }
 
 /// An integer whose nearest double is `double`, and which differs from it if any does.

@@ -21,15 +21,16 @@ type (
 	tree     = opencdc.StructuredData
 )
 
-var names = []string{"avro.decode", "avro.encode", "protobuf.decode", "protobuf.encode"}
+var names = []string{"avro.decode", "avro.encode", "jsonschema.decode", "jsonschema.encode", "protobuf.decode", "protobuf.encode"}
 
 // The message {"id": 1, "name": "a"} in each format, and as a bare row of Conduit's own.
 var (
 	users = host.Registry{
 		{ID: 1, Subject: "avro", Version: 1, Schema: record(`"long"`)},
 		{ID: 2, Subject: "protobuf", Version: 1, Type: "PROTOBUF", Schema: `syntax = "proto3"; message User { int64 id = 1; string name = 2; }`},
+		{ID: 3, Subject: "jsonschema", Version: 1, Type: "JSON", Schema: `{"properties":{"id":{"type":"integer"},"name":{"pattern":"^\\w"}}}`},
 	}
-	frames = map[string]raw{"avro": raw("\x00\x00\x00\x00\x01\x02\x02a"), "protobuf": raw("\x00\x00\x00\x00\x02\x00\x08\x01\x12\x01a")}
+	frames = map[string]raw{"avro": raw("\x00\x00\x00\x00\x01\x02\x02a"), "protobuf": raw("\x00\x00\x00\x00\x02\x00\x08\x01\x12\x01a"), "jsonschema": raw("\x00\x00\x00\x00\x03" + userJSON)}
 	row    = raw("\x02\x02a")
 )
 

@@ -281,3 +281,14 @@ func TestLargeRecords(t *testing.T) {
 	equal(t, len(results), 2)
 	equal(t, results[1].Payload.After.(tree)["name"] == text, true)
 }
+
+func TestJSONNumbersCrossOnlyIfTheyStayTheSame(t *testing.T) {
+	frame := func(json string) opencdc.Record { return after(raw("\x00\x00\x00\x00\x03" + json)) }
+	decode := open(t, "jsonschema.decode", users)
+	equal(t, one(decode, frame(`{"price":12.30}`)), host.Result{Record: after(tree{"price": 12.3})})
+	for _, number := range []string{"0.12345678901234567890", "9007199254740993"} {
+		equal(t, strings.Contains(one(decode, frame(`{"n":`+number+`}`)).Err.Error(), "output: json"), true)
+	}
+	encode := open(t, "jsonschema.encode", users, subject("jsonschema"))
+	equal(t, strings.Contains(one(encode, after(tree{"name": "?"})).Err.Error(), "(pattern)"), true)
+}

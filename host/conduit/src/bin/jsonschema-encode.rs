@@ -1,0 +1,5 @@
+//! `jsonschema.encode.wasm`
+
+#![no_main]
+
+schemaduct_conduit::export!(schemaduct_jsonschema_encode::JsonSchemaEncode);
