@@ -4,13 +4,28 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import arrow, benthos, bridge, conduit, features, kafka, library, machine, mappings, process, registry, search
+from . import (
+    arrow,
+    benthos,
+    bridge,
+    conduit,
+    features,
+    json_schema,
+    kafka,
+    library,
+    machine,
+    mappings,
+    process,
+    registry,
+    search,
+)
 from .report import replace
 from .session import Session
 from .workloads.generate import generate
 
 SECTIONS = {
     "library": library,
+    "json-schema": json_schema,
     "process": process,
     "benthos": benthos,
     "features": features,

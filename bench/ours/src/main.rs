@@ -1,5 +1,6 @@
 //! schemaduct's codecs with their default options, through their public interface.
 
+mod json_schema;
 mod mapping;
 
 use std::fs;
@@ -14,8 +15,9 @@ fn main() -> Result<()> {
     match std::env::args().skip(1).collect::<Vec<_>>().split_first() {
         Some((format, rest)) if format == "avro" => harness::run::<Avro>(rest),
         Some((format, rest)) if format == "protobuf" => harness::run::<Protobuf>(rest),
+        Some((format, rest)) if format == "json-schema" => harness::run::<json_schema::Frames>(rest),
         Some((format, rest)) if format == "mapping" => harness::run::<mapping::Mapper>(rest),
-        _ => Err("the first argument is avro, protobuf or mapping".into()),
+        _ => Err("the first argument is avro, protobuf, json-schema or mapping".into()),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod avro;
 mod json;
+mod json_schema;
 mod protobuf;
 
 use avro::{ApacheAvro, SerdeAvroFast};
@@ -18,6 +19,8 @@ fn main() -> Result<()> {
         "apache-avro" => run::<ApacheAvro>(rest),
         "prost-reflect" => run::<ProstReflect<SerdeJson>>(rest),
         "prost-reflect+sonic-rs" => run::<ProstReflect<Sonic>>(rest),
+        "jsonschema" => run::<json_schema::OnTree>(rest),
+        "jsonschema+json-text" => run::<json_schema::OnText>(rest),
         _ => Err(format!("unknown library {library}").into()),
     }
 }
