@@ -90,7 +90,7 @@ fn unless_excused<T>(result: Result<T>, excuses: &[&str], input: &str) -> Option
 }
 
 #[track_caller]
-fn assert_is_json(text: &[u8]) {
+pub fn assert_is_json(text: &[u8]) {
     if let Err(error) = serde_json::from_slice::<serde::de::IgnoredAny>(text) {
         panic!("{error}, in {}", String::from_utf8_lossy(text));
     }
