@@ -30,8 +30,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// With no format there is no plan, and only the handle and the frames are of use.
-#![cfg_attr(not(any(feature = "avro", feature = "json-schema", feature = "protobuf")), allow(unused, clippy::ptr_arg))]
+// Much of a plan is only for the binary formats. With no format at all, just the handle and the frames are of use.
+#![cfg_attr(not(any(feature = "avro", feature = "protobuf")), allow(unused, clippy::ptr_arg))]
 
 mod cache;
 mod decode;

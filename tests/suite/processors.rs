@@ -1,4 +1,4 @@
-//! The four processors as a library, without the host.
+//! The registry processors as a library, without the host.
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use crate::Failed;
 use crate::connection::Connection;
 use crate::transfer::{CodecFlags, Conversion, DeadLetters, Input, Medium, Output, Subject, Transfer, connector};
 
-/// Turn registry-framed Avro or Protobuf into JSON lines
+/// Turn registry-framed Avro, Protobuf or JSON into JSON lines
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  schemaduct decode --registry http://localhost:8081 orders.bin")]
 #[command(mut_arg("url", |url| url.required_unless_present_any(["framing", "config"])))]
@@ -33,7 +33,7 @@ pub(crate) struct Decode {
     connection: Connection,
 }
 
-/// Turn JSON into registry-framed Avro or Protobuf
+/// Turn JSON into registry-framed Avro, Protobuf or JSON
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  schemaduct encode --subject orders-value --registry embedded:r.db orders.jsonl")]
 #[command(mut_arg("trailing_bytes", |flag| flag.hide(true)))]

@@ -85,7 +85,7 @@ pub(crate) struct Copy {
     /// Read and write files as JSON lines of key, value, headers, topic, partition, offset and timestamp
     #[arg(long)]
     envelope: bool,
-    /// Turn registry-framed Avro or Protobuf into JSON; with --envelope or --encode-key, framed keys too
+    /// Turn registry-framed Avro, Protobuf or JSON into JSON; with --envelope or --encode-key, framed keys too
     #[arg(long)]
     decode: bool,
     /// Turn JSON values into frames, with the schema of this subject

@@ -161,7 +161,7 @@ pub fn main(catalogue: &Catalogue) -> ExitCode {
     outcome.map_or_else(|Failed(status)| status.into(), |()| ExitCode::SUCCESS)
 }
 
-/// Decodes and encodes schema-registry Avro and Protobuf in Conduit-style pipelines.
+/// Decodes and encodes schema-registry Avro, Protobuf and JSON in Conduit-style pipelines.
 #[derive(Parser)]
 #[command(name = "schemaduct", version)]
 #[command(after_help = "Examples:

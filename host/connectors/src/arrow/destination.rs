@@ -90,8 +90,7 @@ impl Connector for ArrowDestination {
     type Open = AnyDestination;
 
     const NAME: &str = "arrow";
-    const SUMMARY: &str =
-        "Writes Avro or Protobuf messages, or structured records, as the rows of Parquet or Arrow files.";
+    const SUMMARY: &str = "Writes a registry's messages, or structured records, as the rows of Parquet or Arrow files.";
     const DESCRIPTION: &str = "Messages need no decoding step. A file appears under its name only when it is \
         complete, and its records are acknowledged only then. No file is ever overwritten.";
 

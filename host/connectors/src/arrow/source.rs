@@ -79,7 +79,7 @@ impl Connector for ArrowSource {
     type Open = dyn RecordSource;
 
     const NAME: &str = "arrow";
-    const SUMMARY: &str = "Reads the rows of Parquet or Arrow files as Avro or Protobuf messages.";
+    const SUMMARY: &str = "Reads the rows of Parquet or Arrow files as a registry's messages.";
     const DESCRIPTION: &str = "Each message is the `.Payload.After` of a `create` record. Columns are found by name, \
         and the key, time, headers and topic come from `__key`, `__timestamp`, `__headers` and `__topic` if the file \
         has them.";

@@ -110,7 +110,7 @@ impl<N: SubjectName> FrameEncoder<N> {
             let input = if is_inferring { object_text.map_or(input, Input::Json).widen(subject)? } else { input };
             let plan = subject.plan()?;
             if let Err(error) = input.encode(plan, out, scratch) {
-                let text = object_text.ok_or_else(|| failure(plan, &error, advice(data, &error)))?;
+                let text = object_text.ok_or_else(|| failure(plan, &error, advice(data, plan, &error)))?;
                 plan.encode_json(text, out, scratch).map_err(|error| failure(plan, &error, ""))?;
             }
             // Consumers would believe a header from before the record was decoded, rather than the new prefix.
@@ -190,13 +190,15 @@ fn failure(plan: &EncodePlan, error: &value::Error, advice: &str) -> RowError {
 
 /// Names the likely cause when a file of JSON was laid out in another way than one document a line.
 #[cold]
-fn advice(data: Data<'_>, error: &value::Error) -> &'static str {
+fn advice(data: Data<'_>, plan: &EncodePlan, error: &value::Error) -> &'static str {
     let Data::Raw(json) = data else { return "" };
     match error.kind() {
         value::ErrorKind::Malformed if error.offset() == Some(json.len()) => {
             "; if the JSON is pretty-printed, a file source reads it with `framing: json`"
         }
-        value::ErrorKind::Mismatch if error.depth() == 0 && json.trim_ascii_start().starts_with(b"[") => {
+        value::ErrorKind::Mismatch
+            if error.depth() == 0 && !plan.can_be_array() && json.trim_ascii_start().starts_with(b"[") =>
+        {
             "; if the array holds the records, a file source reads them with `records: items`"
         }
         _ => "",

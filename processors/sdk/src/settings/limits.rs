@@ -14,7 +14,7 @@ crate::settings! {
     /// Bounds on size and nesting. Embed it under the key `limits`.
     #[derive(Clone, Copy, Debug)]
     pub struct LimitSettings {
-        /// The largest Avro or Protobuf message that is read or written.
+        /// The largest message that is read or written.
         pub message: ByteSize => "message" = "64MiB",
         /// The most that one message may expand to, as JSON text or as a tree.
         pub decoded: ByteSize => "decoded" = "384MiB",
