@@ -12,7 +12,7 @@ const MAX_SCALE: i64 = 18;
 /// A list or a map that holds only others, this deep, is taken to hold itself. No column can do that.
 const MAX_COLLECTIONS: usize = 16;
 
-/// A type with a node for each outline, at its position. After those come the string, for the keys of maps, and the root.
+/// A type with a node for each outline, at its position. After those comes the string, for the keys of maps.
 pub(crate) fn of(outlines: &Outlines) -> Type {
     let all = &outlines.all;
     let node = |outline: &Outline, types| {
@@ -21,9 +21,14 @@ pub(crate) fn of(outlines: &Outlines) -> Type {
         Node { shape, name, language: Some(Language::JsonSchema) }
     };
     let mut nodes: Vec<_> = all.iter().map(|outline| node(outline, outline.types)).collect();
-    nodes.extend([Shape::String.into(), node(&all[outlines.root], outlines.root_types())]);
-    let is_nullable = outlines.root_types().has(Types::NULL) && nodes[all.len() + 1].shape != Shape::Json;
-    Type::new(nodes, Link { node: all.len() + 1, is_nullable })
+    nodes.push(Shape::String.into());
+    let (mut root, types) = (outlines.root, outlines.root_types());
+    if types != all[root].types {
+        nodes.push(node(&all[root], types));
+        root = nodes.len() - 1;
+    }
+    let is_nullable = types.has(Types::NULL) && nodes[root].shape != Shape::Json;
+    Type::new(nodes, Link { node: root, is_nullable })
 }
 
 fn shape(outline: &Outline, types: Types, all: &[Outline]) -> Shape {

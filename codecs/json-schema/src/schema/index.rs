@@ -59,7 +59,9 @@ impl<'a> Index<'a> {
         let references: Vec<_> = references.iter().map(|(name, value)| (split_fragment(name).0, value)).collect();
         let mut index = Self { references: references.iter().rev().copied().collect(), ..Self::default() };
         let default_base = Uri::parse(DEFAULT_BASE.to_owned()).expect("it is a URI");
-        index.defect = index.add_document(root, default_base.clone(), Dialect::default()).err();
+        if let Err(why) = index.add_document(root, default_base.clone(), Dialect::default()) {
+            index.note(why);
+        }
         let (base, dialect) = (index.resources[0].uri.clone(), index.resources[0].dialect);
         for (name, value) in references {
             index.by_name.entry(name).or_insert(index.resources.len());
