@@ -18,6 +18,7 @@ from . import (
     process,
     registry,
     search,
+    skips,
 )
 from .report import replace
 from .session import Session
@@ -31,6 +32,7 @@ SECTIONS = {
     "features": features,
     "registry": registry,
     "mappings": mappings,
+    "skips": skips,
     "kafka": kafka,
     "search": search,
     "grpc": bridge,

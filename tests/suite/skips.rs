@@ -6,7 +6,7 @@ use fastrand::Rng;
 use schemaduct_pipeline::{Component, DeadLetterQueue, Endpoint, Options, Pipeline, Step, start};
 use schemaduct_registry_client::{self as registry, MemorySource, SchemaSource};
 use schemaduct_sdk::settings::{Defaults, Node, Scalar};
-use schemaduct_sdk::{Batch, Condition, ConfiguredProcessor, Context, Form, Output, Part, Usage};
+use schemaduct_sdk::{Batch, Condition, ConfiguredProcessor, Context, Form, Output, Part, Record, Row, Usage};
 use serde_json::json;
 
 use crate::model::{Format, Schema, Type};
@@ -153,6 +153,24 @@ fn run(plan: &Plan, folder: &Folder, context: &Context, reads_all: bool) -> Vec<
     names.iter().map(read).collect()
 }
 
+/// The same values under a JSON Schema that names some of their keys. A frame that does not decode becomes bad JSON.
+fn as_json(frames: Vec<Vec<u8>>, decoder: &'static str, schemas: &Arc<MemorySource>) -> Vec<Vec<u8>> {
+    let text = json!({"properties": {"a": {}, "b": {"properties": {"b": {}}}}}).to_string();
+    let id = schemas.register("json", &registry::Schema::new(registry::Format::Json, text)).unwrap().id;
+    let mut batch: Batch =
+        frames.into_iter().map(|frame| Record { after: frame.into(), ..Record::default() }).collect();
+    configure(&plugin(decoder, &[])).open(&Context::from_schemas(schemas.clone())).unwrap().run(&mut batch).unwrap();
+    let convert = |row: Row<'_>| {
+        let mut json = [&[0], &(id.number().unwrap() as u32).to_be_bytes()[..]].concat();
+        match row.failure() {
+            None => row.data(Part::After).write(&mut json),
+            Some(_) => json.extend(br#"{"a":1,"b":{"a":2},"z":[}"#),
+        }
+        json
+    };
+    batch.rows().map(convert).collect()
+}
+
 #[test]
 fn random_pipelines_give_what_they_give_when_all_is_decoded() {
     let (mut delivered, mut failed) = (0, 0);
@@ -173,6 +191,12 @@ fn random_pipelines_give_what_they_give_when_all_is_decoded() {
             frames.extend((0..5).map(|_| [header.clone(), schema.write(&schema.value(rng))].concat()));
             frames.last_mut().unwrap().pop();
         }
+        let decoder = if seed % 5 == 4 {
+            frames = as_json(frames, decoder, &schemas);
+            "jsonschema.decode"
+        } else {
+            decoder
+        };
         folder.write("in", length_prefixed(frames));
         let context = Context::from_schemas(schemas);
         for _ in 0..8 {

@@ -30,6 +30,7 @@ mod plan;
 mod read;
 mod repeats;
 mod schema;
+mod select;
 mod value_type;
 
 pub use number::is_multiple;

@@ -2,10 +2,11 @@
 
 use std::mem::take;
 
-use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Result, Sink, Source, is_compact_json};
+use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Paths, Result, Sink, Source, is_compact_json};
 
 use crate::convert::Converter;
 use crate::read::{Buffers, Reader, Steps, Stop};
+use crate::select::{SelectingSink, Selection};
 use crate::{Schema, repeats};
 
 /// How a [`Plan`] reads and writes.
@@ -25,6 +26,7 @@ pub struct Plan {
     steps: Steps,
     schema: Schema,
     options: Options,
+    selection: Option<Selection>,
 }
 
 /// The buffers that plans work in.
@@ -43,7 +45,23 @@ impl Plan {
         if options.validate {
             schema.check()?;
         }
-        Ok(Self { steps: Steps::new(schema, options.validate), schema: schema.clone(), options })
+        Ok(Self { steps: Steps::new(schema, options.validate), schema: schema.clone(), options, selection: None })
+    }
+
+    /// Prepares [`Self::decode_paths`] to build `paths` alone. Lists are built whole.
+    #[must_use]
+    pub fn with_paths(self, paths: &Paths) -> Self {
+        Self { selection: (!paths.is_all()).then(|| Selection::new(paths)), ..self }
+    }
+
+    /// Pushes [some paths](Self::with_paths) of `message` into a sink. The rest is checked and validated all the same.
+    ///
+    /// It returns false, and leaves the sink as it was, if the message has a fault or the plan has no paths. Then
+    /// [decode](Self::decode) it whole.
+    #[inline]
+    pub fn decode_paths(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> bool {
+        let decode = |selection| self.decode(message, &mut SelectingSink::new(selection, sink), scratch).is_ok();
+        self.selection.as_ref().is_some_and(decode)
     }
 
     /// Pushes the value of `message` into a sink, which an error leaves as it was.

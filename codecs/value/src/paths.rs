@@ -48,6 +48,11 @@ impl Paths {
         self.named.iter().filter_map(|(key, paths)| Some((&**key, paths.as_ref()?)))
     }
 
+    /// The keys of the members that differ from the others, whether they are in the set or left out of it.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.named.keys().map(|key| &**key)
+    }
+
     /// The paths into one member, unless that is not in the set at all.
     pub fn member(&self, key: impl AsRef<[u8]>) -> Option<&Self> {
         static WHOLE: Paths = Paths::ALL;

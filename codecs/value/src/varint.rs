@@ -1,6 +1,6 @@
 //! Base-128 integers, as both Avro and Protobuf write them.
 
-use crate::span::{append_prefix, word_at};
+use crate::span::{append_prefix, chunk_at, word_at};
 
 const CONTINUATIONS: u64 = 0x8080_8080_8080_8080;
 
@@ -32,7 +32,7 @@ pub fn end(bytes: &[u8], at: usize) -> Option<usize> {
     fn by_reading(bytes: &[u8], at: usize) -> Option<usize> {
         read(bytes, at).map(|(_, end)| end)
     }
-    let word = bytes.get(at..).and_then(<[u8]>::first_chunk).map(|word| u64::from_le_bytes(*word));
+    let word = chunk_at(bytes, at).map(|word| u64::from_le_bytes(*word));
     match word.map(|word| !word & CONTINUATIONS) {
         None | Some(0) => by_reading(bytes, at),
         Some(stops) => Some(at + stops.trailing_zeros() as usize / 8 + 1),

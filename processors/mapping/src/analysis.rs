@@ -1,5 +1,7 @@
 //! What a program does with the payload, as far as its tree tells. Where it does not, the answer is the safe one.
 
+use std::collections::HashSet;
+
 use schemaduct_value::{Datum, Paths};
 
 use crate::builtins::Path;
@@ -151,6 +153,18 @@ impl Outcomes {
             changes: self.changes || other.changes,
         }
     }
+}
+
+/// Whether each statement sets another member of `root`, and none looks at `root`. Most mappings are like that.
+pub(crate) fn only_sets_members(statements: &[Statement]) -> bool {
+    fn reads_root(expr: &Expr) -> bool {
+        matches!(expr, Expr::Path(Base::Root, ..)) || operands(expr).into_iter().any(reads_root)
+    }
+    let mut keys = HashSet::new();
+    statements.iter().all(|statement| match statement {
+        Statement::Assign(Target::Root(path), value, _) => path.len() == 1 && keys.insert(path) && !reads_root(value),
+        _ => false,
+    })
 }
 
 /// The name of the function, if `expr` is just a call of one.

@@ -95,7 +95,7 @@ impl DecodePlan {
                 let options = options.json_schema.ok_or_else(|| refusal(Format::Json))?;
                 let (plan, schema) = (json_schema::Plan::new(schema, options)?, schema.clone());
                 Ok(Self {
-                    reader: Reader::JsonSchema(plan),
+                    reader: Reader::JsonSchema(plan.with_paths(paths)),
                     schema: SchemaHandle::new(origin, Some(parsed.clone()), move || Some(schema.value_type())),
                     exact_schema: None,
                     can_be_bytes: false,
@@ -156,7 +156,7 @@ impl DecodePlan {
             #[cfg(feature = "protobuf")]
             Reader::Protobuf(ref plan) => plan.decode_paths(message, sink, &mut scratch.protobuf),
             #[cfg(feature = "json-schema")]
-            Reader::JsonSchema(_) => false,
+            Reader::JsonSchema(ref plan) => plan.decode_paths(message, sink, &mut scratch.json_schema),
         }
     }
 

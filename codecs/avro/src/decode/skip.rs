@@ -16,14 +16,23 @@ pub(super) struct Skip {
     op: SkipOp,
 }
 
+/// It has few cases, since more would be told apart by a slower jump table.
 #[derive(Clone, Debug)]
 #[repr(u8)]
 enum SkipOp {
-    Boolean,
-    Int,
-    Long,
     Sized,
+    Integer {
+        /// Up to this many bytes, its value is sure to be in range.
+        safe_len: u8,
+    },
     Fixed(u32),
+    Rare(RareSkip),
+}
+
+#[derive(Clone, Debug)]
+#[repr(u8)]
+enum RareSkip {
+    Boolean,
     /// An enum of this many symbols.
     Enum(u32),
     /// By its index in the plan.
@@ -57,13 +66,13 @@ impl Skip {
     /// The skip for what `step` would read.
     pub(super) fn new(step: &Step) -> Self {
         let op = match &step.op {
-            Op::Boolean => SkipOp::Boolean,
-            Op::Int => SkipOp::Int,
-            Op::Long => SkipOp::Long,
+            Op::Boolean => RareSkip::Boolean.into(),
+            Op::Int => SkipOp::INT,
+            Op::Long => SkipOp::LONG,
             Op::Double => SkipOp::Fixed(8),
             Op::String => SkipOp::Sized,
-            Op::Record(index) => SkipOp::Record(*index),
-            Op::Union(branches) => SkipOp::Choice(branches.iter().map(Self::new).collect()),
+            Op::Record(index) => RareSkip::Record(*index).into(),
+            Op::Union(branches) => RareSkip::Choice(branches.iter().map(Self::new).collect()).into(),
             Op::Rare(rare) => SkipOp::of(rare),
         };
         Self { null: step.null_branch.map(|branch| 2 * branch), op }
@@ -99,18 +108,25 @@ impl From<SkipOp> for Skip {
     }
 }
 
+impl From<RareSkip> for SkipOp {
+    fn from(rare: RareSkip) -> Self {
+        Self::Rare(rare)
+    }
+}
+
 impl SkipOp {
+    const INT: Self = Self::Integer { safe_len: 4 };
+    const LONG: Self = Self::Integer { safe_len: u8::MAX };
+
     fn of(rare: &Rare) -> Self {
         match rare {
             Rare::Null | Rare::RootNull(_) => Self::Fixed(0),
             Rare::Number(number) | Rare::Timestamp(number) => Self::number(*number),
-            Rare::Enum(symbols) if symbols.iter().all(Result::is_ok) => Self::Enum(symbols.len() as u32),
-            Rare::Enum(symbols) => Self::Choice(
-                symbols
-                    .iter()
-                    .map(|symbol| if symbol.is_ok() { Self::Fixed(0) } else { Self::Refuse }.into())
-                    .collect(),
-            ),
+            Rare::Enum(symbols) if symbols.iter().all(Result::is_ok) => RareSkip::Enum(symbols.len() as u32).into(),
+            Rare::Enum(symbols) => {
+                let symbol = |is_known| if is_known { Self::Fixed(0) } else { RareSkip::Refuse.into() }.into();
+                RareSkip::Choice(symbols.iter().map(Result::is_ok).map(symbol).collect()).into()
+            }
             Rare::Bytes(size) | Rare::CodePoints(size) | Rare::Decimal { size, .. } => {
                 size.map_or(Self::Sized, Self::Fixed)
             }
@@ -118,25 +134,25 @@ impl SkipOp {
             Rare::DecimalNumber(decimal) => Self::of(decimal),
             Rare::Uuid => Self::Fixed(16),
             Rare::Duration => Self::Fixed(12),
-            Rare::Array(item) => Self::Blocks(match Skip::new(item) {
-                Skip { null: None, op: Self::Record(index) } => Item::Record(index),
+            Rare::Array(item) => Self::Rare(RareSkip::Blocks(match Skip::new(item) {
+                Skip { null: None, op: Self::Rare(RareSkip::Record(index)) } => Item::Record(index),
                 item => Item::Values([item].into()),
-            }),
-            Rare::Map(value) => Self::Blocks(Item::Values([Self::Sized.into(), Skip::new(value)].into())),
+            })),
+            Rare::Map(value) => RareSkip::Blocks(Item::Values([Self::Sized.into(), Skip::new(value)].into())).into(),
             Rare::Branch(branch) => match &branch.print {
                 // A branch is no union, so its step has no null of its own.
                 Print::Bare(step) | Print::Wrapped(step) | Print::GuardedObject(step) => Skip::new(step).op,
                 Print::Number(number) => Self::number(*number),
             },
-            Rare::ColumnRecord { index, .. } => Self::Record(*index),
-            Rare::Refuse(_) => Self::Refuse,
+            Rare::ColumnRecord { index, .. } => RareSkip::Record(*index).into(),
+            Rare::Refuse(_) => RareSkip::Refuse.into(),
         }
     }
 
     fn number(number: Number) -> Self {
         match number.stored {
-            Stored::Int => Self::Int,
-            Stored::Long => Self::Long,
+            Stored::Int => Self::INT,
+            Stored::Long => Self::LONG,
             Stored::Float => Self::Fixed(4),
             Stored::Double => Self::Fixed(8),
         }
@@ -153,48 +169,57 @@ impl Skipper<'_> {
     /// Passes over `skips` from `at`, and gives the offset after them. They may open `levels` of containers.
     #[inline(always)]
     pub(super) fn run(&mut self, skips: &[Skip], at: usize, levels: usize) -> Option<usize> {
-        self.repeat(skips, 1, at, levels).filter(|&end| end <= self.bytes.len())
+        self.values(skips, at, levels).filter(|&end| end <= self.bytes.len())
+    }
+
+    #[inline(never)]
+    fn values(&mut self, skips: &[Skip], at: usize, levels: usize) -> Option<usize> {
+        self.budget = self.budget.checked_sub(skips.len() + 1)?;
+        self.pass(skips, at, levels)
     }
 
     /// An offset may run past the end of the data. The next value, or else [`Self::run`], finds that out.
-    fn repeat(&mut self, skips: &[Skip], count: usize, mut at: usize, levels: usize) -> Option<usize> {
-        self.budget = self.budget.checked_sub(count.checked_mul(skips.len() + 1)?)?;
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn pass(&mut self, skips: &[Skip], mut at: usize, levels: usize) -> Option<usize> {
         let bytes = self.bytes;
-        for _ in 0..count {
-            for Skip { null, op } in skips {
-                if let Some(null) = *null {
-                    let branch = *bytes.get(at)?;
-                    at += 1;
-                    if branch == null {
-                        continue;
-                    } else if branch != null ^ 2 {
-                        return None;
-                    }
+        for Skip { null, op } in skips {
+            if let Some(null) = *null {
+                let branch = *bytes.get(at)?;
+                at += 1;
+                if branch == null {
+                    continue;
+                } else if branch != null ^ 2 {
+                    return None;
                 }
-                at = match op {
-                    SkipOp::Boolean => (*bytes.get(at)? < 2).then_some(at + 1)?,
-                    SkipOp::Int => match varint::end(bytes, at)? {
-                        end if end - at < 5 => end,
-                        _ => read(bytes, at, Input::int)?.1,
-                    },
-                    SkipOp::Long => varint::end(bytes, at)?,
-                    SkipOp::Sized => {
-                        let (len, start) = size(bytes, at)?;
-                        start + len
-                    }
-                    SkipOp::Fixed(len) => at.checked_add(*len as usize)?,
-                    SkipOp::Enum(symbols) => size(bytes, at).filter(|&(index, _)| index < *symbols as usize)?.1,
-                    SkipOp::Record(index) => self.repeat(&self.records[*index], 1, at, levels.checked_sub(1)?)?,
-                    SkipOp::Blocks(item) => self.blocks(item, at, levels.checked_sub(1)?)?,
-                    SkipOp::Choice(branches) => {
-                        let (index, start) = size(bytes, at)?;
-                        self.repeat(std::slice::from_ref(branches.get(index)?), 1, start, levels)?
-                    }
-                    SkipOp::Refuse => return None,
-                };
             }
+            at = match op {
+                SkipOp::Sized => size(bytes, at).map(|(len, start)| start + len)?,
+                SkipOp::Integer { safe_len } => match varint::end(bytes, at)? {
+                    end if end - at <= usize::from(*safe_len) => end,
+                    _ => read(bytes, at, Input::int)?.1,
+                },
+                SkipOp::Fixed(len) => at.checked_add(*len as usize)?,
+                SkipOp::Rare(rare) => self.rare(rare, at, levels)?,
+            };
         }
         Some(at)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn rare(&mut self, rare: &RareSkip, at: usize, levels: usize) -> Option<usize> {
+        match rare {
+            RareSkip::Boolean => (*self.bytes.get(at)? < 2).then_some(at + 1),
+            RareSkip::Enum(symbols) => {
+                size(self.bytes, at).filter(|&(index, _)| index < *symbols as usize).map(|(_, end)| end)
+            }
+            RareSkip::Record(index) => self.values(&self.records[*index], at, levels.checked_sub(1)?),
+            RareSkip::Blocks(item) => self.blocks(item, at, levels.checked_sub(1)?),
+            RareSkip::Choice(branches) => {
+                let (index, start) = size(self.bytes, at)?;
+                self.values(std::slice::from_ref(branches.get(index)?), start, levels)
+            }
+            RareSkip::Refuse => None,
+        }
     }
 
     /// The size that a block may state is not relied on, since the reader does not check it either.
@@ -212,7 +237,11 @@ impl Skipper<'_> {
             if count == 0 {
                 return Some(start);
             }
-            at = self.repeat(skips, count, start, levels)?;
+            self.budget = self.budget.checked_sub(count.checked_mul(skips.len() + 1)?)?;
+            at = start;
+            for _ in 0..count {
+                at = self.pass(skips, at, levels)?;
+            }
         }
     }
 }

@@ -20,20 +20,27 @@ pub(crate) struct Skips {
     pub(crate) by_tag: Box<[Skip]>,
 }
 
-/// How to pass over the value under one tag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How to pass over the value under one tag. It has few cases, since more would be told apart by a slower jump table.
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub(crate) enum Skip {
     Varint,
-    Fixed64,
-    Fixed32,
     /// A length, and content that has no framing of its own.
     Bytes,
     /// A message, by its index in [`Plan::skips`].
     Message(u32),
-    /// The same between two tags. An unknown group has no message.
-    Group(Option<u32>),
+    Rare(RareSkip),
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
+pub(crate) enum RareSkip {
+    /// So many bytes.
+    Fixed(u8),
+    /// A message between two tags.
+    Group,
     /// A list of values of this wire type.
-    Packed(u32),
+    Packed(u8),
     /// The value is to be read, or the tag is not valid.
     Stop,
 }
@@ -70,20 +77,22 @@ impl Skips {
         let field_of = |message: u32| plan.messages[message as usize].field(tag).map(|(_, field)| field);
         let field = field_of(self.whole);
         let is_read = if field.is_some() { self.pruned.and_then(field_of).is_some() } else { self.keeps_unknown };
-        let message =
-            field.and_then(|field| if let FieldType::Message(index) = field.kind { Some(index) } else { None });
-        match wire::wire_type(tag) {
-            _ if is_read || wire::number(tag) == 0 => Skip::Stop,
-            VARINT => Skip::Varint,
-            FIXED64 => Skip::Fixed64,
-            FIXED32 => Skip::Fixed32,
-            START_GROUP => Skip::Group(message),
-            DELIMITED => match field {
-                Some(field) if field.tag != tag => Skip::Packed(wire::wire_type(field.tag)),
-                _ => message.map_or(Skip::Bytes, Skip::Message),
-            },
-            _ => Skip::Stop,
-        }
+        Skip::Rare(match (wire::wire_type(tag), field) {
+            _ if is_read || wire::number(tag) == 0 => RareSkip::Stop,
+            (VARINT, _) => return Skip::Varint,
+            (FIXED64, _) => RareSkip::Fixed(8),
+            (FIXED32, _) => RareSkip::Fixed(4),
+            (START_GROUP, _) => RareSkip::Group,
+            (DELIMITED, Some(field)) if field.tag != tag => RareSkip::Packed(wire::wire_type(field.tag) as u8),
+            (DELIMITED, _) => return self.message_under(plan, tag).map_or(Skip::Bytes, Skip::Message),
+            _ => RareSkip::Stop,
+        })
+    }
+
+    /// The index of the message that `tag` stands before, if the schema has one there.
+    pub(crate) fn message_under(&self, plan: &Plan, tag: u32) -> Option<u32> {
+        let (_, field) = plan.messages[self.whole as usize].field(tag)?;
+        if let FieldType::Message(index) = field.kind { Some(index) } else { None }
     }
 }
 

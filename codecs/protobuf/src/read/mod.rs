@@ -85,6 +85,8 @@ pub(crate) struct Scratch {
     json: Vec<u8>,
     /// In a plan for columns, the open messages that might lie within themselves.
     open: Vec<u32>,
+    /// For each message around the one that is being skipped: its skips, and where it ends.
+    skipped: Vec<(u32, usize)>,
     /// How many attempts in a row have met disorder, and how many messages now go straight to the index. A producer
     /// that writes one message out of order writes most of them so.
     misses: u8,

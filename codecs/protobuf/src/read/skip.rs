@@ -3,10 +3,12 @@
 //! It checks their framing, down through the messages and packed lists in them. It gives no reasons. At a fault, or
 //! near the limit of nesting, it gives up, and the message is then read whole.
 
+use std::ops::Range;
+
 use schemaduct_value::varint;
 
 use super::{Context, ReadResult, Stop};
-use crate::plan::{Skip, Skips};
+use crate::plan::{RareSkip, Skip};
 use crate::wire::{FIXED32, FIXED64, Raw, Wire};
 
 impl<'a> Context<'a, '_> {
@@ -19,55 +21,75 @@ impl<'a> Context<'a, '_> {
         start: usize,
         depth: usize,
     ) -> ReadResult<bool> {
+        self.scratch.skipped.clear();
         let levels = self.plan.options.limits.nesting.saturating_sub(depth);
-        let end = self.skip(&self.plan.skips[skips as usize], start, wire.end(), levels).ok_or(Stop::DISORDER)?;
+        let end = self.skip(skips, start, wire.end(), levels).ok_or(Stop::DISORDER)?;
         if end > start {
             wire.move_to(end);
         }
         Ok(end > start)
     }
 
-    /// The offset of the first tag from `at` that is not to be skipped, or else `end`.
+    /// The offset of the first tag from `at` that is not to be skipped, or else `end`. `index` is that of the skips.
     ///
     /// The fields may open `levels` of containers. A message counts as two, for itself and the list that it may be in.
-    fn skip(&mut self, skips: &Skips, mut at: usize, end: usize, levels: usize) -> Option<usize> {
-        let (plan, input, levels) = (self.plan, self.input, levels.checked_sub(1)?);
-        // An offset may run past `end`, which ends the loop and is refused below.
-        while at < end {
-            let (tag, start) = match *input.get(at..)? {
-                [low @ ..0x80, ..] => (low.into(), at + 1),
-                [low, high @ ..0x80, ..] => (u32::from(low & 0x7f) | u32::from(high) << 7, at + 2),
+    /// It does not recurse for them, since a call would cost more than a small message does.
+    #[inline(never)]
+    fn skip(&mut self, mut index: u32, mut at: usize, mut end: usize, levels: usize) -> Option<usize> {
+        let (plan, input, outer) = (self.plan, self.input, self.scratch.skipped.len());
+        let most = outer + levels.checked_sub(1)? / 2;
+        let mut by_tag = &*plan.skips[index as usize].by_tag;
+        loop {
+            // An offset may run past `end`, which is then refused.
+            if at >= end {
+                if at > end || self.scratch.skipped.len() == outer {
+                    return (at == end).then_some(at);
+                }
+                (index, end) = self.scratch.skipped.pop()?;
+                by_tag = &plan.skips[index as usize].by_tag;
+                continue;
+            }
+            let (tag, start) = match *input.get(at)? {
+                low @ ..0x80 => (low.into(), at + 1),
+                low if let Some(&high @ ..0x80) = input.get(at + 1) => {
+                    (u32::from(low & 0x7f) | u32::from(high) << 7, at + 2)
+                }
                 _ => long_tag(input, at)?,
             };
-            at = match skips.by_tag.get(tag as usize).copied().unwrap_or_else(|| skips.find(plan, tag)) {
-                Skip::Varint => varint::end(input, start)?,
-                Skip::Fixed64 => start + 8,
-                Skip::Fixed32 => start + 4,
-                Skip::Bytes => content(input, start)?.1,
-                Skip::Message(index) => {
-                    let (start, end) = content(input, start)?;
-                    self.skip_message(index, start, end, levels)?
+            let found;
+            let skip = match by_tag.get(tag as usize) {
+                Some(skip) => skip,
+                None => {
+                    found = plan.skips[index as usize].find(plan, tag);
+                    &found
                 }
-                Skip::Group(message) => self.skip_group(message, tag, start, end, levels)?,
-                Skip::Packed(wire_type) => packed(input, wire_type, start)?,
-                Skip::Stop => break,
             };
+            match skip {
+                Skip::Varint => at = varint::end(input, start)?,
+                Skip::Bytes => at = content(input, start)?.1,
+                Skip::Message(inner) if self.scratch.skipped.len() < most => {
+                    self.scratch.skipped.push((index, end));
+                    (at, end) = content(input, start)?;
+                    (index, by_tag) = (*inner, &plan.skips[*inner as usize].by_tag);
+                }
+                Skip::Message(_) => return None,
+                Skip::Rare(RareSkip::Fixed(len)) => at = start + usize::from(*len),
+                Skip::Rare(RareSkip::Stop) => return (self.scratch.skipped.len() == outer).then_some(at),
+                Skip::Rare(RareSkip::Packed(wire_type)) => at = packed(input, (*wire_type).into(), start)?,
+                Skip::Rare(RareSkip::Group) => {
+                    let levels = levels - 2 * (self.scratch.skipped.len() - outer);
+                    at = self.skip_group(index, tag, start..end, levels)?;
+                }
+            }
         }
-        (at <= end).then_some(at)
-    }
-
-    #[inline(always)]
-    fn skip_message(&mut self, index: u32, start: usize, end: usize, levels: usize) -> Option<usize> {
-        self.skip(&self.plan.skips[index as usize], start, end, levels.checked_sub(1)?).filter(|&stop| stop == end)
     }
 
     #[inline(never)]
-    fn skip_group(&mut self, message: Option<u32>, tag: u32, start: usize, end: usize, levels: usize) -> Option<usize> {
-        let rest = Raw { bits: end.checked_sub(start).filter(|_| end <= self.input.len())? as u64, at: start };
-        let mut wire = Wire::new(self.input, rest);
+    fn skip_group(&mut self, skips: u32, tag: u32, rest: Range<usize>, levels: usize) -> Option<usize> {
+        let mut wire = Wire::new(self.input, Raw { bits: self.input.get(rest.clone())?.len() as u64, at: rest.start });
         let content = wire.value(tag, &mut self.scratch.groups).ok()?.range();
-        if let Some(index) = message {
-            self.skip_message(index, content.start, content.end, levels)?;
+        if let Some(inner) = self.plan.skips[skips as usize].message_under(self.plan, tag) {
+            self.skip(inner, content.start, content.end, levels.checked_sub(2)?).filter(|&end| end == content.end)?;
         }
         Some(wire.offset())
     }

@@ -82,6 +82,7 @@ pub fn same_key(left: &[u8], right: &[u8]) -> bool {
             8..=16 => same_ends::<8>(left, right),
             4..8 => same_ends::<4>(left, right),
             2..4 => same_ends::<2>(left, right),
+            1 => same_ends::<1>(left, right),
             _ => left == right,
         }
 }

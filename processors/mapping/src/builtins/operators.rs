@@ -41,7 +41,12 @@ where
 }
 
 /// A bool, or a number, which is true unless it is zero.
+#[inline(always)]
 pub(super) fn truth(value: Datum<'_>) -> Result<bool> {
+    if let Datum::Bool(value) = value { Ok(value) } else { truth_of_number(value) }
+}
+
+fn truth_of_number(value: Datum<'_>) -> Result<bool> {
     match value {
         _ if is_exact(value) => Ok(!Exact::finite(value)?.is_zero()),
         _ if value.is_number() => Ok(Number::float_of(value)? != 0.0),

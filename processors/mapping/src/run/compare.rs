@@ -72,6 +72,7 @@ pub(crate) fn equals<'a>(left: Datum<'a>, right: Datum<'a>, heap: &Heap<'a>, dep
     match (left, right) {
         _ if let (Some(left), Some(right)) = (left.as_text(), right.as_text()) => Ok(same_key(left, right)),
         (Datum::Int(left), Datum::Int(right)) => Ok(left == right),
+        (Datum::Null, other) | (other, Datum::Null) => Ok(matches!(other, Datum::Null)),
         _ => equals_any(left, right, heap, depth),
     }
 }
@@ -91,7 +92,6 @@ fn equals_any<'a>(left: Datum<'a>, right: Datum<'a>, heap: &Heap<'a>, depth: usi
     match (left, right) {
         (Datum::Number(left), Datum::Number(right)) if left == right => Ok(true),
         (Datum::Bool(left), Datum::Bool(right)) => Ok(left == right),
-        (Datum::Null, Datum::Null) => Ok(true),
         (Datum::List(left), Datum::List(right)) if left.len() == right.len() => {
             all_equal(&mut left.iter().copied().zip(right.iter().copied()))
         }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::mem::ManuallyDrop;
 
-use schemaduct_value::{Datum, ObjectKind, excerpt};
+use schemaduct_value::{Datum, Member, ObjectKind, excerpt};
 
 use super::draft::Draft;
 use super::record::{InputRecord, Metadata};
@@ -134,8 +134,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs the statements, and gives `root`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn run(&self, body: &'a Body) -> Result<Datum<'a>> {
+        if body.only_sets_members && !self.is_in_place() {
+            let members = self.members(&body.statements)?;
+            return Ok(members.map_or(NOTHING, |members| Datum::Object(ObjectKind::Untyped, members)));
+        }
         self.execute(&body.statements)?;
         self.root.borrow().close(self.heap)
     }
@@ -147,6 +151,26 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn new(heap: &'a Heap<'a>, run: &'a RunState<'a>, root: &'a RefCell<Draft<'a>>, body: &Body) -> Result<Self> {
         Ok(Self { heap, run, root, slots: heap.collect((0..body.slots).map(|_| Ok(Cell::new(NOTHING))))? })
+    }
+
+    /// Runs statements that [only set members](Body::only_sets_members). Each value is made in its place, with no
+    /// draft. There is no object if every value is nothing.
+    fn members(&self, statements: &'a [Statement]) -> Result<Option<&'a [Member<'a>]>> {
+        let (members, mut count, mut is_set) = (self.heap.fill(statements.len(), Member::default())?, 0, false);
+        for statement in statements {
+            let Statement::Assign(Target::Root(path), expr, location) = statement else {
+                unreachable!("it sets a member")
+            };
+            let (key, value) = &mut members[count];
+            *key = &path[0];
+            self.evaluate_into(expr, value).map_err(|error| error.at(*location, ""))?;
+            if matches!(value, Datum::Extension(_)) && value.is_absent() {
+                is_set |= value.is_deleted();
+            } else {
+                count += 1;
+            }
+        }
+        Ok((is_set || count > 0).then_some(&members[..count]))
     }
 
     fn execute(&self, statements: &'a [Statement]) -> Result<()> {

@@ -12,6 +12,7 @@ use schemaduct_sdk::settings::unknown_name;
 use schemaduct_value::Datum;
 
 use crate::SyntaxError;
+use crate::analysis::only_sets_members;
 use crate::builtins::Builtin;
 use crate::error::Location;
 use scanner::Scanner;
@@ -30,6 +31,8 @@ pub(crate) struct Program {
 pub(crate) struct Body {
     pub(crate) statements: Vec<Statement>,
     pub(crate) slots: usize,
+    /// See [`only_sets_members`].
+    pub(crate) only_sets_members: bool,
 }
 
 pub(crate) enum Statement {
@@ -161,7 +164,7 @@ impl<'s> Parser<'s> {
         if let Some((name, location)) = self.applied.iter().find(|(name, _)| known().all(|other| other != name)) {
             return Err(location.error(unknown_name("map", name, known())));
         }
-        Ok(Program { main: Body { statements, slots: self.scope.slots }, maps, reads_failure, is_ordered })
+        Ok(Program { main: Body::new(statements, self.scope.slots), maps, reads_failure, is_ordered })
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
@@ -187,6 +190,12 @@ impl<'s> Parser<'s> {
             }
             has_condition = self.scanner.spaces().keyword("if");
         }
+    }
+}
+
+impl Body {
+    fn new(statements: Vec<Statement>, slots: usize) -> Self {
+        Self { only_sets_members: only_sets_members(&statements), statements, slots }
     }
 }
 

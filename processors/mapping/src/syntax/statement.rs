@@ -68,7 +68,7 @@ impl Parser<'_> {
         let outer = mem::replace(&mut self.scope, Scope { slots: 1, this: Some(0), is_map: true, ..Scope::default() });
         let statements = self.block()?;
         let slots = mem::replace(&mut self.scope, outer).slots;
-        self.maps.push((name, Body { statements, slots }));
+        self.maps.push((name, Body::new(statements, slots)));
         Ok(())
     }
 

@@ -32,6 +32,8 @@ pub enum Output<'a> {
     Json,
     /// It becomes this tree, which lives in the [editor's arena](Editor::arena).
     Tree(Datum<'a>),
+    /// Like [`Self::Tree`], for a root that is in the arena already, and so needs no copy.
+    Root(&'a Datum<'a>),
 }
 
 impl Batch {
@@ -111,6 +113,7 @@ impl<'a> Editor<'_, 'a> {
                 (self.entry.slots[part as usize], schema) = (Slot::Raw { buffer, extent }, None)
             }
             Output::Json => self.entry.slots[part as usize] = Slot::Json { buffer, extent },
+            Output::Root(root) => self.set_data(part, root.into()),
             Output::Tree(datum) => self.set_data(part, Data::new(datum, self.arena())),
         }
         self.entry.schemas[part as usize] = schema;
@@ -162,8 +165,8 @@ impl<'a> Editor<'_, 'a> {
 impl<'a> Output<'a> {
     /// This tree, or without one the JSON that was appended to the buffer.
     #[inline(always)]
-    pub fn decoded(tree: Option<&Datum<'a>>) -> Self {
-        tree.map_or(Self::Json, |&tree| Self::Tree(tree))
+    pub fn decoded(tree: Option<&'a Datum<'a>>) -> Self {
+        tree.map_or(Self::Json, Self::Root)
     }
 
     /// The new value of a nested field, unless it is unchanged.
@@ -177,6 +180,7 @@ impl<'a> Output<'a> {
             Self::Raw | Self::Text | Self::String => arena.alloc(Datum::Bytes(arena.copy(appended))),
             Self::Json => arena.alloc(json::parse(appended, arena).map_err(RowError::record)?),
             Self::Tree(datum) => arena.alloc(datum),
+            Self::Root(root) => root,
         }))
     }
 }
