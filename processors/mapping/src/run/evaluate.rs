@@ -136,7 +136,7 @@ impl<'a> Evaluator<'a> {
     /// Runs the statements, and gives `root`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn run(&self, body: &'a Body) -> Result<Datum<'a>> {
-        if body.only_sets_members && !self.is_in_place() {
+        if body.only_sets_members && !self.is_in_place() && self.root.borrow().is_unset() {
             let members = self.members(&body.statements)?;
             return Ok(members.map_or(NOTHING, |members| Datum::Object(ObjectKind::Untyped, members)));
         }
