@@ -101,12 +101,13 @@ fn decode_frame<'a>(
     });
     let outdated = side.filter(|&side| headers.is_some() && !is_completion(side, editor));
     let Body { id, bytes, plan, scratch } = deserializer.resolve(bytes, headers.as_ref())?;
+    // A row counts as previewed from its decoding on, so it is noted first. If it fails, that is undone.
+    note(editor, id);
     let tree = decoding.decode(plan, bytes, scratch, editor, out);
     let tree = tree.map_err(|why| RowError::record(format_args!("{id}: {why}")))?;
     if let Some(side) = outdated {
         editor.remove_schema_headers(side);
     }
-    note(editor, id);
     Ok(tree)
 }
 
