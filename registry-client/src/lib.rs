@@ -20,6 +20,8 @@
 //! # Ok::<(), schemaduct_registry_client::Error>(())
 //! ```
 
+#[cfg(feature = "rest")]
+mod admin;
 #[cfg(feature = "cache")]
 mod cache;
 mod config;
@@ -27,6 +29,8 @@ mod error;
 #[cfg(feature = "glue")]
 mod glue;
 mod memory;
+#[cfg(feature = "rest")]
+mod mirror;
 #[cfg(feature = "http")]
 mod network;
 mod references;
@@ -35,6 +39,8 @@ mod rest;
 mod schema;
 mod source;
 
+#[cfg(feature = "rest")]
+pub use admin::{Admin, Definition, RegistryConfig, VersionDetails};
 #[cfg(feature = "cache")]
 pub use cache::{CacheStatistics, CachedSource};
 pub use config::{Config, ConfigFault};
@@ -42,12 +48,14 @@ pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "glue")]
 pub use glue::GlueSource;
 pub use memory::MemorySource;
+#[cfg(feature = "rest")]
+pub use mirror::{MessagePlace, Mirror};
 #[cfg(feature = "http")]
 pub use network::{HttpSource, HttpTransport};
-pub use references::{Dependency, Resolved, SchemaFile, register_with_imports};
+pub use references::{Dependency, Resolved, SchemaFile, in_dependency_order, register_with_imports};
 #[cfg(feature = "rest")]
 pub use rest::{ApicurioSource, RestSource, Transport};
-pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version};
+pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version, context_of, qualify};
 pub use schemaduct_net::properties::ClientProperties;
 pub use schemaduct_net::{Cancel, Secret, Store, Stores};
 pub use source::{Registration, Request, SchemaSource};

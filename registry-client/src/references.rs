@@ -1,6 +1,7 @@
 //! Schemas that use other schemas, in both directions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use crate::schema::{context_of, qualify};
@@ -131,6 +132,26 @@ pub fn register_with_imports(
         registered.insert(&file.name, Some(Reference { name: file.name.clone(), subject, version }));
     }
     source.register(subject, &with_references(root, &registered)?)
+}
+
+/// `roots` and all that they depend on, each once and after its dependencies. A cycle is cut where it closes.
+pub fn in_dependency_order<T: Clone + Eq + Hash, E>(
+    roots: impl IntoIterator<Item = T>,
+    mut dependencies: impl FnMut(&T) -> Result<Vec<T>, E>,
+) -> Result<Vec<T>, E> {
+    let (mut order, mut seen) = (Vec::new(), HashSet::new());
+    // The path is kept on the heap, so that depth costs no stack. Each step has the dependencies that it has left.
+    let mut path = vec![(None, Vec::from_iter(roots).into_iter())];
+    while let Some((_, pending)) = path.last_mut() {
+        match pending.find(|next| seen.insert(next.clone())) {
+            Some(next) => {
+                let pending = dependencies(&next)?.into_iter();
+                path.push((Some(next), pending));
+            }
+            None => order.extend(path.pop().and_then(|(finished, _)| finished)),
+        }
+    }
+    Ok(order)
 }
 
 struct Visit {

@@ -49,6 +49,7 @@ pub struct Schema {
 
 /// One schema's use of another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "rest", derive(serde::Serialize, serde::Deserialize))]
 pub struct Reference {
     /// An Avro type's full name, or a Protobuf import path.
     pub name: String,
@@ -207,12 +208,12 @@ impl FromStr for Version {
 }
 
 /// The `:.name:` that puts `subject` in a context, or nothing.
-pub(crate) fn context_of(subject: &str) -> &str {
+pub fn context_of(subject: &str) -> &str {
     let end = subject.strip_prefix(":.").and_then(|rest| rest.find(':'));
     end.map_or("", |end| &subject[..end + ":.:".len()])
 }
 
 /// Puts `subject` in `context`, as [`context_of`] gives it, unless it names its own.
-pub(crate) fn qualify(subject: &str, context: &str) -> String {
+pub fn qualify(subject: &str, context: &str) -> String {
     if context_of(subject).is_empty() { format!("{context}{subject}") } else { subject.to_owned() }
 }

@@ -3,16 +3,13 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Format, Reference, Result, Schema, SchemaId, SubjectVersion};
+use crate::{Definition, Result, Schema, SchemaId, SubjectVersion};
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct SchemaResponse {
     pub(super) subject: Option<String>,
-    schema: String,
-    schema_type: Option<String>,
-    references: Option<Vec<ReferenceResponse>>,
-    rule_set: Option<Value>,
+    #[serde(flatten)]
+    definition: Definition,
 }
 
 #[derive(Deserialize)]
@@ -25,8 +22,8 @@ pub(super) struct VersionResponse {
 }
 
 #[derive(Deserialize)]
-pub(super) struct IdResponse {
-    pub(super) id: u32,
+pub(crate) struct IdResponse {
+    pub(crate) id: u32,
 }
 
 #[derive(Deserialize)]
@@ -41,21 +38,9 @@ pub(super) struct ErrorResponse {
     pub(super) message: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct ReferenceResponse {
-    name: String,
-    subject: String,
-    version: u32,
-}
-
 impl SchemaResponse {
     pub(super) fn into_schema(self) -> Result<Schema> {
-        let references = self.references.into_iter().flatten();
-        let references =
-            references.map(|ReferenceResponse { name, subject, version }| Reference { name, subject, version });
-        let format = self.schema_type.filter(|name| !name.is_empty()).map_or(Ok(Format::Avro), |name| name.parse())?;
-        let schema = Schema { references: references.collect(), ..Schema::new(format, self.schema) };
-        Ok(schema.with_rule_set(&self.rule_set.unwrap_or_default()))
+        self.definition.to_schema()
     }
 }
 
@@ -86,15 +71,6 @@ impl VersionResponse {
     }
 }
 
-/// Leaves out what has its default value, since servers from before Protobuf support refuse those fields.
 pub(super) fn registration(schema: &Schema) -> String {
-    let mut body = json!({ "schema": schema.text });
-    if schema.format != Format::Avro {
-        body["schemaType"] = schema.format.as_str().into();
-    }
-    if !schema.references.is_empty() {
-        let to_json = |one: &Reference| json!({ "name": one.name, "subject": one.subject, "version": one.version });
-        body["references"] = schema.references.iter().map(to_json).collect();
-    }
-    body.to_string()
+    json!(Definition::from(schema)).to_string()
 }

@@ -14,7 +14,8 @@ use schemaduct_net::http::escape;
 use serde::de::DeserializeOwned;
 
 pub use self::apicurio::ApicurioSource;
-use self::json::{ContextId, IdResponse, SchemaResponse, VersionResponse};
+pub(crate) use self::json::IdResponse;
+use self::json::{ContextId, SchemaResponse, VersionResponse};
 use self::servers::{Api, Servers};
 pub use self::transport::Transport;
 use crate::schema::{context_of, qualify};
@@ -82,11 +83,7 @@ impl<E: Transport> RestSource<E> {
     }
 
     fn subject_path(&self, subject: &str, rest: &str) -> Result<String> {
-        // However they are escaped, these would lead to another path.
-        if matches!(subject, "" | "." | "..") {
-            return Err(Error::new(ErrorKind::Rejected, "that is not a valid subject name"));
-        }
-        Ok(format!("/subjects/{}{rest}", escape(&qualify(subject, &self.context))))
+        Ok(format!("/subjects/{}{rest}", subject_segment(subject, &self.context)?))
     }
 
     fn call_subject<T: DeserializeOwned>(&self, subject: &str, rest: &str, body: Option<&str>) -> Result<T> {
@@ -219,6 +216,15 @@ pub(crate) fn list_all<T: Clone + Eq + Hash>(path: &str, get: impl Fn(&str) -> R
             page => page?,
         };
     }
+}
+
+/// `subject` as one segment of a path, in `context` unless it names its own.
+pub(crate) fn subject_segment(subject: &str, context: &str) -> Result<String> {
+    // However they are escaped, these would lead to another path.
+    if matches!(subject, "" | "." | "..") {
+        return Err(Error::new(ErrorKind::Rejected, "that is not a valid subject name"));
+    }
+    Ok(escape(&qualify(subject, context)).to_string())
 }
 
 fn setup(message: impl Into<String>) -> Error {
