@@ -25,6 +25,7 @@ mod http;
 mod store;
 mod subject;
 
+pub use format::diff::{Change, Difference, differences};
 #[cfg(feature = "server")]
 pub use http::{Credentials, Identity, ServeError, Server, ServerOptions, router};
-pub use store::Store;
+pub use store::{Store, incompatibilities};

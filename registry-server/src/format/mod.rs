@@ -1,6 +1,7 @@
 //! What the registry needs to know of each schema language.
 
 mod avro;
+pub(crate) mod diff;
 mod json_schema;
 mod protobuf;
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::Store;
 use crate::error::{ErrorCode, Result};
-use crate::store::{SchemaInput, Visibility};
+use crate::store::{Provenance, SchemaInput, Visibility};
 use crate::subject::{DEFAULT_CONTEXT, Subject};
 
 pub(super) struct Call {
@@ -36,6 +36,8 @@ struct SchemaRequest {
     rule_set: Option<Value>,
     id: Option<i32>,
     version: Option<i32>,
+    guid: Option<String>,
+    ts: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -135,6 +137,7 @@ impl Call {
             id: given(request.id),
             version: given(request.version),
             normalize: self.flag("normalize"),
+            provenance: Provenance { guid: request.guid.and_then(|guid| guid.parse().ok()), created: request.ts },
         })
     }
 }

@@ -107,12 +107,14 @@ fn own_mode(db: &Db, scope: &Subject, code: ErrorCode) -> Result<Mode> {
 
 fn describe_config(db: &Db, scope: &Subject) -> Result<Value> {
     let mut config = json!({"compatibilityLevel": db.effective::<Compatibility>(scope)?.as_str()});
+    // A default is shown only where it is set, since there it may override what is inherited.
     let policy: Policy = db.effective(scope)?;
     if policy == Policy::Lenient || db.own::<Policy>(scope)?.is_some() {
         config[Policy::NAME] = policy.as_str().into();
     }
-    if let Normalize(true) = db.effective(scope)? {
-        config["normalize"] = true.into();
+    let Normalize(normalize) = db.effective(scope)?;
+    if normalize || db.own::<Normalize>(scope)?.is_some() {
+        config["normalize"] = normalize.into();
     }
     Ok(config)
 }

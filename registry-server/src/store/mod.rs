@@ -1,5 +1,6 @@
 //! The registry's state and rules.
 
+mod compatibility;
 mod delete;
 mod file;
 mod register;
@@ -15,9 +16,10 @@ use schemaduct_registry_client::Error;
 use schemaduct_value::Limits;
 
 use crate::error::{ApiError, Result};
+pub use compatibility::incompatibilities;
 pub(crate) use file::Db;
 use file::File;
-pub(crate) use register::SchemaInput;
+pub(crate) use register::{Provenance, SchemaInput};
 pub(crate) use schemas::StoredSchema;
 pub(crate) use settings::{Compatibility, Mode, Normalize, Setting};
 pub(crate) use versions::{VersionEntry, Visibility};

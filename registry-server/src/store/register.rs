@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use schemaduct_registry_client::{ErrorKind, Format, Reference, Resolved, Schema, Version};
+use schemaduct_registry_client::{ErrorKind, Format, Reference, Resolved, Schema, Uuid, Version};
 
+use super::compatibility::conflicts;
 use super::schemas::{Fingerprints, SchemaContent, next, with_rules};
 use super::{Compatibility, Db, Mode, Normalize, Setting, Store, StoredSchema, VersionEntry, Visibility};
 use crate::error::{ApiError, ErrorCode, Result};
@@ -24,6 +25,15 @@ pub(crate) struct SchemaInput {
     pub(crate) id: Option<u32>,
     pub(crate) version: Option<u32>,
     pub(crate) normalize: bool,
+    pub(crate) provenance: Provenance,
+}
+
+/// What another registry has given a version besides its ID and number. Only an import keeps it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Provenance {
+    pub(crate) guid: Option<Uuid>,
+    /// In milliseconds since 1970.
+    pub(crate) created: Option<i64>,
 }
 
 /// An input that has been parsed already, since parsing takes too long to do under the file's lock.
@@ -36,6 +46,7 @@ struct ParsedInput {
     id: Option<u32>,
     version: Option<u32>,
     normalize: bool,
+    provenance: Provenance,
 }
 
 impl Store {
@@ -115,7 +126,7 @@ impl Store {
     }
 
     fn prepare(&self, subject: &Subject, input: SchemaInput) -> Result<ParsedInput> {
-        let SchemaInput { format, text, references, metadata, rule_set, id, version, normalize } = input;
+        let SchemaInput { format, text, references, metadata, rule_set, id, version, normalize, provenance } = input;
         let [metadata, rule_set] = [metadata, rule_set].map(|json| json.filter(|json| json != "{}"));
         self.limits.check_schema(text.len()).map_err(|error| ErrorCode::TooLarge.with_message(error))?;
         let (targets, Normalize(always_normalize)) = self.read(|db| {
@@ -133,7 +144,8 @@ impl Store {
         let sent = Arc::new(with_rules(sent, rule_set.as_deref()));
         let parsed = self.parse(&subject.context, &sent)?;
         let forms = parsed.forms()?;
-        let normalize = normalize || always_normalize;
+        // An import keeps its text, whatever the subject's config.
+        let normalize = normalize || always_normalize && id.is_none();
         let text = if normalize { forms.normal.clone() } else { forms.stored };
         let schema = Arc::new(Schema { text, references: sent.references.clone(), ..*sent });
         let content = SchemaContent { schema, metadata, rule_set, descriptor: forms.descriptor };
@@ -144,7 +156,7 @@ impl Store {
         sorted.references.sort_by(|a, b| a.name.cmp(&b.name));
         let normal = SchemaContent { schema: sorted.into(), ..content.clone() }.digest(&forms.normal);
         let fingerprints = Fingerprints { canonical: content.digest(canonical), normal };
-        Ok(ParsedInput { parsed, content, fingerprints, targets, id, version, normalize })
+        Ok(ParsedInput { parsed, content, fingerprints, targets, id, version, normalize, provenance })
     }
 
     /// Runs under the write lock and changes nothing until its checks are done, so the store's reader agrees with `db`.
@@ -170,8 +182,10 @@ impl Store {
             }
             (false, _) => return not_allowed("is not in IMPORT mode, so the registry chooses the id and version"),
         };
-        let insert = || db.insert_schema(&subject.context, candidate.id, &candidate.content, &candidate.fingerprints);
-        db.insert_entry(subject, version, known.map_or_else(insert, Ok)?)
+        let Provenance { guid, created } = if importing { candidate.provenance } else { Provenance::default() };
+        let insert =
+            || db.insert_schema(&subject.context, candidate.id, guid, &candidate.content, &candidate.fingerprints);
+        db.insert_entry(subject, version, known.map_or_else(insert, Ok)?, created)
     }
 
     fn require_compatible(&self, db: &Db, subject: &Subject, new: &Parsed) -> Result<()> {
@@ -193,22 +207,10 @@ impl Store {
         policy: Policy,
         earlier: &[(VersionEntry, StoredSchema)],
     ) -> Result<Vec<String>> {
-        let mut conflicts = Vec::new();
-        for (VersionEntry { version, .. }, stored) in earlier {
-            if !conflicts.is_empty() || !(level.backward || level.forward) {
-                break;
-            }
-            let old = self.parse(&stored.context, &stored.content.schema)?;
-            if level.backward {
-                let reasons = new.cannot_read(&old, policy)?.into_iter();
-                conflicts.extend(reasons.map(|why| format!("the new schema cannot read version {version}: {why}")));
-            }
-            if level.forward {
-                let reasons = old.cannot_read(new, policy)?.into_iter();
-                conflicts.extend(reasons.map(|why| format!("version {version} cannot read the new schema: {why}")));
-            }
-        }
-        Ok(conflicts)
+        let parsed = earlier
+            .iter()
+            .map(|(entry, stored)| Ok((entry.version, self.parse(&stored.context, &stored.content.schema)?)));
+        conflicts(new, level, policy, parsed)
     }
 }
 

@@ -105,11 +105,13 @@ impl Db {
         self.all(sql, (fingerprints.normal, context, fingerprints.canonical, normalize), first)
     }
 
-    /// Stores a schema under `id`, or else under its context's next ID, and returns its key.
+    /// Stores a schema under `id`, or else under its context's next ID, and returns its key. Without a `guid`, one
+    /// is derived.
     pub(super) fn insert_schema(
         &self,
         context: &str,
         id: Option<u32>,
+        guid: Option<Uuid>,
         content: &SchemaContent,
         fingerprints: &Fingerprints,
     ) -> Result<i64> {
@@ -117,7 +119,7 @@ impl Db {
         let id = id.map_or_else(|| next(last, "IDs"), Ok)?;
         self.execute("INSERT OR REPLACE INTO contexts VALUES (?, ?)", (context, last.max(id)))?;
         let SchemaContent { schema, metadata, rule_set, descriptor } = content;
-        let (guid, checksum) = (content.guid(), content.checksum(context, id));
+        let (guid, checksum) = (guid.unwrap_or_else(|| content.guid()), content.checksum(context, id));
         let references: Vec<_> = schema.references.iter().map(|to| (&to.name, &to.subject, to.version)).collect();
         self.execute(
             "INSERT INTO schemas VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

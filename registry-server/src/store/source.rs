@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemaduct_registry_client::{Registration, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
 
-use super::{Db, SchemaInput, Store, StoredSchema, VersionEntry, Visibility};
+use super::{Db, Provenance, SchemaInput, Store, StoredSchema, VersionEntry, Visibility};
 use crate::error::ErrorCode;
 use crate::subject::{DEFAULT_CONTEXT, Subject};
 
@@ -34,6 +34,7 @@ impl SchemaSource for Store {
             id: None,
             version: None,
             normalize: false,
+            provenance: Provenance::default(),
         };
         self.add(&named(subject), input).map(subject_version).map_err(|error| self.client_error(error))
     }

@@ -127,9 +127,16 @@ impl Db {
         self.one(sql, (schema, subject, visibility.shows(true)), VersionEntry::read)
     }
 
-    pub(super) fn insert_entry(&self, subject: &Subject, version: u32, schema: i64) -> Result<VersionEntry> {
-        let sql = "INSERT INTO versions VALUES (?, ?, ?, 0, CAST(unixepoch('subsec') * 1000 AS INTEGER))";
-        self.execute(sql, (subject, version, schema))?;
+    /// `created` is now, unless it is given.
+    pub(super) fn insert_entry(
+        &self,
+        subject: &Subject,
+        version: u32,
+        schema: i64,
+        created: Option<i64>,
+    ) -> Result<VersionEntry> {
+        let sql = "INSERT INTO versions VALUES (?, ?, ?, 0, coalesce(?, CAST(unixepoch('subsec') * 1000 AS INTEGER)))";
+        self.execute(sql, (subject, version, schema, created))?;
         self.entry(subject, Version::Number(version), Visibility::Live)
     }
 }

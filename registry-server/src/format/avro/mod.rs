@@ -42,6 +42,12 @@ impl Avro {
         NamedTypes::new(&self.references).normal(&self.json, json_depth(&self.limits))
     }
 
+    /// The normal form of each schema that it references.
+    pub(super) fn normal_references(&self) -> Result<Vec<Value>> {
+        let types = NamedTypes::new(&self.references);
+        self.references.iter().map(|json| types.normal(json, json_depth(&self.limits))).collect()
+    }
+
     /// The normal form, with each referenced type defined where it is first used.
     pub(super) fn resolved(&self) -> Result<Value> {
         NamedTypes::new(&self.references).resolved(&self.json, json_depth(&self.limits))
@@ -57,11 +63,11 @@ impl Avro {
     }
 }
 
-fn text<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
+pub(super) fn text<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
     json.get(key)?.as_str()
 }
 
-fn list<'a>(json: &'a Value, key: &str) -> &'a [Value] {
+pub(super) fn list<'a>(json: &'a Value, key: &str) -> &'a [Value] {
     match json.get(key) {
         Some(Value::List(items)) => items,
         _ => &[],
@@ -69,13 +75,13 @@ fn list<'a>(json: &'a Value, key: &str) -> &'a [Value] {
 }
 
 /// The namespace and name that `json` defines, if it is a record, enum or fixed that stands in `namespace`.
-fn defined_name<'a>(json: &'a Value, namespace: &'a str) -> Option<(&'a str, &'a str)> {
+pub(super) fn defined_name<'a>(json: &'a Value, namespace: &'a str) -> Option<(&'a str, &'a str)> {
     let name =
         text(json, "name").filter(|_| matches!(text(json, "type"), Some("record" | "error" | "enum" | "fixed")))?;
     Some(name.rsplit_once('.').unwrap_or((text(json, "namespace").unwrap_or(namespace), name)))
 }
 
-fn full_name(namespace: &str, name: &str) -> String {
+pub(super) fn full_name(namespace: &str, name: &str) -> String {
     if namespace.is_empty() || name.contains('.') {
         name.trim_start_matches('.').to_owned()
     } else {

@@ -5,7 +5,7 @@ mod literal;
 mod print;
 
 use prost_reflect::prost_types::FileDescriptorProto;
-use prost_reflect::{DynamicMessage, ReflectMessage};
+use prost_reflect::{DynamicMessage, FileDescriptor, ReflectMessage};
 use schemaduct_protobuf::{Schema, SchemaError};
 use schemaduct_registry_client::Resolved;
 use schemaduct_value::Limits;
@@ -57,15 +57,27 @@ impl Protobuf {
         compatibility::conflicts(self.schema.root(), writer.schema.root())
     }
 
+    /// The printed text of the root or of an import, and whether that says all that the file's own text does.
+    pub(super) fn printed(&self, import: Option<&str>) -> Result<(String, bool)> {
+        let root = self.schema.root();
+        let Some(file) = import.map_or(Some(root.clone()), |name| root.parent_pool().get_file_by_name(name)) else {
+            return Ok((String::new(), false));
+        };
+        let text = text_of(&self.schema, &file)?;
+        let is_complete = text.is_some() && !self.schema.is_abridged(&file);
+        Ok((text.unwrap_or_default(), is_complete))
+    }
+
     /// The printed text, if it compiles back to the same declarations with every message in its place.
     fn round_trip_text(&self) -> Result<Option<String>> {
-        let Some(text) = text_of(&self.schema)? else { return Ok(None) };
+        let Some(text) = text_of(&self.schema, self.schema.root())? else { return Ok(None) };
         let Ok(again) = compile(&text, &self.source, &self.limits) else { return Ok(None) };
         let places = |schema: &Schema| {
             let messages = schema.root().parent_pool().all_messages().filter(|m| m.parent_file() == *schema.root());
             messages.map(|message| (message.full_name().to_owned(), message.path().to_vec())).collect::<Vec<_>>()
         };
-        let is_faithful = places(&again) == places(&self.schema) && text_of(&again)?.as_ref() == Some(&text);
+        let is_faithful =
+            places(&again) == places(&self.schema) && text_of(&again, again.root())?.as_ref() == Some(&text);
         Ok(is_faithful.then_some(text))
     }
 }
@@ -75,13 +87,13 @@ fn compile(content: &str, source: &Resolved, limits: &Limits) -> std::result::Re
     Schema::compile(ROOT, content, &references, limits)
 }
 
-fn text_of(schema: &Schema) -> Result<Option<String>> {
+fn text_of(schema: &Schema, file: &FileDescriptor) -> Result<Option<String>> {
     // The schema's own pool knows its custom options. Decoding with it also refuses those that are malformed, on
     // which prost-reflect's accessors would panic.
     let plain = FileDescriptorProto::default().descriptor();
     let descriptor = schema.root().parent_pool().get_message_by_name(plain.full_name()).unwrap_or(plain.clone());
-    let serialized = schema.serialized(schema.root());
+    let serialized = schema.serialized(file);
     let decode = |descriptor| DynamicMessage::decode(descriptor, &serialized[..]).map_err(invalid);
     let edition = decode(plain)?.get_field_by_name("edition").and_then(|edition| edition.as_enum_number());
-    Ok(print::print(schema.root(), edition.unwrap_or(0), &decode(descriptor)?))
+    Ok(print::print(file, edition.unwrap_or(0), &decode(descriptor)?))
 }
