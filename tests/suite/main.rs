@@ -32,6 +32,7 @@ mod newcomer;
 mod processors;
 mod read_back;
 mod registry;
+mod registry_commands;
 mod released;
 mod restarts;
 mod rotation;

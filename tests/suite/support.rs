@@ -237,17 +237,23 @@ impl Pipeline {
     }
 }
 
-/// What `command` shows with a terminal as its standard error, and if it `has_stdout` as its standard output too.
-pub(crate) fn on_terminal(mut command: Command, has_stdout: bool) -> String {
+/// The side of a terminal that a person reads and types on, and the device that a program is given.
+pub(crate) fn pseudoterminal() -> (File, File) {
     let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
     grantpt(&screen).and_then(|()| unlockpt(&screen)).unwrap();
-    let terminal = File::options().write(true).open(ptsname(&screen, []).unwrap().to_str().unwrap()).unwrap();
+    let device = File::options().read(true).write(true).open(ptsname(&screen, []).unwrap().to_str().unwrap()).unwrap();
+    (screen.into(), device)
+}
+
+/// What `command` shows with a terminal as its standard error, and if it `has_stdout` as its standard output too.
+pub(crate) fn on_terminal(mut command: Command, has_stdout: bool) -> String {
+    let (mut screen, terminal) = pseudoterminal();
     let stdout = if has_stdout { terminal.try_clone().unwrap().into() } else { Stdio::null() };
     let mut child = command.env("TERM", "xterm").stdout(stdout).stderr(terminal).spawn().unwrap();
     drop(command);
     let mut shown = Vec::new();
     // Reading ends with an error once the last writer has gone.
-    File::from(screen).read_to_end(&mut shown).ok();
+    screen.read_to_end(&mut shown).ok();
     child.wait().unwrap();
     String::from_utf8(shown).unwrap()
 }

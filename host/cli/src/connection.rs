@@ -68,6 +68,13 @@ impl Connection {
         Self { settings, default_config: self.config().filter(|_| config.is_none()).map(Path::to_owned) }
     }
 
+    /// The same connection with `more` settings, which replace those that it has.
+    pub(crate) fn with(mut self, more: Vec<(&str, &str)>) -> Self {
+        self.settings.retain(|(key, _)| more.iter().all(|(other, _)| other != key));
+        self.settings.extend(more.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self
+    }
+
     /// Gives `parse` the settings of a Kafka connector, with the connection file unless they have their own.
     pub(crate) fn configure_kafka<'a, T>(
         &'a self,

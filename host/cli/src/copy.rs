@@ -11,7 +11,8 @@ use crate::Failed;
 use crate::connection::Connection;
 use crate::envelope::{PartType, Query, Readers};
 use crate::transfer::{
-    CodecFlags, Conversion, DeadLetters, End, EndKind, Input, Medium, Output, Side, Subject, Transfer, refuse_flag,
+    CodecFlags, Conversion, DeadLetters, End, EndKind, Input, Medium, Output, Side, Subject, Transfer, Translation,
+    refuse_flag,
 };
 
 const HELP: &str = "\
@@ -33,6 +34,10 @@ Examples:
   Typed events with keys, from lines such as {\"key\":{\"id\":7},\"value\":{\"total\":\"9.50\"}}:
     schemaduct copy events.jsonl 'kafka://localhost:9092?topic=orders' --envelope \\
       --encode orders-value --encode-key orders-key --registry http://localhost:8081
+
+  A topic to a cluster that has a registry of its own:
+    schemaduct copy 'kafka://a:9092?topic=orders' 'kafka://b:9092?topic=orders&partition=source' --drain \\
+      --registry http://a:8081 --to-registry http://b:8081
 
   A gRPC server that fills a table:
     schemaduct copy --from 'grpc://127.0.0.1:50051?server_mode=true&topic=orders' \\
@@ -107,6 +112,8 @@ pub(crate) struct Copy {
     #[arg(long, value_name = "M", requires = "encode_key")]
     key_message: Option<String>,
     #[command(flatten)]
+    translation: Translation,
+    #[command(flatten)]
     dead_letters: DeadLetters,
     #[command(flatten)]
     flags: CodecFlags,
@@ -141,6 +148,11 @@ impl Copy {
         Transfer {
             filters: self.query.iter().map(|query| self.filter(query, &from)).collect::<Result<_, _>>()?,
             limit: self.limit,
+            translation: self.translation.step(
+                &self.connection,
+                self.to_config.as_deref(),
+                from.get("path").unwrap_or_default().as_ref(),
+            )?,
             dead_letters: self.dead_letters.queue(
                 &[(&from, &self.connection), (&to, target)],
                 &self.connection,
@@ -205,7 +217,15 @@ impl Copy {
                 "--encode-key needs keys, which a file has only with --envelope",
             ),
             (from.kind == EndKind::File && to.lacks_topic(), "--to: a file names no topic, so add `?topic=TOPIC`"),
-            (self.to_config.is_some() && to.kind != EndKind::Kafka, "--to-config needs a Kafka destination"),
+            (
+                self.to_config.is_some() && to.kind != EndKind::Kafka && !self.translation.is_wanted(),
+                "--to-config needs a Kafka destination, or --to-registry",
+            ),
+            (
+                self.translation.is_wanted()
+                    && (read == Medium::Container || matches!(written, Medium::Container | Medium::Table)),
+                "--to-registry moves frames, which a container or a table file does not hold",
+            ),
             (
                 self.query.is_some() && self.limit.is_some() && from.acknowledges(),
                 "--limit with --where reads beyond its last match, which a group or a gRPC peer would count as delivered",

@@ -72,6 +72,7 @@ use schemaduct_protobuf_decode::ProtobufDecode;
 use schemaduct_protobuf_encode::ProtobufEncode;
 use schemaduct_registry_decode::RegistryDecode;
 use schemaduct_registry_encode::RegistryEncode;
+use schemaduct_registry_translate::RegistryTranslate;
 use schemaduct_sdk::{Error, ErrorKind};
 
 use crate::log::LogOptions;
@@ -97,6 +98,7 @@ pub fn catalogue() -> Catalogue {
         .with_processor::<JsonSchemaEncode>()
         .with_processor::<ProtobufDecode>()
         .with_processor::<ProtobufEncode>()
+        .with_processor::<RegistryTranslate>()
         .with_processor::<SchemaRegistryDecode>()
         .with_processor::<SchemaRegistryEncode>()
         .with_processor::<Protobuf>()

@@ -11,6 +11,7 @@ pub(crate) const STRONG: Style = Style::new().bold();
 pub(crate) const FAINT: Style = Style::new().dimmed();
 pub(crate) const ERROR: Style = AnsiColor::Red.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(crate) const ADDED: Style = AnsiColor::Green.on_default();
 pub(crate) const NAME: Style = AnsiColor::Blue.on_default().bold();
 pub(crate) const STRING: Style = AnsiColor::Green.on_default();
 pub(crate) const NUMBER: Style = AnsiColor::Cyan.on_default();

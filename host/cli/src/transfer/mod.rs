@@ -9,6 +9,7 @@ mod last;
 mod limit;
 mod output;
 pub(crate) mod steps;
+mod translation;
 mod wording;
 
 use std::num::NonZeroU64;
@@ -29,6 +30,7 @@ use self::end::has_extension;
 pub(crate) use self::end::{End, EndKind, Side};
 pub(crate) use self::input::Input;
 pub(crate) use self::output::Output;
+pub(crate) use self::translation::Translation;
 pub(crate) use self::wording::Wording;
 use crate::connection::Connection;
 use crate::envelope::{PartType, Readers};
@@ -49,6 +51,8 @@ pub(crate) struct Transfer<'a> {
     pub(crate) filters: Vec<Step>,
     /// After how many of the chosen messages to end.
     pub(crate) limit: Option<NonZeroU64>,
+    /// The step that gives the chosen messages the IDs of another registry.
+    pub(crate) translation: Option<Step>,
     /// Where failed records go. Without it, the first one ends the transfer.
     pub(crate) dead_letters: Option<DeadLetterQueue>,
     /// Whether the messages are moved, and so must arrive as they were. Otherwise they are only looked at.
@@ -123,6 +127,7 @@ impl<'a> Transfer<'a> {
             connection,
             filters: Vec::new(),
             limit: None,
+            translation: None,
             dead_letters: None,
             is_strict: true,
             drain: false,
@@ -144,6 +149,7 @@ impl<'a> Transfer<'a> {
             Some(count) => self.input = self.input.limit(count),
             None => {}
         }
+        steps.extend(self.translation.take());
         let (context, takes_arrays) = self.add_codecs(&mut steps)?;
         let records = self.records(takes_arrays);
         let pipeline = Pipeline {

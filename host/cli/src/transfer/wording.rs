@@ -72,7 +72,10 @@ impl Wording {
         let is_flag =
             |key| CodecFlags::KEYS.contains(&key) || is_registrys(key) || (self == Self::Flags && key == "framing");
         match quoted.split_once(": ").filter(|(key, value)| is_word(key) && is_word(value)) {
-            Some((key, value)) if is_flag(key) => Some(format!("--{} {value}", flag(key))),
+            Some((key, value)) if key.starts_with("target.") => {
+                Some(format!("--to-registry-setting {}={value}", key.trim_start_matches("target.")))
+            }
+            Some((key, value)) if is_flag(key) || key == "unframed" => Some(format!("--{} {value}", flag(key))),
             Some((key, value)) => (self == Self::Urls).then(|| format!("{key}={value}")),
             None => (self == Self::Flags && matches!(quoted, "framing" | "message")).then(|| format!("--{quoted}")),
         }
