@@ -14,7 +14,7 @@ from aws import KEY, REGION, SECRET, environment, run
 from google.protobuf import json_format
 from moto.server import ThreadedMotoServer
 
-from driver import pack, unpack
+from driver import pack, pipeline, pipeline_file, unpack
 from protobuf_peer import message_classes, protoc
 
 ORDER = {"id": 9007199254740993, "note": "größer " * 20, "tags": ["a", "b"]}
@@ -35,7 +35,7 @@ SCHEMAS = {
         "required": ["id"],
     },
 }
-SUFFIXES = {"AVRO": "avsc", "JSON": "json"}
+ENCODERS = {"AVRO": "avro.encode", "JSON": "jsonschema.encode"}
 # A frame numbers the messages in the order of their names, with nested ones and the entries of maps among them.
 PROTO = """
 syntax = "proto3";
@@ -107,10 +107,8 @@ def we_read(moto, frame_in_base64, compression):
     return json.loads(run(moto, "decode", stdin=pack([frame]))[0])
 
 
-def we_write(moto, subject, file, value, compression, *flags):
-    run(moto, "registry", "add", subject, file)
-    flags = ["--subject", subject, "--registry-glue-compression", compression, *flags]
-    [frame] = unpack(run(moto, "encode", *flags, stdin=json.dumps(value).encode())[0])
+def only_frame(output, compression):
+    [frame] = unpack(output)
     assert frame[:2] == bytes([3, COMPRESSION_BYTES[compression]])
     return frame
 
@@ -126,9 +124,17 @@ def test_we_read_avro_and_json(moto, java, data_format, compression):
 @both_compressions
 @pytest.mark.parametrize("data_format", SCHEMAS)
 def test_they_read_avro_and_json(moto, java, tmp_path, data_format, compression):
-    file = tmp_path / f"order.{SUFFIXES[data_format]}"
-    file.write_text(json.dumps(SCHEMAS[data_format]))
-    assert java(frame=we_write(moto, f"ours-{data_format}", file, ORDER, compression)) == ORDER
+    (tmp_path / "schema").write_text(json.dumps(SCHEMAS[data_format]))
+    (tmp_path / "in").write_text(json.dumps(ORDER) + "\n")
+    settings = {
+        "schema.strategy": "file",
+        "schema.file.path": tmp_path / "schema",
+        "schema.file.subject": f"ours-{data_format}",
+        "registry.glue.compression": compression,
+    }
+    ends = {"path": tmp_path / "in"}, {"path": tmp_path / "out", "framing": "length-prefixed"}
+    run(moto, "run", pipeline_file(tmp_path, [pipeline("p", *ends, [(ENCODERS[data_format], settings)])]))
+    assert java(frame=only_frame((tmp_path / "out").read_bytes(), compression)) == ORDER
 
 
 @both_compressions
@@ -144,6 +150,8 @@ def test_we_read_protobuf(moto, java, proto, name, compression):
 @pytest.mark.parametrize("name", MESSAGES)
 def test_they_read_protobuf(moto, java, proto, name, compression):
     file, _, bodies = proto
-    frame = we_write(moto, "ours-protobuf", file, MESSAGES[name], compression, "--message", f"shop.{name}")
+    run(moto, "registry", "add", "ours-protobuf", file)
+    flags = ["--subject", "ours-protobuf", "--message", f"shop.{name}", "--registry-glue-compression", compression]
+    frame = only_frame(run(moto, "encode", *flags, stdin=json.dumps(MESSAGES[name]).encode())[0], compression)
     value = base64.b64encode(bodies[name]).decode()
     assert java(frame=frame) == {"message": f"shop.{name}", "value": value, "unknown": 0}
