@@ -7,12 +7,14 @@ use crate::support::{Folder, Pipeline, Ran, length_prefixed};
 
 const ENVELOPE: &str = r#"{"key":"ann","value":{"id":7},"headers":[{"key":"trace","value":"a1"}]}"#;
 
-/// A registry in which `name` has the ID 1, `avro` 2 and `protobuf` 3.
+/// A registry in which `name` has the ID 1, `avro` 2, `protobuf` 3 and `json` 4.
 fn with_schemas() -> Folder {
     let folder = Folder::new();
     register(&folder, "name", r#""string""#);
     register(&folder, "avro", r#"{"type":"record","name":"R","fields":[{"name":"id","type":"long"}]}"#);
     register(&folder, "protobuf", "syntax = 'proto3'; message Id { int64 id = 1; }");
+    folder.write("id.json", r#"{"type":"object","properties":{"id":{"type":"integer","minimum":1}}}"#);
+    command(&folder, "registry add json id.json --type json").succeeded();
     folder
 }
 
@@ -83,18 +85,30 @@ fn a_new_prefix_replaces_the_headers_of_any_wire_format() {
 #[test]
 fn one_step_decodes_a_stream_that_mixes_formats_and_one_encodes_it() {
     let folder = with_schemas();
-    let frames = length_prefixed([&b"\0\0\0\0\x02\x02"[..], b"\0\0\0\0\x03\0\x08\x02"]);
+    let frames = length_prefixed([&b"\0\0\0\0\x02\x02"[..], b"\0\0\0\0\x03\0\x08\x02", b"\0\0\0\0\x04{\"id\":3}"]);
     let decode = json!({"url": "embedded:r.db"});
     let pipeline = Pipeline::new().source("framing", "length-prefixed").step("registry.decode", decode.clone());
     folder.run(&pipeline, &frames).succeeded();
-    assert_eq!(folder.text("out"), "{\"id\":1}\n{\"id\":2}\n");
+    assert_eq!(folder.text("out"), "{\"id\":1}\n{\"id\":2}\n{\"id\":3}\n");
 
-    let subject = "{{ if eq .Payload.After.id 1 }}avro{{ else }}protobuf{{ end }}";
+    let subject =
+        "{{ if eq .Payload.After.id 1 }}avro{{ else if eq .Payload.After.id 2 }}protobuf{{ else }}json{{ end }}";
     let encode = |placement| json!({"url": "embedded:r.db", "schema.preRegistered.subject": subject, "schema.idPlacement": placement});
     let there_and_back = pipeline.step("registry.encode", encode("header")).step("registry.decode", decode);
     let pipeline = there_and_back.step("registry.encode", encode("prefix"));
     folder.run(&pipeline.destination("path", "frames").destination("framing", "length-prefixed"), &frames).succeeded();
     assert_eq!(folder.read("frames"), frames);
+}
+
+#[test]
+fn the_commands_validate_json_when_encoding_unless_they_are_told_otherwise() {
+    let folder = with_schemas();
+    folder.write("in", r#"{"id":0}"#);
+    command(&folder, "encode in --subject json").failed(1, &["minimum"]);
+    folder.write("frames", &command(&folder, "encode in --subject json --validate false").succeeded().stdout);
+    assert_eq!(command(&folder, "decode frames").succeeded().stdout, b"{\"id\":0}\n");
+    command(&folder, "decode frames --validate true").failed(1, &["minimum"]);
+    command(&folder, "copy frames?framing=length-prefixed t.parquet --decode --validate true").failed(1, &["minimum"]);
 }
 
 #[test]

@@ -18,7 +18,9 @@ HERE = Path(__file__).parent
 HEADERS = {"headers.enabled": "true"}
 NO_HEADERS = {"headers.enabled": "false"}
 INDEXES = {
-    f"serde.{verb}-{what}": str(what == "indexes").lower() for verb in ("send", "read") for what in ("indexes", "type-ref")
+    f"serde.{verb}-{what}": str(what == "indexes").lower()
+    for verb in ("send", "read")
+    for what in ("indexes", "type-ref")
 }
 # The version, the Java settings, the flags that say the same, and where the ID is.
 CHOICES = {

@@ -7,12 +7,14 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.error import SchemaRegistryError
+from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
@@ -55,6 +57,14 @@ class Avro:
 
     def encode_flags(self):
         return []
+
+
+class Json(Avro):
+    def serializer(self, client, settings):
+        return JSONSerializer(self.schema, client, conf=settings, json_encode=partial(json.dumps, separators=",:"))
+
+    def deserializer(self, client):
+        return JSONDeserializer(None, schema_registry_client=client)
 
 
 @dataclass
@@ -149,7 +159,8 @@ def test_frames_pass_both_ways_before_and_after_a_kill(registry, shop):
 
 
 def test_a_guid_in_a_header_passes_both_ways(registry, shop):
-    for sample in avro_samples(registry) + protobuf_samples(shop, "header"):
+    in_json = Json("header-json", Schema('{"title":"Id","required":["id"]}', "JSON"), {"id": 7}, '{"id":7}')
+    for sample in [*avro_samples(registry), *protobuf_samples(shop, "header"), in_json]:
         context = SerializationContext(sample.topic, MessageField.VALUE, [])
         serializer = sample.serializer(connect(registry), {"schema.id.serializer": header_schema_id_serializer})
         theirs = Message(serializer(sample.value, context), context.headers)
