@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use schemaduct_registry_client as registry;
 use schemaduct_value::{Error, Result};
 
 use crate::cache::SharedCache;
 use crate::schema::protobuf_schema;
-use crate::wire::Selector;
+use crate::wire::{Frame, Selector};
 use crate::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin, protobuf, select};
 
 /// Varints can be padded, so the indexes of one message have any number of spellings.
@@ -37,19 +38,35 @@ impl MessagePlans {
         Ok(Self { file, first: None, by_selector: HashMap::default() })
     }
 
+    /// The plan for the frame's message, and its body.
     #[inline(always)]
-    pub(super) fn select(&mut self, selector: Selector<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
-        if selector.indexes.is_none_or(|indexes| indexes.as_bytes() != [0]) {
-            return self.select_other(selector, options);
-        }
-        match &mut self.first {
-            Some(plan) => Ok(plan),
-            first => Ok(first.insert(self.file.plan_for(selector, options)?)),
+    pub(super) fn select<'a>(
+        &mut self,
+        frame: Frame<'a>,
+        options: &DecodeOptions,
+    ) -> registry::Result<(&Arc<DecodePlan>, &'a [u8])> {
+        match frame.first_message_body().filter(|_| self.first.is_some()) {
+            Some(body) => Ok((self.first.as_ref().expect("it was just found"), body)),
+            None => self.select_other(frame, options),
         }
     }
 
     #[inline(never)]
-    fn select_other(&mut self, selector: Selector<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
+    fn select_other<'a>(
+        &mut self,
+        frame: Frame<'a>,
+        options: &DecodeOptions,
+    ) -> registry::Result<(&Arc<DecodePlan>, &'a [u8])> {
+        let (selector, body) = frame.protobuf().map_err(|why| why.context(frame.id))?;
+        let plan = match frame.first_message_body() {
+            Some(_) => self.file.plan_for(selector, options).map(|plan| &*self.first.insert(plan)),
+            None => self.look_up(selector, options),
+        };
+        Ok((plan.map_err(|why| super::bad_record(frame.id, why))?, body))
+    }
+
+    #[inline]
+    fn look_up(&mut self, selector: Selector<'_>, options: &DecodeOptions) -> Result<&Arc<DecodePlan>> {
         let position = selector.position.map(u32::to_le_bytes);
         let key = match (selector.indexes, &position) {
             (Some(indexes), _) => indexes.as_bytes(),

@@ -109,10 +109,7 @@ impl Deserializer {
         let (plan, bytes) = match plans {
             Ok(Plans::Single(plan)) => (&*plan, frame.body()),
             #[cfg(feature = "protobuf")]
-            Ok(Plans::ByMessage(messages)) => {
-                let (selector, body) = frame.protobuf().map_err(|why| why.context(id))?;
-                (messages.select(selector, &shared.options).map_err(|why| bad_record(id, why))?, body)
-            }
+            Ok(Plans::ByMessage(messages)) => messages.select(frame, &shared.options)?,
             Err(why) => return Err(why.clone()),
         };
         Ok(Body { id, bytes, plan, scratch })

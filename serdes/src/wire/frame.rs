@@ -75,8 +75,18 @@ impl<'a> Frame<'a> {
         self.payload
     }
 
-    /// The selector and the body of a Protobuf message. The frame must have been [inflated](Self::inflated).
+    /// The body, if this is Confluent's usual frame for the first message of a Protobuf file.
+    #[cfg(feature = "protobuf")]
     #[inline(always)]
+    pub(crate) fn first_message_body(self) -> Option<&'a [u8]> {
+        match (self.layout, self.selector_header, self.payload) {
+            (Layout::Confluent, None, [0, body @ ..]) | (Layout::Confluent, Some([0]), body) => Some(body),
+            _ => None,
+        }
+    }
+
+    /// The selector and the body of a Protobuf message. The frame must have been [inflated](Self::inflated).
+    #[inline]
     pub fn protobuf(self) -> Result<(Selector<'a>, &'a [u8])> {
         let (mut selector, mut body) = (Selector::default(), self.payload);
         match self.layout {

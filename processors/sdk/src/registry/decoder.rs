@@ -32,7 +32,12 @@ impl FrameDecoder {
 
     /// Decodes the field of every live row.
     pub fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        self.decode_rows(batch, self.decoding, Err, |_, _| {})
+        // A batch without headers gets a loop that does not look for them.
+        if batch.may_have_headers() {
+            self.decode_rows::<true>(batch, |_, _| {})
+        } else {
+            self.decode_rows::<false>(batch, |_, _| {})
+        }
     }
 
     /// Like [`Self::process`], and gives `note` each row that it has decoded, with its schema's ID. A row that is decoded
@@ -43,39 +48,26 @@ impl FrameDecoder {
         mut note: impl FnMut(&mut Editor<'_, '_>, SchemaId),
     ) -> Result<(), Error> {
         let part = if let Field::Data(part, _) = self.field { Some(part) } else { None };
-        self.decode_rows(batch, self.decoding, Err, |editor, id| {
+        self.decode_rows::<true>(batch, |editor, id| {
             if !part.is_some_and(|part| editor.row().is_previewed(part)) {
                 note(editor, id);
             }
         })
     }
 
-    /// Like [`Self::process`], but a field that does not decode stays as it is, and its row does not fail.
-    ///
-    /// Nothing is skipped, since every check helps to tell a frame from data that only begins as one does.
-    pub fn process_leniently(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        let recover = |error| if let RowError::Record(_) = error { Ok(()) } else { Err(error) };
-        self.decode_rows(batch, self.decoding.whole(), recover, |_, _| {})
-    }
-
-    fn decode_rows(
+    fn decode_rows<const HAS_HEADERS: bool>(
         &mut self,
         batch: &mut Batch,
-        decoding: Decoding,
-        recover: fn(RowError) -> Result<(), RowError>,
         mut note: impl FnMut(&mut Editor<'_, '_>, SchemaId),
     ) -> Result<(), Error> {
-        let Self { field, deserializer, .. } = self;
+        let Self { field, decoding, deserializer } = self;
         let side = side_of(field).filter(|_| batch.may_have_headers());
-        batch.rewrite(field, |data, editor, out| {
-            let failure = match data.bytes() {
-                Some(bytes) => match decode_frame(deserializer, bytes, side, decoding, editor, out, &mut note) {
-                    Ok(tree) => return Ok(Output::decoded(tree)),
-                    Err(error) => Err(error),
-                },
-                None => pass_tombstone(data, field),
-            };
-            failure.or_else(recover).map(|()| Output::Unchanged)
+        batch.rewrite(field, |data, editor, out| match data.bytes() {
+            Some(bytes) => {
+                let side = side.filter(|_| HAS_HEADERS);
+                Ok(Output::decoded(decode_frame(deserializer, bytes, side, *decoding, editor, out, &mut note)?))
+            }
+            None => pass_tombstone(data, field).map(|()| Output::Unchanged),
         })
     }
 }

@@ -36,12 +36,6 @@ impl Decoding {
         Self { level, extent, preview }
     }
 
-    /// The same form, but with nothing skipped.
-    #[must_use]
-    pub fn whole(self) -> Self {
-        Self { extent: Extent::Whole, preview: None, ..self }
-    }
-
     /// The form that is asked for.
     pub fn form(self) -> Form {
         self.level.form()
