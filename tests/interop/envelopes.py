@@ -28,5 +28,11 @@ def decode(message: Message, *flags: str) -> object:
     return envelope["value"]
 
 
-def bytes_of(holder: dict[str, str]) -> bytes:
-    return base64.b64decode(holder["valueBase64"]) if "valueBase64" in holder else holder["value"].encode()
+def bytes_of(holder: dict[str, object]) -> bytes:
+    match holder:
+        case {"valueBase64": str(text)}:
+            return base64.b64decode(text)
+        case {"value": str(text)}:
+            return text.encode()
+    # A message that is JSON stands in the envelope as it is.
+    return json.dumps(holder["value"], ensure_ascii=False, separators=(",", ":")).encode()

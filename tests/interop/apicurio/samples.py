@@ -27,10 +27,11 @@ class Sample:
         files = {
             "shop.Money.avsc": MONEY,
             "order.avsc": avro_order("shop.Money"),
-            "money.json": {"type": "object", "properties": {"cents": {"type": "integer"}}, "required": ["cents"]},
+            # Java finds a reference only by its `$id`.
+            "money.json": {"$id": "urn:shop:money", "properties": {"cents": {"type": "integer"}}, "required": ["cents"]},
             "order.json": {
                 "$schema": "http://json-schema.org/draft-07/schema#",
-                "properties": {"id": {"type": "integer"}, "note": {"type": "string"}, "total": {"$ref": "money.json"}},
+                "properties": {"id": {"type": "integer"}, "note": {"type": "string"}, "total": {"$ref": "urn:shop:money"}},
             },
         }
         for name, schema in files.items():
