@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Paths, Result, Sink, Source, is_compact_json};
+use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Paths, Result, Sink, Source};
 
 use crate::convert::Converter;
 use crate::read::{Buffers, Reader, Steps, Stop};
@@ -110,10 +110,10 @@ impl Plan {
 
     /// Most producers write compact JSON, which is checked and then copied whole.
     fn compact(&self, json: &[u8], out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
-        if is_compact_json(json) {
-            match self.attempt(json, &mut Discard::default(), scratch) {
-                Ok(()) => return self.options.limits.check_decoded(json.len()).map(|()| out.extend_from_slice(json)),
-                Err(Stop::RepeatedKey) => {}
+        if !seems_spaced(json) {
+            match self.attempt(json, &mut Discard::default(), true, scratch) {
+                Ok(true) => return self.options.limits.check_decoded(json.len()).map(|()| out.extend_from_slice(json)),
+                Ok(false) | Err(Stop::RepeatedKey) => {}
                 Err(stop) => return Err(stop.into_error()),
             }
         }
@@ -121,21 +121,28 @@ impl Plan {
     }
 
     fn read(&self, json: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
-        match self.attempt(json, sink, scratch) {
+        let outcome = match self.attempt(json, sink, false, scratch) {
             Err(Stop::RepeatedKey) => {
                 let json = repeats::parse(json, &self.options.limits)?.to_string();
-                self.attempt(json.as_bytes(), sink, scratch).map_err(Stop::into_error)
+                self.attempt(json.as_bytes(), sink, false, scratch)
             }
-            outcome => outcome.map_err(Stop::into_error),
-        }
+            outcome => outcome,
+        };
+        outcome.map(drop).map_err(Stop::into_error)
     }
 
-    fn attempt(&self, json: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<(), Stop> {
+    /// Reads the text once, and says whether it is compact. A sink that `discards` need not be given every value.
+    fn attempt(&self, json: &[u8], sink: &mut impl Sink, discards: bool, scratch: &mut Scratch) -> Result<bool, Stop> {
         let (mark, source) = (sink.mark(), JsonSource::with_scratch(json, take(&mut scratch.unescaped)));
         let mut reader =
             Reader::new(&self.steps, &self.schema, &self.options.limits, json, source, &mut scratch.reader);
-        let outcome = reader.root(sink);
+        let outcome = reader.root(sink, discards);
         scratch.unescaped = reader.into_scratch();
         outcome.inspect_err(|_| sink.roll_back(mark))
     }
+}
+
+/// Whether the first colon has a space after it, as Python writes it. It only saves reading such text twice.
+fn seems_spaced(json: &[u8]) -> bool {
+    json.iter().take(64).skip_while(|&&byte| byte != b':').nth(1) == Some(&b' ')
 }

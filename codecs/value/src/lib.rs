@@ -39,7 +39,7 @@ pub mod varint;
 pub use datum::{Arena, Datum, DatumCursor, DatumSink, DatumSource, Extension, Member, key_position, same_key};
 pub use decimal::Decimal;
 pub use error::{Error, ErrorKind, Result, Segment, excerpt};
-pub use json::{JsonCursor, JsonScanner, JsonSink, JsonSource, is_compact_json, json_container_end};
+pub use json::{JsonCursor, JsonScanner, JsonSink, JsonSource, json_container_end};
 pub use keys::Keys;
 pub use label::{Label, NameIndex};
 pub use limits::Limits;

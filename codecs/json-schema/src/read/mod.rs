@@ -57,6 +57,8 @@ pub(crate) struct Reader<'a> {
     revisits: usize,
     /// Whether a breach is a [`Stop::NoMatch`].
     is_trying: bool,
+    /// Whether the sink keeps nothing, so that values need only be checked.
+    discards: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -81,16 +83,20 @@ impl<'a> Reader<'a> {
             depth: 0,
             revisits: 0,
             is_trying: false,
+            discards: false,
         }
     }
 
+    /// Takes the whole text, and says whether it is compact.
     #[inline]
-    pub(crate) fn root(&mut self, sink: &mut impl Sink) -> Outcome {
+    pub(crate) fn root(&mut self, sink: &mut impl Sink, discards: bool) -> Outcome<bool> {
+        self.discards = discards;
         self.buffers.truncate(Heights::default());
         self.buffers.forget_verdicts();
         self.value(self.schema.root(), sink)?;
         self.source.finish()?;
-        Ok(self.limits.check_decoded(sink.size())?)
+        self.limits.check_decoded(sink.size())?;
+        Ok(self.source.is_compact())
     }
 
     /// The buffer in which the source has unescaped strings.
@@ -99,21 +105,23 @@ impl<'a> Reader<'a> {
         self.source.into_scratch()
     }
 
-    /// Takes one value. The commonest, a string or an integer with no keyword about it, costs no call.
+    /// Takes one value. The commonest, a string or a number that is plainly valid, costs no call.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, id: NodeId, sink: &mut impl Sink) -> Outcome {
-        let unchecked = self.steps[id.index()].unchecked;
-        match self.json.get(self.source.mark()) {
-            Some(b'"') if unchecked.has(Types::STRING) => Ok(sink.scalar(Scalar::Text(self.source.text()?))?),
-            Some(b'0'..=b'9' | b'-') if unchecked.has(Types::NUMBER) => self.any_number(sink),
-            Some(b'0'..=b'9' | b'-')
-                if unchecked.has(Types::INTEGER)
-                    && let Some(value) = self.source.int() =>
-            {
-                Ok(sink.scalar(Scalar::Int(value))?)
-            }
-            _ => self.checked_value(id, sink),
+        let (Step { unchecked, integers: (above, below), .. }, start) = (&self.steps[id.index()], self.source.mark());
+        match self.json.get(start) {
+            Some(b'"') if unchecked.has(Types::STRING) && self.discards => return Ok(self.source.skip_text()?),
+            Some(b'"') if unchecked.has(Types::STRING) => return Ok(sink.scalar(Scalar::Text(self.source.text()?))?),
+            Some(b'0'..=b'9' | b'-') if unchecked.has(Types::NUMBER) => return self.any_number(sink),
+            Some(b'0'..=b'9' | b'-') => match self.source.int() {
+                Some(value) if *above < value as f64 && (value as f64) < *below => {
+                    return Ok(sink.scalar(Scalar::Int(value))?);
+                }
+                _ => self.source.rewind(start),
+            },
+            _ => {}
         }
+        self.checked_value(id, sink)
     }
 
     #[inline(never)]

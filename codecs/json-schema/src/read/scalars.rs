@@ -17,7 +17,7 @@ impl Reader<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn any_number(&mut self, sink: &mut impl Sink) -> Outcome {
         let digits = self.source.number()?;
-        Ok(sink.scalar(Scalar::from_number(digits))?)
+        if self.discards { Ok(()) } else { Ok(sink.scalar(Scalar::from_number(digits))?) }
     }
 
     pub(super) fn number(&mut self, id: NodeId, sink: &mut impl Sink) -> Outcome {

@@ -8,6 +8,8 @@ use crate::{Node, NodeId, Schema, Types, canonical};
 
 const KINDS: [Kind; 6] = [Kind::Null, Kind::Bool, Kind::Number, Kind::Text, Kind::List, Kind::Object];
 
+const NO_INTEGERS: (f64, f64) = (0.0, 0.0);
+
 /// A step for each node, at its position.
 #[derive(Debug)]
 pub(crate) struct Steps {
@@ -19,6 +21,8 @@ pub(crate) struct Steps {
 pub(super) struct Step {
     /// The types of which every value is valid, so that it is taken without a look at any keyword.
     pub(super) unchecked: Types,
+    /// Each integer whose float lies strictly between these is valid.
+    pub(super) integers: (f64, f64),
     pub(super) types: Types,
     /// The types of which a value, or a part of it, is read more than once.
     pub(super) compound: Types,
@@ -85,6 +89,9 @@ impl Steps {
                 let last = shorten_route(&mut steps, NodeId::new(index), kind);
                 let unchecked = steps[last.index()].own_unchecked() & Types::of_kind(kind);
                 steps[index].unchecked = steps[index].unchecked | unchecked;
+                if kind == Kind::Number {
+                    steps[index].integers = steps[last.index()].own_integers();
+                }
             }
         }
         Self { steps, validates }
@@ -98,6 +105,7 @@ impl Step {
         let revisits_items = node.contains.is_some() || node.unique_items || node.unevaluated_items.is_some();
         Self {
             unchecked: Types::NONE,
+            integers: NO_INTEGERS,
             types: if validates { node.types } else { Types::ALL },
             compound: only_if(node.in_place().next().is_some(), Types::ALL)
                 | only_if(node.values().is_some(), Types::ALL - Types::STRING)
@@ -120,6 +128,15 @@ impl Step {
         let numbers = if self.numbers.is_some() { Types::NUMBER } else { Types::NONE };
         let strings = if self.checks_strings { Types::STRING } else { Types::NONE };
         self.types - self.compound - numbers - strings - Types::ARRAY - Types::OBJECT
+    }
+
+    fn own_integers(&self) -> (f64, f64) {
+        match self.numbers.as_deref() {
+            _ if !(self.types - self.compound).has(Types::INTEGER) => NO_INTEGERS,
+            None => (f64::NEG_INFINITY, f64::INFINITY),
+            Some(Numbers { above, below, divisor: None }) => (*above, *below),
+            Some(_) => NO_INTEGERS,
+        }
     }
 
     /// The one subschema that decides about a value of this kind, if the node's own keywords take them all.

@@ -14,6 +14,9 @@ fn output_is_one_line_with_the_same_digits_wherever_the_spaces_are() {
             assert_eq!(decode(&any, spelling).unwrap(), compact);
         }
         assert_eq!(decode(&any, compact.replace('é', "\\u00e9")).unwrap(), compact);
+        for (escape, printed) in [("\\u001b", "\\u001b"), ("\\u001B", "\\u001b"), ("\\u000a", "\\n")] {
+            assert_eq!(decode(&any, compact.replace('é', escape)).unwrap(), compact.replace('é', printed));
+        }
         assert_eq!(decode(&any, compact.replace('/', "\\/")).unwrap(), compact);
     }
 }

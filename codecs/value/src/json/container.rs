@@ -26,27 +26,6 @@ pub fn json_container_end(json: &[u8], start: usize) -> usize {
     end.unwrap_or(json.len())
 }
 
-/// Whether a [`JsonSink`](crate::JsonSink) would print valid JSON text just as it is. It may say no to text that has a
-/// backslash before a `u` or a slash.
-pub fn is_compact_json(json: &[u8]) -> bool {
-    let mut scanner = JsonScanner::default();
-    for at in (0..json.len()).step_by(BLOCK) {
-        let (len, (bytes, shift)) = (BLOCK.min(json.len() - at), block(json, at));
-        let within = |bits: u32| (u64::from(bits) >> shift) & ((1 << len) - 1);
-        let spaces = within(bytes.min(u8x32::splat(b' ')).simd_eq(bytes).to_bitmask());
-        let (quotes, backslashes) = (within(bits(bytes, b'"')), within(bits(bytes, b'\\')));
-        let escaped = backslashes << 1 | u64::from(scanner.is_escaped);
-        if spaces | escaped == 0 {
-            scanner.is_in_string ^= quotes.count_ones() % 2 == 1;
-        } else if spaces & !scanner.strings(quotes, backslashes, len) != 0
-            || escaped & within(bits(bytes, b'u') | bits(bytes, b'/')) != 0
-        {
-            return false;
-        }
-    }
-    !json.starts_with("\u{feff}".as_bytes())
-}
-
 impl JsonScanner {
     /// Calls `visit` for each bracket that is outside a string, and with `LINE_BREAKS` for each line break too, until it
     /// gives a result. `visit` gets the position, and whether that is inside a string.

@@ -6,6 +6,6 @@ mod sink;
 mod source;
 mod string;
 
-pub use container::{JsonScanner, is_compact_json, json_container_end};
+pub use container::{JsonScanner, json_container_end};
 pub use sink::JsonSink;
 pub use source::{JsonCursor, JsonSource};

@@ -117,6 +117,16 @@ pub(crate) fn read_double(json: &[u8], at: usize) -> Option<(f64, usize)> {
     Some((if negative { -value } else { value }, end))
 }
 
+/// The offset after the number at `at`, unless that has an exponent.
+#[inline(always)]
+pub(crate) fn plain_end(json: &[u8], at: usize) -> Option<usize> {
+    let mut end = read_whole(json, at)?.end;
+    if json.get(end) == Some(&b'.') {
+        end = Some(accumulate_digits(json, end + 1, 0).1).filter(|&after| after > end + 1)?;
+    }
+    (!matches!(json.get(end), Some(b'e' | b'E'))).then_some(end)
+}
+
 /// The part of a number before its point.
 struct Whole {
     negative: bool,

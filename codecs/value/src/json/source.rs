@@ -11,7 +11,8 @@ use crate::{Error, Kind, Label, Limits, ObjectKind, Result, Scalar, Source, Span
 pub struct JsonSource<'a> {
     json: &'a [u8],
     at: usize,
-    unescaped: Vec<u8>,
+    has_no_spaces: bool,
+    state: string::State,
 }
 
 /// Progress through a list or an object in a [`JsonSource`].
@@ -32,13 +33,20 @@ impl<'a> JsonSource<'a> {
     #[inline]
     pub fn with_scratch(json: &'a [u8], unescaped: Vec<u8>) -> Self {
         let start = if json.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        Self { json, at: after_spaces(json, start), unescaped }
+        let (mut has_no_spaces, state) = (start == 0, string::State { unescaped, is_compact: true });
+        Self { json, at: after_spaces(json, start, &mut has_no_spaces), has_no_spaces, state }
     }
 
     /// Gives up the buffer in which strings were unescaped.
     #[inline]
     pub fn into_scratch(self) -> Vec<u8> {
-        self.unescaped
+        self.state.unescaped
+    }
+
+    /// Whether all that has been taken is spelt just as a [`JsonSink`](crate::JsonSink) would print it.
+    #[inline]
+    pub fn is_compact(&self) -> bool {
+        self.has_no_spaces && self.state.is_compact
     }
 
     /// Takes most integers, and leaves all else.
@@ -50,8 +58,16 @@ impl<'a> JsonSource<'a> {
     }
 
     /// Takes a number, as its characters.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn number(&mut self) -> Result<&'a [u8]> {
+        match number::plain_end(self.json, self.at) {
+            Some(end) => Ok(&self.json[std::mem::replace(&mut self.at, end)..end]),
+            None => self.any_number(),
+        }
+    }
+
+    #[inline(never)]
+    fn any_number(&mut self) -> Result<&'a [u8]> {
         let rest = &self.json[self.at..];
         match Numeral::parse_prefix(rest) {
             Some((_, len)) => {
@@ -66,11 +82,22 @@ impl<'a> JsonSource<'a> {
     /// Takes a string, unescaped and valid UTF-8.
     #[inline(always)]
     pub fn text(&mut self) -> Result<Span<'_>> {
+        self.read_text::<true>()
+    }
+
+    /// Takes a string, and only checks it.
+    #[inline(always)]
+    pub fn skip_text(&mut self) -> Result<()> {
+        self.read_text::<false>().map(drop)
+    }
+
+    #[inline(always)]
+    fn read_text<const UNESCAPES: bool>(&mut self) -> Result<Span<'_>> {
         if self.peek() != Some(b'"') {
             return Err(unexpected(self, Kind::Text));
         }
         let text;
-        (text, self.at) = string::read(self.json, self.at + 1, &mut self.unescaped)?;
+        (text, self.at) = string::read::<UNESCAPES>(self.json, self.at + 1, &mut self.state)?;
         Ok(text)
     }
 
@@ -107,9 +134,9 @@ impl<'a> JsonSource<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn advance(&mut self, cursor: &mut JsonCursor, closing: u8) -> Result<bool> {
         let separator = std::mem::replace(&mut cursor.separator, b',');
-        self.at = after_spaces(self.json, self.at);
+        self.at = after_spaces(self.json, self.at, &mut self.has_no_spaces);
         if self.peek() == Some(separator) {
-            self.at = after_spaces(self.json, self.at + 1);
+            self.at = after_spaces(self.json, self.at + 1, &mut self.has_no_spaces);
             if separator == b',' || self.peek() != Some(closing) {
                 return Ok(true);
             }
@@ -220,7 +247,7 @@ impl Source for JsonSource<'_> {
     fn string(&mut self) -> Option<Span<'_>> {
         self.peek().filter(|&byte| byte == b'"')?;
         let text;
-        (text, self.at) = string::read(self.json, self.at + 1, &mut self.unescaped).ok()?;
+        (text, self.at) = string::read::<true>(self.json, self.at + 1, &mut self.state).ok()?;
         Some(text)
     }
 
@@ -244,12 +271,12 @@ impl Source for JsonSource<'_> {
         if self.peek() != Some(object.separator) {
             return false;
         }
-        let key = after_spaces(self.json, self.at + 1);
+        let key = after_spaces(self.json, self.at + 1, &mut self.has_no_spaces);
         if !guess.is_at(self.json, key) {
             return false;
         }
         object.separator = b',';
-        self.at = after_spaces(self.json, key + guess.json().len());
+        self.at = after_spaces(self.json, key + guess.json().len(), &mut self.has_no_spaces);
         true
     }
 
@@ -261,25 +288,26 @@ impl Source for JsonSource<'_> {
         if self.peek() != Some(b'"') {
             return Err(invalid(self.json, self.at, "a key in double quotes"));
         }
-        let (key, end) = string::read(self.json, self.at + 1, &mut self.unescaped)?;
-        let colon = after_spaces(self.json, end);
+        let (key, end) = string::read::<true>(self.json, self.at + 1, &mut self.state)?;
+        let colon = after_spaces(self.json, end, &mut self.has_no_spaces);
         if self.json.get(colon) != Some(&b':') {
             return Err(invalid(self.json, colon, "`:`"));
         }
-        self.at = after_spaces(self.json, colon + 1);
+        self.at = after_spaces(self.json, colon + 1, &mut self.has_no_spaces);
         Ok(Some(key))
     }
 
     #[inline]
     fn finish(&mut self) -> Result<()> {
-        let end = after_spaces(self.json, self.at);
+        let end = after_spaces(self.json, self.at, &mut self.has_no_spaces);
         if end < self.json.len() { Err(invalid(self.json, end, "nothing after the document")) } else { Ok(()) }
     }
 }
 
 #[inline(always)]
-fn after_spaces(json: &[u8], mut at: usize) -> usize {
+fn after_spaces(json: &[u8], mut at: usize, has_no_spaces: &mut bool) -> usize {
     while json.get(at).is_some_and(|&byte| byte <= b' ' && matches!(byte, b' ' | b'\n' | b'\r' | b'\t')) {
+        *has_no_spaces = false;
         at += 1;
     }
     at

@@ -52,9 +52,23 @@ fn write_long(out: &mut Vec<u8>, text: Span<'_>) -> Result<()> {
     }
 }
 
-/// The string whose text begins at `start`, and the offset after its closing quote. `unescaped` is scratch space.
+/// What reading leaves behind.
+#[derive(Debug)]
+pub(super) struct State {
+    /// Scratch space.
+    pub(super) unescaped: Vec<u8>,
+    /// Whether each escape that has been read is spelt as a sink would print it.
+    pub(super) is_compact: bool,
+}
+
+/// The string whose text begins at `start`, and the offset after its closing quote. Without `UNESCAPES` it is only
+/// checked, and its escapes stay in it.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn read<'a>(json: &'a [u8], start: usize, unescaped: &'a mut Vec<u8>) -> Result<(Span<'a>, usize)> {
+pub(super) fn read<'a, const UNESCAPES: bool>(
+    json: &'a [u8],
+    start: usize,
+    state: &'a mut State,
+) -> Result<(Span<'a>, usize)> {
     let rest = &json[start..];
     let len = match rest.first_chunk() {
         Some(block) => plain_len(block),
@@ -62,7 +76,7 @@ pub(super) fn read<'a>(json: &'a [u8], start: usize, unescaped: &'a mut Vec<u8>)
     };
     match Span::prefix(rest, len) {
         Some(text) if rest.get(len) == Some(&b'"') => Ok((text, start + len + 1)),
-        _ => read_any(json, start, start + len, unescaped),
+        _ => read_any::<UNESCAPES>(json, start, start + len, state),
     }
 }
 
@@ -193,11 +207,11 @@ static ESCAPES: [[u8; 8]; b'\\' as usize + 1] = {
 
 /// [`read`] for any string, where the bytes before `at` are known to be plain.
 #[inline(never)]
-fn read_any<'a>(
+fn read_any<'a, const UNESCAPES: bool>(
     json: &'a [u8],
     start: usize,
     mut base: usize,
-    unescaped: &'a mut Vec<u8>,
+    State { unescaped, is_compact }: &'a mut State,
 ) -> Result<(Span<'a>, usize)> {
     let (mut copied_to, mut written, mut needs_check) = (start, 0, false);
     let end = loop {
@@ -206,11 +220,16 @@ fn read_any<'a>(
         let next = |found: u64| base + found.trailing_zeros() as usize;
         let is_escape = |found: u64| found != 0 && json.get(next(found)) == Some(&b'\\');
         if is_escape(found) {
-            let mut runs = Runs::new(unescaped, &mut written, base - copied_to);
+            let mut runs = UNESCAPES.then(|| Runs::new(unescaped, &mut written, base - copied_to));
             while is_escape(found) {
                 let at = next(found);
                 let (bytes, len, end) = unescape(json, at).map_err(|why| Error::malformed(why).at(at))?;
-                runs.put(&json[copied_to..], at - copied_to, bytes, len);
+                if let Some(runs) = &mut runs {
+                    runs.put(&json[copied_to..], at - copied_to, bytes, len);
+                }
+                if end > at + 2 || bytes[0] == b'/' {
+                    *is_compact = *is_compact && is_as_printed(&json[at..end], bytes[0]);
+                }
                 copied_to = end;
                 // What is escaped may be a stop itself, and so is the second half of a surrogate pair.
                 found &= u64::MAX.unbounded_shl((end - base) as u32);
@@ -227,11 +246,17 @@ fn read_any<'a>(
         Some(_) => return Err(Error::malformed("a control character in a JSON string must be escaped").at(end)),
         None => return Err(Error::malformed("the JSON text ends inside a string").at(end)),
     }
-    if copied_to == start {
+    if copied_to == start || !UNESCAPES {
         return Ok((Span::prefix(&json[start..], end - start).expect("the quote is in the text"), end + 1));
     }
     Runs::new(unescaped, &mut written, end - copied_to).put(&json[copied_to..], end - copied_to, [0; 8], 0);
     Ok((Span::prefix(unescaped, written).expect("it was just written"), end + 1))
+}
+
+/// Whether a sink prints just this escape sequence for the character that begins with `byte`.
+#[inline]
+fn is_as_printed(sequence: &[u8], byte: u8) -> bool {
+    byte < 0x20 && sequence == &ESCAPES[usize::from(byte)][..6]
 }
 
 /// The UTF-8 of the escape sequence at `at`, its length, and the offset after the sequence.
