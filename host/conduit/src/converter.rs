@@ -151,8 +151,8 @@ impl Converter {
 
         let applies = setup.reads_attached && !matches!(record.part(setup.part), WirePart::Absent);
         let schema = subject.zip(version).filter(|_| applies).map(|(subject, version)| SchemaName { subject, version });
-        // Equal keys must give equal bytes to reach one partition, and equal records one inferred schema.
-        let sorts = setup.part == Part::Key || setup.is_inferring;
+        // Equal keys must give equal bytes to reach one partition, and equal records one inferred schema or text.
+        let sorts = setup.part == Part::Key || setup.is_inferring || setup.keeps_member_order;
         let mut reader = StructReader { dialect, limits: &setup.limits, sorts, blurs, doubtful: None };
         let other_keys = if setup.part == Part::Key { &PAYLOAD_SCHEMA } else { &KEY_SCHEMA };
         let other_schema = if setup.template_reads_attached { other_keys.find(bytes) } else { None };

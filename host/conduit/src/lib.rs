@@ -27,6 +27,8 @@ pub trait Module: Processor {
     const IS_ENCODER: bool;
     /// Whether no settings make it depend on the order of records, so that Conduit may run several at once.
     const IS_STATELESS: bool = true;
+    /// Whether its messages have the members of an object in the order in which it is given them.
+    const KEEPS_MEMBER_ORDER: bool = false;
 
     /// Its field and registry.
     fn common(settings: &Self::Settings) -> &CommonSettings;
@@ -63,6 +65,7 @@ impl Module for schemaduct_jsonschema_decode::JsonSchemaDecode {
 #[cfg(feature = "jsonschema")]
 impl Module for schemaduct_jsonschema_encode::JsonSchemaEncode {
     const IS_ENCODER: bool = true;
+    const KEEPS_MEMBER_ORDER: bool = true;
 
     fn common(settings: &Self::Settings) -> &CommonSettings {
         &settings.common

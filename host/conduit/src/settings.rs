@@ -63,6 +63,7 @@ pub(crate) struct Setup {
     pub(crate) secret: Option<String>,
     pub(crate) is_encoder: bool,
     pub(crate) is_inferring: bool,
+    pub(crate) keeps_member_order: bool,
     /// Whether the field may be, or lie in, bare Avro.
     pub(crate) reads_attached: bool,
     pub(crate) template_reads_metadata: bool,
@@ -119,6 +120,7 @@ pub(crate) fn configure<M: Module>(given: &BTreeMap<String, String>) -> Result<(
         secret: module.secret,
         is_encoder: M::IS_ENCODER,
         is_inferring: M::is_ordered(&settings),
+        keeps_member_order: M::KEEPS_MEMBER_ORDER,
         reads_attached: decodes_attached && (M::IS_ENCODER || !path.is_empty()),
         template_reads_metadata: given.iter().any(|(key, value)| key.ends_with(".subject") && value.contains("{{")),
         template_reads_data: Part::ALL.iter().any(is_read),

@@ -39,7 +39,8 @@ func TestSpecify(t *testing.T) {
 		}
 		size := must(os.Stat(path(name))).Size()
 		t.Logf("%s has %d bytes", name, size)
-		equal(t, size < 4<<20, true)
+		// JSON Schema's patterns bring two engines for regular expressions, with Unicode's tables.
+		equal(t, size < 4<<20 || strings.HasPrefix(name, "jsonschema.") && size < 5<<20, true)
 	}
 }
 
