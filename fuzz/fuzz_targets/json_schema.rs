@@ -10,10 +10,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (Some(message), Some(Ok(text))) = (parts.next(), parts.next().map(str::from_utf8)) else { return };
     let Ok(schema) = Schema::parse_leniently(text, [], &LIMITS) else { return };
     schema.value_type();
-    let read = |text: &str| decode(&Schema::parse(text, [], &LIMITS).ok()?, true, message).into();
+    let read = |text: &str| Schema::parse(text, [], &LIMITS).ok().map(|schema| decode(&schema, true, message));
 
     let json = decode(&schema, false, message);
-    let Some(verdict): Option<Result<_>> = read(text) else { return };
+    let Some(verdict) = read(text) else { return };
     match (&json, &verdict) {
         (Ok(_), Err(breach)) => assert_ne!(breach.kind(), ErrorKind::Malformed, "{breach}"),
         (_, Ok(_)) => assert_eq!(json, verdict),
@@ -26,7 +26,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             r#"{{"not":{{"allOf":[{{"$ref":"s"}}]}},"definitions":{{"s":{{"$id":"s",{}}}}}"#,
             &text[1..]
         ));
-        let is_limit = |outcome: &Result<_>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Limit);
+        let is_limit =
+            |outcome: &Result<Vec<u8>>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Limit);
         if let Some(negated) =
             negated.filter(|negated| !is_limit(negated) && !is_limit(&verdict) && !has_root_ref(text))
         {
