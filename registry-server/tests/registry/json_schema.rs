@@ -245,10 +245,10 @@ fn random_value(random: &mut fastrand::Rng, depth: usize) -> Value {
         3 => (f64::from(random.i32(-1..5)) + 0.5).into(),
         4 => random.choice(NAMES).into(),
         5 | 6 => (0..random.usize(..4)).map(|_| random_value(random, depth - 1)).collect(),
-        _ => NAMES
-            .into_iter()
-            .filter_map(|name| random.bool().then(|| (name, random_value(random, depth - 1))))
-            .collect(),
+        _ => {
+            let names: Vec<_> = NAMES.into_iter().filter(|_| random.bool()).collect();
+            names.into_iter().map(|name| (name, random_value(random, depth - 1))).collect()
+        }
     }
 }
 
