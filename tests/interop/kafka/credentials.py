@@ -72,6 +72,7 @@ class HttpsServer(ThreadingHTTPServer):
                 status, reply = answer(self)
                 self.send_response(status)
                 self.send_header("Content-Length", str(len(body := json.dumps(reply).encode())))
+                self.send_header("Content-Type", "application/json")
                 self.end_headers()
                 self.wfile.write(body)
 
@@ -112,7 +113,7 @@ class Issuer(HttpsServer):
     def answer(self, request):
         form = parse_qs(request.rfile.read(int(request.headers["Content-Length"])).decode())
         if request.headers["Authorization"] != "Basic " + base64.b64encode(b"app:hunter-oauth").decode():
-            return 401, {"error": "invalid_client"}
+            return 401, {"error": "invalid_client", "error_description": "hunter-wrong is not the secret"}
         assert form["grant_type"] == ["client_credentials"]
         self.scopes.append(scope := form.get("scope", ["all"])[0])
         now = int(time.time())

@@ -189,8 +189,20 @@ def test_a_token_is_renewed_before_the_broker_ends_its_session(cluster, pems, is
         run.stop()
 
 
-def test_an_issuer_that_refuses_or_is_not_trusted_stops_the_run(cluster, pems, issuer, topic, tmp_path):
-    keys = oauth(cluster, pems, issuer)
+def test_extensions_are_sent_with_the_token(cluster, pems, issuer, topic, tmp_path):
+    options = "scope='read a&b' extension_logicalCluster='lkc-1' extension_identityPoolId='pool-1,pool-2'"
+    with overheard(cluster.broker.addresses["SASL_PLAINTEXT"]) as (address, heard):
+        plain = {"bootstrap.servers": address, "security.protocol": "SASL_PLAINTEXT"}
+        config = properties(tmp_path / "client.properties", oauth(cluster, pems, issuer, options) | plain)
+        assert read(topic, config) == "hello\n"
+        command("copy", "-", f"kafka:///{cluster.topic()}", "-F", config, stdin=b"a\n")
+    assert b"\x01identityPoolId=pool-1,pool-2\x01logicalCluster=lkc-1\x01" in heard
+    assert issuer.scopes[-1] == "read a&b"
+
+
+@pytest.mark.parametrize("options", ["", "extension_logicalCluster='lkc-1'"])
+def test_an_issuer_that_refuses_or_is_not_trusted_stops_the_run(cluster, pems, issuer, topic, tmp_path, options):
+    keys = oauth(cluster, pems, issuer, options)
     jaas = keys["sasl.jaas.config"]
     for wrong, cause in {
         jaas.replace("hunter-oauth", "hunter-wrong"): "invalid_client",

@@ -12,6 +12,11 @@ use schemaduct_sdk::Error;
 use super::connection::Tokens;
 use crate::network::lock;
 
+/// How librdkafka begins to report a failed attempt at a token.
+const NO_TOKEN: &str = "Failed to acquire SASL OAUTHBEARER token";
+/// What it is told of an attempt of ours, which has been dealt with by then.
+const ALREADY_REPORTED: &str = "see the log";
+
 pub(super) struct Health {
     /// The connector's ID.
     id: String,
@@ -66,14 +71,23 @@ impl Health {
             Err(error) => self.warn_waiting(&error.message),
             Ok(_) => {}
         }
-        Ok(token?)
+        Ok(token.map_err(|_| ALREADY_REPORTED)?)
+    }
+
+    /// The `reason` of librdkafka's own OAuth client is not shown, since it may hold the secret. Ours finds the cause.
+    fn explain_missing_token(&self, reason: &str) {
+        if !reason.ends_with(ALREADY_REPORTED) && self.token().is_ok() {
+            self.warn_waiting(
+                "no token for a login with `oauth.extensions`; if this lasts, check that the issuer accepts basic \
+                 authentication, and gives JSON Web Tokens with `sub` and `exp`",
+            );
+        }
     }
 
     pub(super) fn error(&self, error: &KafkaError, reason: &str) {
         use RDKafkaErrorCode::*;
         match error.rdkafka_error_code() {
-            // `token` has dealt with it.
-            Some(Authentication) if reason.starts_with("Failed to acquire SASL OAUTHBEARER token") => {}
+            Some(Authentication) if reason.starts_with(NO_TOKEN) => self.explain_missing_token(reason),
             Some(Authentication | SSL) if !self.has_connected.load(Ordering::Relaxed) => self.fail(Error::failed(reason)),
             Some(
                 Fatal | TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed
@@ -92,8 +106,10 @@ impl Health {
     }
 
     pub(super) fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        // Failures of a connection or of the whole client also come as errors, and the properties are not the user's.
-        if level as i32 <= RDKafkaLogLevel::Warning as i32 && !matches!(facility, "FAIL" | "FATAL" | "CONFWARN") {
+        // Failures of a connection, a token or the whole client also come as errors, and the properties are not the user's.
+        if level as i32 <= RDKafkaLogLevel::Warning as i32
+            && !matches!(facility, "FAIL" | "FATAL" | "OIDC" | "CONFWARN")
+        {
             let message = message.split_once("]: ").map_or(message, |(_thread, message)| message);
             tracing::warn!("{}: {message}", self.id);
         }

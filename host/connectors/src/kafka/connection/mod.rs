@@ -88,6 +88,7 @@ impl KafkaConnection {
             config.set("security.protocol", if *tls { "sasl_ssl" } else { "sasl_plaintext" });
             if let Some(tokens) = Tokens::open(self).map_err(Error::config)? {
                 health.log_in_with(tokens);
+                tokens::send_extensions(sasl, &mut config).map_err(Error::config)?;
                 config.set("sasl.mechanism", SaslMechanism::OAuthBearer.name());
             } else {
                 config.set("sasl.mechanism", mechanism.name());

@@ -235,10 +235,15 @@ fn login_faults(own: &Sasl, whole: &Sasl) -> Faults {
         _ => {}
     }
     if whole.mechanism == Some(SaslMechanism::OAuthBearer) && !whole.extensions.is_empty() {
-        faults.push((
-            "oauth.extensions",
-            "SASL extensions are not supported; for Confluent Cloud, use an API key".into(),
-        ));
+        let is_valid = |(name, value): &(String, String)| {
+            let has_letters = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphabetic());
+            has_letters && name != "auth" && value.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        };
+        if whole.token.is_some() {
+            faults.push(("oauth.extensions", "need `oauth.tokenUrl`, and cannot be sent with a fixed token".into()));
+        } else if !whole.extensions.iter().all(is_valid) {
+            faults.push(("oauth.extensions", "a name must be letters other than `auth`, and a value ASCII".into()));
+        }
     }
     faults
 }

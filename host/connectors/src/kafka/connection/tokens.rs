@@ -2,9 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
+use rdkafka::ClientConfig;
 use rdkafka::client::OAuthToken;
 use schemaduct_net::aws::{Aws, AwsOptions, Role, msk_region};
-use schemaduct_net::http::{Client, ClientCredentials, ClientOptions, OAuth};
+use schemaduct_net::http::{Client, ClientCredentials, ClientOptions, OAuth, escape};
 use schemaduct_net::properties::{Sasl, SaslMechanism};
 use schemaduct_net::tls::SettingNames;
 use schemaduct_net::{Cancel, Error, Result, Secret, Stores};
@@ -27,6 +28,37 @@ pub(in crate::kafka) enum Tokens {
     Fixed(Secret),
     Issuer(Box<(OAuth, Client)>),
     Msk(Box<Aws>),
+}
+
+/// Has librdkafka's own OAuth client fetch the tokens of a login that has extensions, since rdkafka gives no way to
+/// send those with a token of ours.
+///
+/// Other logins do not use that client. It takes only a JSON Web Token with a subject, from an issuer that accepts
+/// basic authentication. It cannot tell an outage from a refusal, and quotes what the issuer says, which may repeat the
+/// request. So when it fails, [`Tokens`] is asked for the reason.
+pub(super) fn send_extensions(sasl: &Sasl, config: &mut ClientConfig) -> Result<()> {
+    let Sasl { token_url: Some(url), client_id: Some(id), client_secret: Some(secret), .. } = sasl else {
+        return Ok(());
+    };
+    if sasl.mechanism != Some(SaslMechanism::OAuthBearer) || sasl.extensions.is_empty() {
+        return Ok(());
+    }
+    let pair = |(name, value): &(String, String)| format!("{name}={}", value.replace('\\', "\\\\").replace(',', "\\,"));
+    config
+        .set("sasl.oauthbearer.method", "oidc")
+        .set("sasl.oauthbearer.token.endpoint.url", url.expose())
+        .set("sasl.oauthbearer.client.id", id)
+        .set("sasl.oauthbearer.client.secret", secret.expose())
+        .set("sasl.oauthbearer.extensions", sasl.extensions.iter().map(pair).collect::<Vec<_>>().join(","));
+    if let Some(scope) = &sasl.scope {
+        // It goes into the form as it is.
+        config.set("sasl.oauthbearer.scope", escape(scope).to_string());
+    }
+    match &sasl.token_trust {
+        Some(store) => config.set("https.ca.pem", store.trusted_pem()?.expose()),
+        None => config.set("https.ca.location", "probe"),
+    };
+    Ok(())
 }
 
 impl Tokens {
