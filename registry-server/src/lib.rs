@@ -5,13 +5,13 @@
 //! and `router` gives that API as an axum router.
 //!
 //! ```
-//! use schemaduct_registry_client::{Format, Schema, SchemaId, SchemaSource};
+//! use schemaduct_registry_client::{Format, Schema, SchemaSource};
 //! use schemaduct_registry_server::Store;
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let store = Store::open(folder.path().join("registry.db"))?;
 //! let registered = store.register("orders-key", &Schema::new(Format::Avro, r#""string""#))?;
-//! assert_eq!(store.schema(SchemaId::Id(registered.id))?.text, r#""string""#);
+//! assert_eq!(store.schema(registered.id)?.text, r#""string""#);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

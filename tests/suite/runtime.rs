@@ -54,15 +54,17 @@ fn no_record_costs_an_allocation() {
 
 #[test]
 fn memory_stays_small_with_large_messages_and_with_ones_that_expand() {
-    let shout = |times: usize| Pipeline::new().step("test.shout", json!({"times": times})).workers(16);
-    for (pipeline, input) in [
-        (shout(3), length_prefixed(std::iter::repeat_n(vec![b'1'; 1 << 20], 40))),
-        (shout(1 << 10), length_prefixed(std::iter::repeat_n([b'1'; 64], 4_000))),
-    ] {
-        let folder = Folder::new();
+    let resident_mib = |times: usize, size: usize, count: usize| {
+        let (folder, input) = (Folder::new(), length_prefixed(std::iter::repeat_n(vec![b'1'; size], count)));
+        let pipeline = Pipeline::new().step("test.shout", json!({"times": times})).workers(16);
         let pipeline = pipeline.source("framing", "length-prefixed").destination("framing", "length-prefixed");
         folder.run(&pipeline.destination("path", "/dev/null"), input).succeeded();
-        let resident = folder.report().resident_mib;
-        assert!(resident.map_or(!cfg!(target_os = "linux"), |mib| mib < 64), "{resident:?} MiB");
+        folder.report().resident_mib
+    };
+    // The code of an unoptimised program is tens of mebibytes by itself.
+    let idle = resident_mib(1, 1, 1);
+    for resident in [resident_mib(3, 1 << 20, 40), resident_mib(1 << 10, 64, 4_000)] {
+        let growth = resident.zip(idle).map(|(resident, idle)| resident.saturating_sub(idle));
+        assert!(growth.map_or(!cfg!(target_os = "linux"), |mib| mib < 28), "{resident:?} MiB, and {idle:?} when idle");
     }
 }

@@ -40,7 +40,7 @@ fn outcomes(batch: &Batch) -> Vec<String> {
         (Status::Live, data) => {
             let mut payload = Vec::new();
             data.write(&mut payload);
-            String::from_utf8(payload).unwrap()
+            String::from_utf8_lossy(&payload).into()
         }
     });
     outcomes.collect()
