@@ -79,3 +79,27 @@ struct Details {
     message: String,
     retry_after: Option<Duration>,
 }
+
+#[cfg(feature = "rest")]
+pub(crate) fn setup(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Setup, message)
+}
+
+pub(crate) fn rejected(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Rejected, message)
+}
+
+/// Turns "not found" into `None`.
+#[cfg(feature = "rest")]
+pub(crate) fn found<T>(answer: Result<T>) -> Result<Option<T>> {
+    answer.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+}
+
+/// The answer to a call that the work can do without, or `None` if it was refused.
+#[cfg(feature = "rest")]
+pub(crate) fn optional<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if matches!(error.kind(), ErrorKind::Outage | ErrorKind::Cancelled) => Err(error),
+        answer => Ok(answer.ok()),
+    }
+}

@@ -52,7 +52,7 @@ pub use memory::MemorySource;
 pub use mirror::{MessagePlace, Mirror};
 #[cfg(feature = "http")]
 pub use network::{HttpSource, HttpTransport};
-pub use references::{Dependency, Resolved, SchemaFile, in_dependency_order, register_with_imports};
+pub use references::{Dependency, Resolved, SchemaFile, import_subjects, in_dependency_order, register_with_imports};
 #[cfg(feature = "rest")]
 pub use rest::{ApicurioSource, RestSource, Transport};
 pub use schema::{Format, Reference, Schema, SchemaId, SubjectVersion, Version, context_of, qualify};

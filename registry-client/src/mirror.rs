@@ -1,11 +1,12 @@
 //! Copies schemas from one registry to another, as messages need them.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::json;
 
-use crate::admin::found;
+use crate::error::{found, optional, rejected, setup};
 use crate::references::unsupported;
 use crate::schema::qualify;
 use crate::{
@@ -15,6 +16,8 @@ use crate::{
 
 /// The keys of a config that decide which versions a subject takes.
 const COMPATIBILITY_KEYS: [&str; 2] = ["compatibility", "compatibilityPolicy"];
+/// The folders of the Protobuf files that the clients of a registry without references bring with them.
+const BUILT_IN_FOLDERS: [&str; 2] = ["google/protobuf/", "google/type/"];
 
 /// Finds the schemas of one registry in another, and registers those that it lacks.
 ///
@@ -23,8 +26,9 @@ const COMPATIBILITY_KEYS: [&str; 2] = ["compatibility", "compatibilityPolicy"];
 pub struct Mirror {
     source: Arc<dyn SchemaSource>,
     target: Arc<dyn SchemaSource>,
-    /// The source's versions that the target is known to hold. The lock also keeps registrations in their order.
-    copies: Mutex<HashMap<Registration, SubjectVersion>>,
+    /// What has been translated. The ID is part of the key, since a permanent deletion frees the number of a version
+    /// for another schema. The lock also keeps registrations in their order.
+    translated: Mutex<HashMap<(SchemaId, Registration), SubjectVersion>>,
 }
 
 /// Where a message was found, which tells the subjects that its schema is likely to have.
@@ -39,11 +43,11 @@ pub struct MessagePlace<'a> {
 /// The work for one version, and what it has learnt so far.
 struct Job<'a> {
     mirror: &'a Mirror,
-    copies: &'a mut HashMap<Registration, SubjectVersion>,
+    /// The source's versions that the target holds.
+    copies: HashMap<Registration, SubjectVersion>,
     /// The context of that version, whose subjects go to the target's own context.
     context: &'a str,
     definitions: HashMap<Registration, Definition>,
-    /// The versions of each subject at the source, with whether they are soft-deleted.
     histories: HashMap<String, Vec<(u32, bool)>>,
     /// What the target was asked for, and lacks.
     missing: HashSet<Registration>,
@@ -52,7 +56,7 @@ struct Job<'a> {
 impl Mirror {
     /// Asks nothing of either registry until a schema is needed.
     pub fn new(source: Arc<dyn SchemaSource>, target: Arc<dyn SchemaSource>) -> Self {
-        Self { source, target, copies: Mutex::default() }
+        Self { source, target, translated: Mutex::default() }
     }
 
     /// The target's version of the source's schema `id`.
@@ -61,24 +65,40 @@ impl Mirror {
     /// [setup](ErrorKind::Setup), since no record is to blame for it.
     pub fn translate(&self, id: SchemaId, place: MessagePlace<'_>) -> Result<SubjectVersion> {
         let registrations = self.registrations(id, place)?;
-        let mut copies = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut translated = self.translated.lock().unwrap_or_else(PoisonError::into_inner);
         let mut first = None;
-        for wanted in &registrations {
-            let job = Job {
-                mirror: self,
-                copies: &mut copies,
-                context: context_of(&wanted.subject),
-                definitions: HashMap::new(),
-                histories: HashMap::new(),
-                missing: HashSet::new(),
+        for wanted in registrations {
+            let copy = match translated.entry((id, wanted.clone())) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.copy(id, &wanted).map_err(|error| error.context(id))?),
             };
-            first.get_or_insert(job.run(wanted).map_err(|error| error.context(id))?);
+            first.get_or_insert_with(|| copy.clone());
         }
         first.ok_or_else(|| {
             let why = "the source registry names no subject for it; its credentials must be permitted to list the \
                        subjects of an ID";
-            Error::new(ErrorKind::Setup, why).context(id)
+            setup(why).context(id)
         })
+    }
+
+    /// Whether all the subjects of the source's schema `id` are those of values, so that no key of `topic` has it.
+    pub fn is_only_for_values(&self, id: SchemaId, topic: Option<&str>) -> Result<bool> {
+        let mut all = self.source.registrations(id)?;
+        all.extend(self.registrations(id, MessagePlace { topic, is_key: true })?);
+        Ok(!all.is_empty() && all.iter().all(|at| at.subject.ends_with("-value")))
+    }
+
+    fn copy(&self, id: SchemaId, wanted: &Registration) -> Result<SubjectVersion> {
+        let Registration { subject, version } = wanted;
+        // The subjects of an ID may be out of date, or be those of another context or of another registry in Glue.
+        if !self.holds(wanted, id)? {
+            return Err(setup(format!(
+                "the source gives it as version {version} of subject {subject:?}, which holds another schema; if that \
+                 subject has just been made anew, run again, and otherwise check the source's registry and context"
+            )));
+        }
+        let (copies, definitions, histories, missing) = Default::default();
+        Job { mirror: self, context: context_of(subject), copies, definitions, histories, missing }.run(wanted)
     }
 
     /// The versions to copy for `id`. A common schema, such as `"string"`, may be in thousands of subjects, so those that
@@ -92,9 +112,13 @@ impl Mirror {
         if let Some(at) = all.iter().find(|at| name(at) == own) {
             return Ok(vec![at.clone()]);
         }
-        // That list may have been refused, or cached before the topic was first written to.
-        if let Some(version) = self.version_with(id, &own)? {
-            return Ok(vec![Registration { subject: own, version }]);
+        // That list may have been refused, or cached before the topic was first written to. It also leaves out
+        // deleted versions.
+        for (version, _) in optional(self.history(&own))?.into_iter().flatten().rev() {
+            let at = Registration { subject: own.clone(), version };
+            if optional(self.holds(&at, id))? == Some(true) {
+                return Ok(vec![at]);
+            }
         }
         let of_topic = |at: &Registration| name(at).starts_with(&format!("{topic}-"));
         if all.iter().any(of_topic) {
@@ -103,14 +127,30 @@ impl Mirror {
         Ok(all)
     }
 
-    fn version_with(&self, id: SchemaId, subject: &str) -> Result<Option<u32>> {
-        for version in optional(self.source.versions(subject))?.into_iter().flatten().rev() {
-            let held = optional(self.source.version(subject, Version::Number(version)))?;
-            if held.is_some_and(|held| held.ids().any(|own| own == id || own == id.to_confluent())) {
-                return Ok(Some(version));
-            }
+    /// Whether the source's version `at` has the schema `id`.
+    fn holds(&self, at: &Registration, id: SchemaId) -> Result<bool> {
+        let Registration { subject, version } = at;
+        let held = match Admin::of(&*self.source) {
+            Some(source) => Some(version_of(subject, source.version(subject, *version)?)?),
+            None => found(self.source.version(subject, Version::Number(*version)))?,
+        };
+        Ok(match held {
+            Some(held) => held.id.to_confluent() == id || held.ids().any(|own| own == id || own == id.to_confluent()),
+            // Of a disabled version, only the schema is given.
+            None => self.source.referenced(subject, *version)?.text == self.source.schema(id)?.text,
+        })
+    }
+
+    /// The versions of the source's `subject`, with whether they are soft-deleted.
+    fn history(&self, subject: &str) -> Result<Vec<(u32, bool)>> {
+        if let Some(source) = Admin::of(&*self.source) {
+            return source.all_versions(subject);
         }
-        Ok(None)
+        match self.source.versions(subject) {
+            // The files that Glue's clients bring are in no subject.
+            Err(error) if error.fails_record() => Ok(Vec::new()),
+            versions => Ok(versions?.into_iter().map(|version| (version, false)).collect()),
+        }
     }
 }
 
@@ -124,9 +164,7 @@ impl Job<'_> {
             }
             let references = self.references(at)?;
             if let Some(used) = references.first().filter(|_| !self.mirror.target.takes_references()) {
-                return Err(
-                    Error::new(ErrorKind::Setup, unsupported(&used.subject).to_string()).context(cannot_register(at))
-                );
+                return Err(setup(unsupported(&used.subject).to_string()).context(cannot_register(at)));
             }
             needed.extend(references.iter().cloned());
             Ok(self.previous(at)?.into_iter().chain(references).collect())
@@ -145,10 +183,9 @@ impl Job<'_> {
                 Err(error) if error.fails_record() && is_deleted && !needed.contains(at) => {}
                 Err(error) => return Err(refused(at, error)),
                 Ok(copy) => {
-                    // One that others refer to stays, since no registry takes a reference to a deleted version.
-                    let is_referenced = at != wanted && needed.contains(at);
-                    if let Some(target) = target.filter(|_| is_deleted && !is_referenced) {
-                        delete_like_source(target, &copy)?;
+                    let is_reference = at != wanted && needed.contains(at);
+                    if let Some(target) = target.filter(|_| is_deleted && !is_reference) {
+                        self.delete_like_source(at, target, &copy)?;
                     }
                     self.copies.insert(at.clone(), copy);
                 }
@@ -159,7 +196,6 @@ impl Job<'_> {
 
     /// Looks `at` up in the target, after its references.
     fn is_in_target(&mut self, at: &Registration) -> Result<bool> {
-        let Some(target) = Admin::of(&*self.mirror.target) else { return Ok(self.copies.contains_key(at)) };
         let order =
             in_dependency_order(
                 [at.clone()],
@@ -175,12 +211,13 @@ impl Job<'_> {
             let is_deleted = self.history(&at.subject)?.contains(&(at.version, true));
             let subject = self.target_subject(&at.subject);
             let held = match self.definition_for_target(&at)? {
-                Some(definition) => optional(target.look_up(subject, &definition, is_deleted))?.flatten(),
+                Some(definition) => optional(self.look_up(subject, &definition, is_deleted))?.flatten(),
                 None => None,
             };
             match held {
                 Some(held) => {
-                    _ = self.copies.insert(at.clone(), self.with_same_rules(&at, version_of(subject, held)?)?)
+                    self.require_same_rules(&at, held.schema.has_read_rules)?;
+                    self.copies.insert(at, held);
                 }
                 None => _ = self.missing.insert(at),
             }
@@ -188,13 +225,33 @@ impl Job<'_> {
         Ok(self.copies.contains_key(at))
     }
 
+    /// The version of the target's `subject` that holds `definition`. A soft-deleted one counts only if `deleted` is set.
+    fn look_up(&self, subject: &str, definition: &Definition, deleted: bool) -> Result<Option<SubjectVersion>> {
+        let registry = &*self.mirror.target;
+        let Some(target) = Admin::of(registry) else {
+            for version in registry.versions(subject)?.into_iter().rev() {
+                let held = registry.version(subject, Version::Number(version))?;
+                if held.schema.text == definition.schema && *held.schema == definition.to_schema()? {
+                    return Ok(Some(held));
+                }
+            }
+            return Ok(None);
+        };
+        let Some(mut held) = target.look_up(subject, definition, deleted)? else { return Ok(None) };
+        // That may be a later version with the same text, whose metadata or rules the question has inherited.
+        let exact = inheriting_nothing(definition.clone(), &held.definition);
+        if exact != *definition {
+            held = optional(target.look_up(subject, &exact, deleted))?.flatten().unwrap_or(held);
+        }
+        version_of(subject, held).map(Some)
+    }
+
     fn is_known(&self, at: &Registration) -> bool {
         self.copies.contains_key(at) || self.missing.contains(at)
     }
 
     fn register(&mut self, at: &Registration) -> Result<SubjectVersion> {
-        let unordered =
-            || Error::new(ErrorKind::Rejected, "it refers to a version that could not be registered before it");
+        let unordered = || rejected("it refers to a version that could not be registered before it");
         let definition = self.definition_for_target(at)?.ok_or_else(unordered)?;
         let (subject, registry) = (self.target_subject(&at.subject), &*self.mirror.target);
         let copy = match Admin::of(registry) {
@@ -202,9 +259,34 @@ impl Job<'_> {
                 optional(self.adopt_compatibility(&at.subject, target))?;
                 register_uncached(target, subject, &definition)?
             }
-            None => registry.register(subject, &definition.to_schema()?)?,
+            None => {
+                // Only Confluent's API has rules.
+                self.require_same_rules(at, false)?;
+                registry.register(subject, &definition.to_schema()?)?
+            }
         };
-        self.with_same_rules(at, copy)
+        self.require_same_rules(at, copy.schema.has_read_rules)?;
+        if definition.to_schema()?.has_rules && !copy.schema.has_rules {
+            tracing::warn!("the target does not keep the ruleSet of version {} of {:?}", at.version, at.subject);
+        }
+        Ok(copy)
+    }
+
+    /// A version that others refer to stays, since a later message may need one of those, and no registry takes a
+    /// reference to a deleted version.
+    fn delete_like_source(&self, at: &Registration, target: Admin<'_>, copy: &SubjectVersion) -> Result<()> {
+        if let Some(source) = Admin::of(&*self.mirror.source)
+            && optional(source.is_referenced(&at.subject, at.version))? == Some(true)
+        {
+            return Ok(());
+        }
+        let SubjectVersion { subject, version, .. } = copy;
+        if optional(target.delete(subject, Some(*version), false))?.is_none() {
+            tracing::warn!(
+                "the target refuses to delete version {version} of {subject:?}, which is deleted at the source"
+            );
+        }
+        Ok(())
     }
 
     /// Gives a subject that is new to the target the source's compatibility level, under which its history was accepted.
@@ -226,13 +308,13 @@ impl Job<'_> {
     }
 
     /// Consumers would read ciphertext as a value, or decrypt what is plain, if one side had such rules alone.
-    fn with_same_rules(&self, at: &Registration, copy: SubjectVersion) -> Result<SubjectVersion> {
-        let why = match (self.definitions[at].to_schema()?.has_read_rules, copy.schema.has_read_rules) {
+    fn require_same_rules(&self, at: &Registration, copy_has_read_rules: bool) -> Result<()> {
+        let why = match (self.definitions[at].to_schema()?.has_read_rules, copy_has_read_rules) {
             (true, false) => "has a ruleSet that consumers must apply, which the target registry does not keep",
             (false, true) => "gets a ruleSet in the target registry that it lacks at the source",
-            _ => return Ok(copy),
+            _ => return Ok(()),
         };
-        Err(Error::new(ErrorKind::Setup, format!("version {} of subject {:?} {why}", at.version, at.subject)))
+        Err(setup(format!("version {} of subject {:?} {why}", at.version, at.subject)))
     }
 
     /// The definition with the target's versions in its references, or `None` if one of those is not there.
@@ -242,11 +324,8 @@ impl Job<'_> {
             let Some(copy) = self.copies.get(&used) else { return Ok(None) };
             (reference.subject, reference.version) = (self.target_subject(&used.subject).into(), copy.version);
         }
-        // A version inherits the metadata and rules of the one before it, unless it gives empty ones.
         if let Some(previous) = self.previous(at)? {
-            let previous = self.definition(&previous)?;
-            definition.metadata = definition.metadata.or(previous.metadata.as_ref().map(|_| json!({})));
-            definition.rule_set = definition.rule_set.or(previous.rule_set.as_ref().map(|_| json!({})));
+            definition = inheriting_nothing(definition, self.definition(&previous)?);
         }
         Ok(Some(definition))
     }
@@ -267,10 +346,16 @@ impl Job<'_> {
 
     fn definition(&mut self, at: &Registration) -> Result<&Definition> {
         if !self.definitions.contains_key(at) {
-            let definition = match Admin::of(&*self.mirror.source) {
+            let Mirror { source, target, .. } = self.mirror;
+            let mut definition = match Admin::of(&**source) {
                 Some(source) => source.version(&at.subject, at.version)?.definition,
-                None => Definition::from(&*self.mirror.source.referenced(&at.subject, at.version)?),
+                None => Definition::from(&*source.referenced(&at.subject, at.version)?),
             };
+            if !target.takes_references() {
+                // A source of the target's kind has no references but to the files that their clients bring.
+                let is_built_in = |name: &str| BUILT_IN_FOLDERS.iter().any(|folder| name.starts_with(folder));
+                definition.references.retain(|to| source.takes_references() && !is_built_in(&to.name));
+            }
             self.definitions.insert(at.clone(), definition);
         }
         Ok(&self.definitions[at])
@@ -278,11 +363,7 @@ impl Job<'_> {
 
     fn history(&mut self, subject: &str) -> Result<&[(u32, bool)]> {
         if !self.histories.contains_key(subject) {
-            let history = match Admin::of(&*self.mirror.source) {
-                Some(source) => source.all_versions(subject)?,
-                None => self.mirror.source.versions(subject)?.into_iter().map(|version| (version, false)).collect(),
-            };
-            self.histories.insert(subject.into(), history);
+            self.histories.insert(subject.into(), self.mirror.history(subject)?);
         }
         Ok(&self.histories[subject])
     }
@@ -300,11 +381,14 @@ fn register_uncached(target: Admin<'_>, subject: &str, definition: &Definition) 
     Err(Error::new(ErrorKind::Outage, format!("it was accepted as schema ID {id}, but cannot be read back yet")))
 }
 
-fn delete_like_source(target: Admin<'_>, SubjectVersion { subject, version, .. }: &SubjectVersion) -> Result<()> {
-    if optional(target.delete(subject, Some(*version), false))?.is_none() {
-        tracing::warn!("the target refuses to delete version {version} of {subject:?}, which is deleted at the source");
+/// A definition inherits the metadata and rules of a subject's `latest` version, unless it gives empty ones. They are
+/// given only where need be, since older servers refuse those fields.
+fn inheriting_nothing(definition: Definition, latest: &Definition) -> Definition {
+    Definition {
+        metadata: definition.metadata.or(latest.metadata.as_ref().map(|_| json!({}))),
+        rule_set: definition.rule_set.or(latest.rule_set.as_ref().map(|_| json!({}))),
+        ..definition
     }
-    Ok(())
 }
 
 fn version_of(subject: &str, held: VersionDetails) -> Result<SubjectVersion> {
@@ -319,14 +403,6 @@ fn version_of(subject: &str, held: VersionDetails) -> Result<SubjectVersion> {
     })
 }
 
-/// The answer to a call that the work can do without, or `None` if it was refused.
-fn optional<T>(answer: Result<T>) -> Result<Option<T>> {
-    match answer {
-        Err(error) if matches!(error.kind(), ErrorKind::Outage | ErrorKind::Cancelled) => Err(error),
-        answer => Ok(answer.ok()),
-    }
-}
-
 fn cannot_register(at: &Registration) -> String {
     format!("cannot register version {} of subject {:?} in the target registry", at.version, at.subject)
 }
@@ -336,6 +412,6 @@ fn refused(at: &Registration, error: Error) -> Error {
     if !error.fails_record() {
         return error.context(what);
     }
-    let advice = "if the source's history breaks the subject's compatibility level, set that to NONE in the target";
-    Error::new(ErrorKind::Setup, format!("{what}: {error}; {advice}"))
+    let advice = "; if the source's history breaks the subject's compatibility level, set that to NONE in the target";
+    setup(format!("{what}: {error}{}", if error.to_string().contains("incompatible") { advice } else { "" }))
 }

@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
+use crate::error::rejected;
 use crate::schema::{context_of, qualify};
-use crate::{Error, ErrorKind, Format, Reference, Result, Schema, SchemaId, SchemaSource, SubjectVersion};
+use crate::{Error, Format, Reference, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version};
 
 /// A schema with everything that it references, directly or not.
 ///
 /// Each name occurs once. Where two references share a name, the first one met depth first wins, as in Confluent's
-/// Java client. A cycle, or a graph past the limits, is [`Rejected`](ErrorKind::Rejected).
+/// Java client. A cycle, or a graph past the limits, is [`Rejected`](crate::ErrorKind::Rejected).
 #[derive(Clone, Debug)]
 pub struct Resolved {
     /// The schema that was asked for.
@@ -104,7 +105,8 @@ impl Resolved {
     }
 }
 
-/// Registers `root` under `subject`, after each of `imports` under its own name in the same context.
+/// Registers `root` under `subject`, after each of `imports`. One that has no subject in `import_subjects` goes under its
+/// own name, in the same context.
 ///
 /// `imports` are in dependency order. An imported name that is not among them is taken to be built in, such as
 /// `google/protobuf/timestamp.proto`, and gets no reference.
@@ -114,6 +116,7 @@ pub fn register_with_imports(
     format: Format,
     root: &SchemaFile,
     imports: &[SchemaFile],
+    import_subjects: &HashMap<String, String>,
 ) -> Result<SubjectVersion> {
     if let Some(import) = imports.first().filter(|_| !source.takes_references()) {
         return Err(unsupported(&import.name).context(format_args!("cannot register under subject {subject:?}")));
@@ -127,11 +130,34 @@ pub fn register_with_imports(
     };
     let mut registered: HashMap<_, _> = imports.iter().map(|file| (file.name.as_str(), None)).collect();
     for file in imports {
-        let subject = qualify(&file.name, context_of(subject));
+        let subject = qualify(import_subjects.get(&file.name).unwrap_or(&file.name), context_of(subject));
         let version = source.register(&subject, &with_references(file, &registered)?)?.version;
         registered.insert(&file.name, Some(Reference { name: file.name.clone(), subject, version }));
     }
     source.register(subject, &with_references(root, &registered)?)
+}
+
+/// The subject in which the latest version of `subject` finds each name that it uses, directly or not. Other tools do not
+/// name these subjects after their files. One that serves several names is left out, since it cannot follow them all.
+pub fn import_subjects(source: &dyn SchemaSource, subject: &str) -> Result<HashMap<String, String>> {
+    let references = |schema: &Schema, referrer: &str| -> Vec<_> {
+        let qualified =
+            |to: &Reference| Reference { subject: qualify(&to.subject, context_of(referrer)), ..to.clone() };
+        schema.references.iter().map(qualified).collect()
+    };
+    let latest = match source.version(subject, Version::Latest) {
+        Err(error) if error.fails_record() => return Ok(HashMap::new()),
+        latest => latest?.schema,
+    };
+    let used = in_dependency_order(references(&latest, subject), |to| {
+        source.referenced(&to.subject, to.version).map(|schema| references(&schema, &to.subject))
+    })?;
+    let mut names = HashMap::<_, HashSet<_>>::new();
+    for to in &used {
+        names.entry(&to.subject).or_default().insert(&to.name);
+    }
+    let own = used.iter().filter(|to| to.subject != subject && names[&to.subject].len() == 1);
+    Ok(own.map(|to| (to.name.clone(), to.subject.clone())).collect())
 }
 
 /// `roots` and all that they depend on, each once and after its dependencies. A cycle is cut where it closes.
@@ -179,8 +205,4 @@ fn check_no_cycle(path: &[Visit], reference: &Reference) -> Result<()> {
 /// The error for a schema that uses the one called `name`, in a registry that has no references.
 pub(crate) fn unsupported(name: &str) -> Error {
     rejected(format!("it uses {name:?}, and this registry has no references; put all the types in one file"))
-}
-
-fn rejected(message: String) -> Error {
-    Error::new(ErrorKind::Rejected, message)
 }

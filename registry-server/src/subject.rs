@@ -27,13 +27,13 @@ impl Subject {
         Self { context: context.to_owned(), name: name.to_owned() }
     }
 
-    /// Refuses a name under which no schema may be registered.
+    /// Refuses a name under which no schema may be registered. No URL could name the subjects `.` and `..`.
     pub(crate) fn check(&self) -> Result<()> {
         let fault = if self.name.is_empty() {
             "is empty"
         } else if self.context.chars().chain(self.name.chars()).any(char::is_control) {
             "holds a control character"
-        } else if matches!(&*self.name, "__GLOBAL" | "__EMPTY") || self.name.starts_with(":*:") {
+        } else if matches!(&*self.name, "__GLOBAL" | "__EMPTY" | "." | "..") || self.name.starts_with(":*:") {
             "is reserved"
         } else if self.name.starts_with(":.") {
             "names two contexts"

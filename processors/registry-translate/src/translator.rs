@@ -8,6 +8,9 @@ use schemaduct_sdk::registry::{RegistrySettings, Side};
 use schemaduct_serdes::wire::{Frame, Framer, IdPlacement, Inflater, Layout, SchemaHeaders, Selector, WireFormat};
 use schemaduct_serdes::{Cache, DecodeOptions, Deserializer, ParsedSchema, Scratch};
 
+/// A magic byte and an ID of four bytes.
+const SHORTEST_PREFIX: usize = 5;
+
 /// A key or a value, with what its record says of it.
 #[derive(Clone, Copy)]
 pub(crate) struct Message<'a> {
@@ -22,6 +25,8 @@ pub(crate) struct Message<'a> {
 pub(crate) struct Translator {
     route: Route,
     schemas: Cache<SchemaId, Framers>,
+    /// By the prefix of a key and its topic: whether no key there has that schema.
+    is_only_for_values: Cache<Vec<u8>, bool>,
     inflater: Inflater,
     scratch: Scratch,
     /// The key of a framer, or the JSON of a key that is tried.
@@ -62,29 +67,37 @@ impl Translator {
             to: target.wire_format(),
             max_message_bytes: source.limits.message.0,
         };
-        let (schemas, inflater, scratch, buffer) = Default::default();
-        Ok(Self { route, schemas, inflater, scratch, buffer })
+        let (schemas, is_only_for_values, inflater, scratch, buffer) = Default::default();
+        Ok(Self { route, schemas, is_only_for_values, inflater, scratch, buffer })
     }
 
     /// A plain number can begin just as a frame does, so without a header only decoding all of it tells.
-    pub(crate) fn is_framed_key(&mut self, Message { bytes, headers, .. }: Message<'_>) -> Result<bool> {
+    pub(crate) fn is_framed_key(&mut self, Message { bytes, headers, topic, .. }: Message<'_>) -> Result<bool> {
         if headers.is_some_and(|headers| self.route.from.schema_id(&[], Some(headers)).is_some()) {
             return Ok(true);
         }
-        if self.route.from.schema_id(bytes, None).is_none() {
-            return Ok(false);
-        }
+        let Some(id) = self.route.from.schema_id(bytes, None) else { return Ok(false) };
         self.buffer.clear();
-        match self.route.deserializer.resolve(bytes, None) {
-            Ok(mut body) => Ok(body.decode_json(&mut self.buffer).is_ok()),
-            Err(error) if error.fails_record() => Ok(false),
-            Err(error) => Err(error),
+        let decodes = match self.route.deserializer.resolve(bytes, None) {
+            Ok(mut body) => body.decode_json(&mut self.buffer).is_ok(),
+            Err(error) if error.fails_record() => false,
+            Err(error) => return Err(error),
+        };
+        if !decodes || bytes.len() != size_of::<i64>() {
+            return Ok(decodes);
         }
+        // Among millions of numbers some decode too, as a value of one of the registry's many schemas.
+        self.buffer.clear();
+        self.buffer.extend_from_slice(&bytes[..SHORTEST_PREFIX]);
+        self.buffer.extend_from_slice(topic.unwrap_or_default());
+        let topic = || topic.and_then(|topic| str::from_utf8(topic).ok());
+        let ask = || self.route.mirror.is_only_for_values(id, topic()).map(|answer| (answer, 0));
+        Ok(!*self.is_only_for_values.get(&self.buffer[..], ask)?)
     }
 
     /// Appends the new frame to `out`, and returns what wrote it, which has its headers.
     pub(crate) fn translate(&mut self, message: Message<'_>, out: &mut Vec<u8>) -> Result<&Framer> {
-        let Self { route, schemas, inflater, scratch, buffer } = self;
+        let Self { route, schemas, inflater, scratch, buffer, .. } = self;
         let frame = route.from.parse(message.bytes, message.headers)?;
         let id = frame.id;
         let Framers { format, by_key } = schemas.get(&id, || {

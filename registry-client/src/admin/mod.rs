@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 pub use self::json::{Definition, RegistryConfig, VersionDetails};
 use self::json::{Mode, SchemaReply, Verdict};
+use crate::error::{found, optional, setup};
 use crate::rest::{IdResponse, list_all, subject_segment};
 use crate::{Error, ErrorKind, Request, Result, SchemaSource};
 
@@ -32,17 +33,30 @@ impl<'a> Admin<'a> {
         self.list("/subjects?deleted=true").map_err(|error| error.context("listing subjects"))
     }
 
+    /// The subjects, with those that are soft-deleted, and the other scopes that may have settings. Only this project's
+    /// server lists the subjects that have settings and no schema; the others ignore the parameter.
+    pub fn all_scopes(self) -> Result<Vec<String>> {
+        let listed = self.list("/subjects?deleted=true&withSettings=true");
+        listed.map_err(|error| error.context("listing subjects"))
+    }
+
+    /// The contexts as scopes, but for the default one. A registry that does not list them gives none.
+    pub fn contexts(self) -> Result<Vec<String>> {
+        let names = optional(self.list::<String>("/contexts")).map_err(|error| error.context("listing contexts"))?;
+        Ok(names.into_iter().flatten().filter(|name| name != ".").map(|name| format!(":{name}:")).collect())
+    }
+
     /// Each version of `subject` in rising order, with whether it is soft-deleted. An unknown subject has none.
     pub fn all_versions(self, subject: &str) -> Result<Vec<(u32, bool)>> {
-        let path = subject_path(subject, "/versions")?;
-        let sorted = |path: &str| {
-            let listed = found(self.list(path)).map_err(|error| error.context(format_args!("subject {subject:?}")))?;
+        let sorted = |rest: &str| {
+            let listed = found(subject_path(subject, rest).and_then(|path| self.list(&path)))
+                .map_err(|error| error.context(format_args!("subject {subject:?}")))?;
             let mut versions: Vec<u32> = listed.unwrap_or_default();
             versions.sort_unstable();
             Ok::<_, Error>(versions)
         };
         // In this order, a version that is added meanwhile is not taken for a deleted one.
-        let (all, live) = (sorted(&format!("{path}?deleted=true"))?, sorted(&path)?);
+        let (all, live) = (sorted("/versions?deleted=true")?, sorted("/versions")?);
         Ok(all.into_iter().map(|version| (version, live.binary_search(&version).is_err())).collect())
     }
 
@@ -50,6 +64,12 @@ impl<'a> Admin<'a> {
     pub fn version(self, subject: &str, version: u32) -> Result<VersionDetails> {
         self.get(&subject_path(subject, &format!("/versions/{version}?deleted=true"))?)
             .map_err(|error| error.context(format_args!("subject {subject:?} version {version}")))
+    }
+
+    /// Whether a schema refers to that version, even one that is soft-deleted.
+    pub(crate) fn is_referenced(self, subject: &str, version: u32) -> Result<bool> {
+        let path = subject_path(subject, &format!("/versions/{version}/referencedby?deleted=true"))?;
+        self.get::<Vec<IgnoredAny>>(&path).map(|users| !users.is_empty())
     }
 
     /// The schema of an ID in `context`, which is a scope, and the highest ID that was ever given there if the
@@ -185,14 +205,9 @@ impl<'a> Admin<'a> {
         // The parser's own message is left out, as it may quote the reply.
         serde_json::from_str(&self.0.request(&request)?).map_err(|_| {
             let Request { method, path, .. } = request;
-            Error::new(ErrorKind::Setup, format!("the reply to {method} {path} is not that of Confluent's API"))
+            setup(format!("the reply to {method} {path} is not that of Confluent's API"))
         })
     }
-}
-
-/// Turns "not found" into `None`.
-pub(crate) fn found<T>(answer: Result<T>) -> Result<Option<T>> {
-    answer.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
 }
 
 /// A config is read with another name for its level than it is set with.

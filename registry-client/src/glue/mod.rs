@@ -21,6 +21,7 @@ use uuid::Uuid;
 use self::api::Api;
 pub(crate) use self::url::GlueUrl;
 use self::url::is_name;
+use crate::error::found;
 use crate::{
     Cancel, Config, Error, ErrorKind, Format, Registration, Result, Schema, SchemaId, SchemaSource, SubjectVersion,
     Version, network,
@@ -128,7 +129,7 @@ impl GlueSource {
             return Ok(latest);
         }
         for number in (1..latest.version_number).rev() {
-            let earlier = if_found(self.by_number(subject, Version::Number(number)))?;
+            let earlier = found(self.by_number(subject, Version::Number(number)))?;
             if let Some(earlier) = earlier.filter(|earlier| earlier.status == Status::Available) {
                 return Ok(earlier);
             }
@@ -160,9 +161,9 @@ impl GlueSource {
     fn find_or_add(&self, subject: &str, schema: &Schema) -> Result<SchemaVersion> {
         check_fits(schema)?;
         let input = json!({"SchemaId": self.schema_id(subject)?, "SchemaDefinition": schema.text});
-        let registered: Registered = match if_found(self.api.call("GetSchemaByDefinition", &input))? {
-            Some(found) => found,
-            None => match if_found(self.by_number(subject, Version::Latest))? {
+        let registered: Registered = match found(self.api.call("GetSchemaByDefinition", &input))? {
+            Some(known) => known,
+            None => match found(self.by_number(subject, Version::Latest))? {
                 Some(latest) => {
                     // Registering names no format, and some texts are valid in two.
                     latest.require_format(schema)?;
@@ -315,12 +316,5 @@ fn check_fits(schema: &Schema) -> Result<()> {
             Err(Error::new(ErrorKind::Rejected, why))
         }
         None => Ok(()),
-    }
-}
-
-fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }

@@ -18,6 +18,7 @@ pub(crate) use self::json::IdResponse;
 use self::json::{ContextId, SchemaResponse, VersionResponse};
 use self::servers::{Api, Servers};
 pub use self::transport::Transport;
+use crate::error::{found, setup};
 use crate::schema::{context_of, qualify};
 use crate::{
     Config, Error, ErrorKind, Registration, Request, Result, Schema, SchemaId, SchemaSource, SubjectVersion, Version,
@@ -211,10 +212,7 @@ pub(crate) fn list_all<T: Clone + Eq + Hash>(path: &str, get: impl Fn(&str) -> R
         if items.len() == known {
             return Ok(items);
         }
-        page = match get(&format!("{path}{separator}offset={offset}")) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            page => page?,
-        };
+        page = found(get(&format!("{path}{separator}offset={offset}")))?.unwrap_or_default();
     }
 }
 
@@ -225,8 +223,4 @@ pub(crate) fn subject_segment(subject: &str, context: &str) -> Result<String> {
         return Err(Error::new(ErrorKind::Rejected, "that is not a valid subject name"));
     }
     Ok(escape(&qualify(subject, context)).to_string())
-}
-
-fn setup(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Setup, message)
 }

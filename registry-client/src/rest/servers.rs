@@ -10,8 +10,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::apicurio::Problem;
 use super::json::ErrorResponse;
-use super::setup;
 use super::transport::Transport;
+use crate::error::setup;
 use crate::{Config, Error, ErrorKind, Result};
 
 const ACCEPTED_TYPES: &str = "application/vnd.schemaregistry.v1+json, application/json;q=0.9";

@@ -103,8 +103,9 @@ fn imports_are_registered_as_references_and_built_in_ones_are_not() {
     let source = MemorySource::new();
     source.register(":.dev:x/base.proto", &Schema::new(Format::Protobuf, "an older version")).unwrap();
     let imports = [file("x/base.proto", &["google/protobuf/any.proto"]), file("mid.proto", &["x/base.proto"])];
-    let register =
-        |imports| register_with_imports(&source, ":.dev:s", Format::Protobuf, &file("root", &["mid.proto"]), imports);
+    let register = |imports| {
+        register_with_imports(&source, ":.dev:s", Format::Protobuf, &file("root", &["mid.proto"]), imports, &[].into())
+    };
     let added = register(&imports).unwrap();
     assert_eq!(register(&imports).unwrap(), added);
     assert_eq!(source.subjects().unwrap(), [":.dev:mid.proto", ":.dev:s", ":.dev:x/base.proto"]);

@@ -6,11 +6,18 @@ use serde_json::{Value, json};
 use super::Call;
 use super::response::{JsonBody, SchemaResponse, json};
 use crate::error::{ErrorCode, Result};
-use crate::store::Visibility;
+use crate::store::{Db, Visibility};
 use crate::subject::Subject;
 
 pub(super) fn list(call: &Call) -> Result<JsonBody> {
-    let subjects = call.store.read(|db| db.subjects(call.listed()))?.into_iter().filter(call.selection(true));
+    let mut subjects = call.store.read(|db| db.subjects(call.listed()))?;
+    // Confluent's API has no way to find the settings of what has no schema, which an export must keep.
+    if call.flag("withSettings") {
+        subjects.extend(call.store.read(Db::scopes_with_settings)?);
+        subjects.sort_by_cached_key(Subject::to_string);
+        subjects.dedup();
+    }
+    let subjects = subjects.into_iter().filter(call.selection(true));
     json(call.page(subjects.map(|subject| subject.to_string()))?)
 }
 

@@ -82,6 +82,7 @@ impl Store {
 
     /// The schema's incompatibilities with `version`, or if that is `None`, with the versions that registering checks.
     pub(crate) fn check(&self, subject: &Subject, version: Option<Version>, input: SchemaInput) -> Result<Vec<String>> {
+        subject.check()?;
         let (level, policy, earlier) = self.read(|db| {
             let level = db.effective(subject)?;
             let earlier = match version {

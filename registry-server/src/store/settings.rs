@@ -80,6 +80,11 @@ impl Setting for Normalize {
 }
 
 impl Db {
+    /// The subjects and contexts on which anything is set.
+    pub(crate) fn scopes_with_settings(&self) -> Result<Vec<Subject>> {
+        self.all("SELECT DISTINCT scope FROM settings WHERE scope != '' ORDER BY scope", [], first)
+    }
+
     /// What is set on `scope` itself.
     pub(crate) fn own<S: Setting>(&self, scope: &Subject) -> Result<Option<S>> {
         let text =

@@ -1,12 +1,13 @@
 //! Finds or registers the schema that a subject's records are written with.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use schemaduct_registry_client::{
     Dependency, Error, ErrorKind, Format, Resolved, Result, Schema, SchemaFile, SchemaId, SchemaSource, SubjectVersion,
-    Version, register_with_imports,
+    Version, import_subjects, register_with_imports,
 };
 use schemaduct_value as value;
 
@@ -69,6 +70,23 @@ pub struct Subject {
 impl SchemaFiles {
     /// Registers the root under `subject`, and each import under its own name.
     pub fn register(&self, schemas: &dyn SchemaSource, subject: &str) -> Result<SubjectVersion> {
+        self.register_under(schemas, subject, &HashMap::new())
+    }
+
+    /// The same, but an import that the subject's latest version uses stays in the subject that it has there.
+    pub fn register_as_next(&self, schemas: &dyn SchemaSource, subject: &str) -> Result<SubjectVersion> {
+        if self.imports.is_empty() || !schemas.takes_references() {
+            return self.register(schemas, subject);
+        }
+        self.register_under(schemas, subject, &import_subjects(schemas, subject)?)
+    }
+
+    fn register_under(
+        &self,
+        schemas: &dyn SchemaSource,
+        subject: &str,
+        import_subjects: &HashMap<String, String>,
+    ) -> Result<SubjectVersion> {
         #[cfg(feature = "protobuf")]
         if self.format == Format::Protobuf && schemas.needs_built_in_references() {
             let mut imports = Vec::new();
@@ -76,9 +94,9 @@ impl SchemaFiles {
                 add_built_in(name, &mut imports);
             }
             imports.extend_from_slice(&self.imports);
-            return register_with_imports(schemas, subject, self.format, &self.root, &imports);
+            return register_with_imports(schemas, subject, self.format, &self.root, &imports, import_subjects);
         }
-        register_with_imports(schemas, subject, self.format, &self.root, &self.imports)
+        register_with_imports(schemas, subject, self.format, &self.root, &self.imports, import_subjects)
     }
 
     /// The files as a registry would give them back.

@@ -49,6 +49,9 @@ fn exported() -> (Mock, Folder) {
     call(store, "PUT /config", json!({"compatibility": "FULL", "normalize": true}));
     call(store, "PUT /config/same", json!({"normalize": false}));
     call(store, "PUT /mode/secret", json!({"mode": "READONLY"}));
+    // Settings that wait for their first schema.
+    call(store, "PUT /config/planned", json!({"compatibility": "NONE"}));
+    call(store, "PUT /mode/:.empty:", json!({"mode": "READONLY"}));
     folder.write("all.json", &ran(&folder, &mock.url, "registry export").succeeded().stdout);
     (mock, folder)
 }
@@ -62,7 +65,9 @@ fn answers(store: &Store) -> Vec<(String, Result<Value, String>)> {
             ["?fetchMaxId=true", "/versions", "?subject=:.dev:"].map(|rest| format!("/schemas/ids/{id}{rest}")),
         );
     }
-    for scope in ["", "/:.dev:", "/:.dev:page", "/orders", "/same", "/secret", "/user", "/z%2Fmoney"] {
+    for scope in
+        ["", "/:.dev:", "/:.dev:page", "/:.empty:", "/orders", "/planned", "/same", "/secret", "/user", "/z%2Fmoney"]
+    {
         for query in ["", "?defaultToGlobal=true"] {
             paths.extend(["config", "mode"].map(|root| format!("/{root}{scope}{query}")));
         }
@@ -194,6 +199,19 @@ fn a_registry_that_has_other_subjects_keeps_its_own_settings() {
     let levels =
         ["", "/orders"].map(|scope| get(&target.store, &format!("/config{scope}"))["compatibilityLevel"].clone());
     assert_eq!(levels, ["BACKWARD", "NONE"]);
+}
+
+#[test]
+fn a_setting_that_the_registry_drops_is_named() {
+    let ((_, folder), target) = (exported(), Mock::start());
+    let import = |key: &str| {
+        let mut file: Value = folder.text("all.json").parse().unwrap();
+        file["contexts"][0]["config"][key] = true.into();
+        ran(folder.write("in.json", file.to_string()), &target.url, "registry import in.json")
+    };
+    assert!(import("validateFields").succeeded().stderr.contains("not kept the setting \"validateFields\""));
+    target.inject(|request| (request.method() == "PUT" && request.uri().path() == "/config").then_some("{}"));
+    import("defaultRuleSet").failed(1, &["not kept its \"defaultRuleSet\""]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ use crate::print;
 
 /// Stands for the version that a schema would get. No registry gives this number.
 const UNREGISTERED: u32 = u32::MAX;
+const MOST_TYPOS: usize = 2;
 
 /// Tell whether `add` would be accepted, and register nothing
 #[derive(clap::Args)]
@@ -75,8 +76,20 @@ impl Check {
         let files = self.files.read(&self.file, &limits)?;
         let registry = &*self.connection.open_existing()?.schemas;
         let dry_run = DryRun { registry, admin: super::admin(registry, "check")?, limits, findings: Mutex::default() };
-        files.register(&dry_run, &self.subject)?;
+        files.register_as_next(&dry_run, &self.subject)?;
+        if dry_run.is_new(&self.subject).unwrap_or_default() {
+            warn_of_near_subject(registry, &self.subject);
+        }
         Ok(std::mem::take(&mut dry_run.findings()))
+    }
+}
+
+/// A mistyped subject is a new one, which passes every check. A login that may not list subjects gets no warning.
+fn warn_of_near_subject(registry: &dyn SchemaSource, subject: &str) {
+    let distance = |other: &String| strsim::osa_distance(&subject.to_lowercase(), &other.to_lowercase());
+    let nearest = registry.subjects().into_iter().flatten().min_by_key(distance);
+    if let Some(near) = nearest.filter(|near| distance(near) <= MOST_TYPOS) {
+        tracing::warn!("there is no subject {subject:?}; did you mean {near:?}?");
     }
 }
 

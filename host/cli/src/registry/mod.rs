@@ -83,7 +83,7 @@ impl Add {
     fn execute(self) -> Result<(), Error> {
         let files = self.files.read(&self.file, &self.connection.limits()?.into())?;
         let schemas = self.connection.open()?.schemas;
-        let added = files.register(&*schemas, &self.subject)?;
+        let added = files.register_as_next(&*schemas, &self.subject)?;
         print_untrusted([json!({"subject": added.subject, "version": added.version, "id": id_json(added.id)})])
     }
 }

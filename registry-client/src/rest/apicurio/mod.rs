@@ -17,6 +17,7 @@ pub(super) use self::json::Problem;
 use self::json::{Artifact, ArtifactReference, Created, Page, VersionMetadata, evident_format, is_plain, plain_number};
 use super::servers::{Api, Call, Servers, Text};
 use super::{Transport, list_all};
+use crate::error::rejected;
 use crate::schema::context_of;
 use crate::{Config, Error, ErrorKind, Format, Reference, Registration, Result, Schema, SchemaId, SchemaSource};
 use crate::{SubjectVersion, Version};
@@ -292,8 +293,4 @@ fn segment(name: &str) -> Result<String> {
         return Err(rejected(format!("{name:?} is not a valid name for a group, an artifact or a version")));
     }
     Ok(escape(name).to_string())
-}
-
-fn rejected(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Rejected, message)
 }

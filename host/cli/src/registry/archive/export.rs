@@ -26,10 +26,14 @@ impl Export {
     pub(in crate::registry) fn execute(self) -> Result<(), Error> {
         let registry = self.connection.open_existing()?;
         let admin = crate::registry::admin(&*registry.schemas, "export")?;
-        let names = super::subjects(&registry, admin)?;
+        let (mut contexts, names): (Vec<_>, Vec<_>) =
+            super::local_names(&registry, admin.all_scopes()?).into_iter().partition(|name| name == context_of(name));
+        if !super::has_context(&registry) {
+            contexts.extend(admin.contexts()?);
+        }
         let reader = Reader::new(admin)?;
         let subjects = names.into_iter().map(|name| reader.subject(name)).collect::<Result<Vec<_>>>()?;
-        let archive = Archive::new(reader.contexts(&subjects)?, subjects);
+        let archive = Archive::new(reader.contexts(&contexts, &subjects)?, subjects);
         print_untrusted(serde_json::to_string_pretty(&archive).map_err(Error::failed)?.lines())?;
         tracing::info!("exported {}", archive.summary());
         Ok(())
@@ -54,9 +58,11 @@ impl<'a> Reader<'a> {
         Ok(Subject { config: self.admin.config(&name)?, mode: self.mode(&name)?, versions, name })
     }
 
-    fn contexts(&self, subjects: &[Subject]) -> Result<Vec<Context>> {
+    /// `listed` are those that the registry names, which need hold no schema.
+    fn contexts(&self, listed: &[String], subjects: &[Subject]) -> Result<Vec<Context>> {
         // A registry gives a context's highest ID only together with one of its schemas.
         let mut some_ids = BTreeMap::from([("", None)]);
+        some_ids.extend(listed.iter().map(|scope| (scope.as_str(), None)));
         some_ids
             .extend(subjects.iter().filter_map(|one| Some((context_of(&one.name), Some(one.versions.first()?.id)))));
         let mut contexts: Vec<Context> = Vec::new();

@@ -60,7 +60,7 @@ impl Import {
         let archive = Archive::parse(&bytes).map_err(unusable)?;
         let registry = self.connection.open()?;
         let admin = crate::registry::admin(&*registry.schemas, "import")?;
-        let existing = super::subjects(&registry, admin)?;
+        let existing = super::local_names(&registry, admin.all_subjects()?);
         let importer =
             Importer { registry: &registry, admin, archive: &archive, existing, is_interrupted: Arc::default() };
         let tasks = importer.plan().map_err(|error| error.context("nothing was imported"))?;
@@ -291,7 +291,7 @@ impl<'a> Importer<'a> {
             self.check_interruption()?;
             if let (true, Some(config)) = (self.lacks_config(scope, config)?, config) {
                 let what = format!("setting the config of {}", describe(scope));
-                self.admin.set_config(scope, config).map_err(|error| error.context(what))?;
+                self.set_config(scope, config).map_err(|error| error.context(what))?;
             }
         }
         for (scope, _, mode) in scopes.iter().rev() {
@@ -304,6 +304,22 @@ impl<'a> Importer<'a> {
                     "{} has the mode {mode:?}, as in the file, so producers cannot register",
                     describe(scope)
                 );
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the config back, since a server drops the keys that it does not know.
+    fn set_config(&self, scope: &str, config: &RegistryConfig) -> Result<()> {
+        self.admin.set_config(scope, config)?;
+        let held = self.admin.config(scope)?.unwrap_or_default();
+        for (key, value) in config.iter().filter(|(key, _)| !held.contains_key(*key)) {
+            // New versions would go without their encryption.
+            if key.ends_with("RuleSet") {
+                return Err(setup(format!("the registry has not kept its {key:?}")));
+            }
+            if *value != false {
+                tracing::warn!("{} has not kept the setting {key:?}", describe(scope));
             }
         }
         Ok(())
