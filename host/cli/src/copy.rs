@@ -227,6 +227,11 @@ impl Copy {
                 "--to-registry moves frames, which a container or a table file does not hold",
             ),
             (
+                self.translation.is_wanted() && from.is_same_topic(&self.connection, to, target),
+                "--to-registry would write another registry's IDs into the topic that is read; name the second cluster \
+                 in the URL or with --to-config",
+            ),
+            (
                 self.query.is_some() && self.limit.is_some() && from.acknowledges(),
                 "--limit with --where reads beyond its last match, which a group or a gRPC peer would count as delivered",
             ),

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use schemaduct_registry_client::{SchemaId, SchemaSource, Uuid};
+use schemaduct_registry_client::{Cancel, Config, HttpSource, MessagePlace, Mirror, SchemaId, SchemaSource, Uuid};
 use schemaduct_registry_server::Store;
 use serde_json::{Value, json};
 
@@ -215,4 +215,101 @@ fn a_body_moves_to_another_wire_format_where_it_can_stay_as_it_is() {
     let bytes = source.add("b", r#""bytes""#);
     copy(&folder, &source, &target, &[frame(bytes, b"abc")], flags).failed(1, &["plain `bytes`"]);
     assert!(target.store.schema(SchemaId::Id(5)).is_err());
+}
+
+#[test]
+fn versions_that_differ_only_in_metadata_or_rules_stay_apart_in_a_second_run() {
+    let (source, target, folder) = registries();
+    let rules = json!({"domainRules": [{"name": "hide", "kind": "TRANSFORM", "type": "ENCRYPT", "mode": "WRITEREAD"}]});
+    for (subject, name, part) in [("a", "ruleSet", rules), ("b", "metadata", json!({"properties": {"owner": "me"}}))] {
+        let schema = record(subject, "n:int");
+        register(&source.store, subject, json!({"schema": schema}));
+        register(&source.store, subject, json!({"schema": schema, name: part}));
+    }
+    let mirrored = length_prefixed([3, 4, 5, 6].map(|id| frame(id, b"\x02")));
+    for _ in 0..2 {
+        let values = [1, 2, 3, 4].map(|id| frame(id, b"\x02"));
+        assert_eq!(copy(&folder, &source, &target, &values, "").succeeded().stdout, mirrored);
+    }
+}
+
+#[test]
+fn a_version_number_that_is_given_again_does_not_stand_for_its_old_schema() {
+    let (source, target, folder) = registries();
+    let open = |mock: &Mock| Arc::new(HttpSource::new(&Config::new(&*mock.url), &Cancel::new()).unwrap());
+    let mirror = Mirror::new(open(&source), open(&target));
+    let place = MessagePlace { topic: Some("t"), is_key: false };
+    for text in [r#""int""#, r#""long""#] {
+        let copy = mirror.translate(SchemaId::Id(source.add("t-value", text)), place).unwrap();
+        assert_eq!(target.store.schema(copy.id).unwrap().text, text);
+        call(&source.store, "DELETE /subjects/t-value", Value::Null);
+        call(&source.store, "DELETE /subjects/t-value?permanent=true", Value::Null);
+    }
+
+    // A list of subjects that is out of date.
+    let (id, _) = (source.add("a", r#""string""#), source.add("b", r#""boolean""#));
+    source.inject(move |request| {
+        (request.uri().path() == format!("/schemas/ids/{id}/versions")).then_some(r#"[{"subject":"b","version":1}]"#)
+    });
+    copy(&folder, &source, &target, &[frame(id, b"\0")], "").failed(1, &["holds another schema"]);
+}
+
+#[test]
+fn a_deleted_version_can_still_get_the_deleted_schema_that_refers_to_it() {
+    let (source, target, folder) = registries();
+    let [_, money] = ["cents:int", "cents:long"].map(|fields| source.add("money", &record("Money", fields)));
+    let references = json!([{"name": "Money", "subject": "money", "version": 1}]);
+    let order = register(&source.store, "o", json!({"schema": record("O", "total:Money"), "references": references}));
+    call(&source.store, "DELETE /subjects/o", Value::Null);
+    call(&source.store, "DELETE /subjects/money/versions/1", Value::Null);
+    let mirrored = copy(&folder, &source, &target, &[frame(money, b"\x02"), frame(order, b"\x02")], "");
+    assert_eq!(mirrored.succeeded().stdout, length_prefixed([frame(4, b"\x02"), frame(5, b"\x02")]));
+}
+
+#[test]
+fn a_number_that_decodes_as_a_value_is_no_framed_key() {
+    let (source, target, _) = registries();
+    let id = source.add("other-value", r#""string""#);
+    let message = |id| [[Some(frame(id, b"\x04ab")), None, None]];
+    assert_eq!(translate(&source, &target, "t", &message(id)), message(id));
+    source.add("t-key", r#""string""#);
+    call(&source.store, "DELETE /subjects/t-key", Value::Null);
+    assert_eq!(translate(&source, &target, "t", &message(id)), message(3));
+}
+
+#[test]
+fn each_registry_gets_the_login_of_its_own_connection_file() {
+    let (source, target, folder) = registries();
+    for (registry, name) in [(&source, "a"), (&target, "b")] {
+        folder.write(name, format!("schema.registry.url={}\nbasic.auth.user.info={name}:hush\n", registry.url));
+        let login = format!("Basic {}", base64(format!("{name}:hush").as_bytes()));
+        registry.inject(move |request| {
+            let given = request.headers().get("authorization");
+            given.is_none_or(|given| *given != login).then_some(StatusCode::UNAUTHORIZED)
+        });
+    }
+    let values = [frame(source.add("s", r#""long""#), b"\x02")];
+    let mirrored = copy(&folder, &source, &target, &values, " -F a --to-config b");
+    assert_eq!(mirrored.succeeded().stdout, length_prefixed([frame(3, b"\x02")]));
+
+    target.inject(|request| request.headers().get("authorization").map(|_| StatusCode::IM_A_TEAPOT));
+    assert_eq!(copy(&folder, &source, &target, &values, " -F a").succeeded().stdout, mirrored.stdout);
+    ran(&folder, &source.url, "copy in?framing=length-prefixed out?framing=length-prefixed -F a --to-registry=")
+        .failed(2, &["--to-registry is empty"]);
+}
+
+#[cfg(feature = "kafka")]
+#[test]
+fn frames_do_not_go_to_a_cluster_whose_registry_has_other_ids_unasked() {
+    let (source, target, folder) = registries();
+    let cluster = rdkafka::mocking::MockCluster::new(1).unwrap();
+    cluster.create_topic("t", 1, 1).unwrap();
+    let servers = cluster.bootstrap_servers();
+    folder.write("b", format!("bootstrap.servers={servers}\nschema.registry.url={}\n", target.url)).write("in", "x\n");
+    let copy = |line: &str| ran(&folder, &source.url, &format!("copy {line} --to-config b"));
+    copy("in kafka:///t").failed(2, &["--to-registry", "--keep-ids"]);
+    copy("in kafka:///t --keep-ids").succeeded();
+    copy(&format!("in kafka:///t --registry {}", target.url)).succeeded();
+    copy(&format!("kafka://{servers}?topic=t kafka:///t --drain --to-registry {}", target.url))
+        .failed(2, &["into the topic that is read"]);
 }

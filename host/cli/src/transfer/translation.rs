@@ -28,6 +28,9 @@ pub(crate) struct Translation {
     #[arg(long, value_name = "U", default_value = "error", value_parser = Unframed::parse)]
     #[arg(requires = "to_registry", hide_short_help = true)]
     unframed: Unframed,
+    /// Leave the IDs in frames as they are, although --to-config names another registry
+    #[arg(long, requires = "to_config", conflicts_with = "to_registry", hide_short_help = true)]
+    keep_ids: bool,
 }
 
 impl Translation {
@@ -42,7 +45,19 @@ impl Translation {
         to_config: Option<&Path>,
         input: &Path,
     ) -> Result<Option<Step>, Error> {
-        let Some(url) = &self.to_registry else { return Ok(None) };
+        let Some(url) = &self.to_registry else {
+            if to_config.is_some() && !self.keep_ids && has_other_registry(source, &source.target(to_config, None)) {
+                return Err(Error::config(
+                    "--to-config names another registry, where the IDs in frames may mean other schemas; add \
+                     --to-registry with its URL to give them its IDs, or --keep-ids to leave them as they are",
+                ));
+            }
+            return Ok(None);
+        };
+        // As from a variable that is not set. It would fall back on the registry of the source's connection file.
+        if url.trim().is_empty() {
+            return Err(Error::config("--to-registry is empty"));
+        }
         // The text is not quoted, since it may be a password.
         let malformed = || Error::config("--to-registry-setting takes KEY=VALUE");
         let more = self.to_registry_setting.iter().map(|pair| pair.split_once('=').ok_or_else(malformed));
@@ -57,4 +72,11 @@ impl Translation {
         let process = move |batch: &mut Batch| translate.process(batch);
         Ok(Some(step("translating", ConfiguredProcessor::from_fn(RegistryTranslate::usage(&settings), process))))
     }
+}
+
+fn has_other_registry(source: &Connection, target: &Connection) -> bool {
+    let servers = |connection: &Connection| {
+        connection.configure([], RegistrySettings::parse).map(|settings| settings.config().origins()).ok()
+    };
+    servers(source).zip(servers(target)).is_some_and(|(source, target)| source != target)
 }
