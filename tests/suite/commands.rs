@@ -135,6 +135,7 @@ fn a_secret_may_begin_with_a_hyphen() {
 #[test]
 fn mistakes_are_named_in_terms_of_flags() {
     let folder = with_schemas();
+    folder.write("schema.txt", r#""long""#);
     for (line, message) in [
         ("decode --tls-client-cert c.pem", "`--tls-client-key`: is required with --tls-client-cert"),
         ("decode --registry localhost", "`--registry`"),

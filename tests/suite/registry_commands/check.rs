@@ -1,7 +1,7 @@
 use axum::http::StatusCode;
 use serde_json::json;
 
-use super::{call, get, ran, record, stdout};
+use super::{call, get, ran, record, register, stdout};
 use crate::mock::Mock;
 use crate::support::Folder;
 
@@ -52,6 +52,31 @@ fn a_changed_import_is_checked_under_its_own_subject_and_in_its_user() {
     call(&mock.store, "PUT /config/orders", json!({"compatibility": "NONE"}));
     assert_eq!(check(&folder, &mock.url, "order.proto").0, 0);
     assert_eq!(get(&mock.store, "/schemas"), before);
+}
+
+#[test]
+fn a_used_file_is_checked_and_added_under_the_subject_that_it_already_has() {
+    let (mock, folder) = (Mock::start(), Folder::new());
+    let (money, order) = (record("Money", "cents:long"), record("Order", "total:Money"));
+    mock.add("prices", &money);
+    let references = json!([{"name": "Money", "subject": "prices", "version": 1}]);
+    register(&mock.store, "orders", json!({"schema": order, "references": references}));
+    folder.write("Money.avsc", money).write("order.avsc", order);
+    ran(&folder, &mock.url, "registry add orders order.avsc").succeeded();
+    assert_eq!(get(&mock.store, "/schemas").as_array().unwrap().len(), 2);
+    let (status, report) = check(folder.write("Money.avsc", record("Money", "cents:int")), &mock.url, "order.avsc");
+    assert!(status == 1 && report.starts_with("prices: incompatible\n"), "{report}");
+}
+
+#[test]
+fn a_subject_that_is_mistyped_or_reserved_is_pointed_out() {
+    let (mock, folder) = (Mock::start(), Folder::new());
+    mock.add("orders", r#""long""#);
+    let run = |line: &str| ran(folder.write("a.avsc", r#""int""#), &mock.url, &format!("registry {line}"));
+    assert!(run("check order a.avsc").succeeded().stderr.contains("did you mean \"orders\"?"));
+    assert!(stdout(run("check __GLOBAL a.avsc").failed(1, &[])).contains("is reserved"));
+    run("add . a.avsc --registry embedded:r.db").failed(1, &["is reserved"]);
+    run("check a.avsc orders").failed(2, &["the schema file orders"]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn versions_and_files_are_compared_by_field() {
 ~ shop.Order.id: type "int" -> "long"
 + shop.Order.note: type "int", default 0
 "#;
-    for line in ["orders", "orders 1", "orders 1 2", "orders 1 latest"] {
+    for line in ["orders", "orders 1", "orders 1 2", "orders 1 latest", "orders v1 v2"] {
         assert_eq!(stdout(ran(&folder, &mock.url, &format!("registry diff {line}")).succeeded()), expected);
     }
     folder.write("next.avsc", record("shop.Order", "id:long note:int=7"));
@@ -67,6 +67,30 @@ fn a_change_of_references_metadata_or_format_is_a_difference() {
     assert!(diff().ends_with("3\n~ metadata: null -> {\"properties\":{\"owner\":\"billing\"}}\n"), "{}", diff());
     register(&mock.store, "orders", json!({"schemaType": "JSON", "schema": "{}"}));
     assert!(diff().contains("\n~ format: AVRO -> JSON\n"), "{}", diff());
+}
+
+#[test]
+fn a_subject_that_is_named_after_its_file_is_not_taken_for_that_file() {
+    let (mock, folder) = (Mock::start(), Folder::new());
+    let diff = |line: &str| ran(&folder, &mock.url, &format!("registry diff {line} --exit-code"));
+    register(&mock.store, "m.proto", json!({"schemaType": "PROTOBUF", "schema": "message Old {}"}));
+    folder.write("m.proto", "message New {}").write("copy.proto", "message New {}");
+    for line in ["m.proto m.proto", "m.proto copy.proto"] {
+        diff(line).failed(2, &["a subject or a file"]);
+    }
+    diff("m.proto latest m.proto").failed(1, &["differ"]);
+    diff("./m.proto copy.proto").succeeded();
+}
+
+#[test]
+fn a_reference_to_a_built_in_file_is_no_difference() {
+    let (mock, folder, name) = (Mock::start(), Folder::new(), "google/protobuf/empty.proto");
+    let built_in = schemaduct_serdes::protobuf::built_in_text(name).unwrap();
+    register(&mock.store, "empty", json!({"schemaType": "PROTOBUF", "schema": built_in}));
+    let text = format!("syntax = 'proto3'; import '{name}'; message M {{ google.protobuf.Empty e = 1; }}");
+    let references = json!([{"name": name, "subject": "empty", "version": 1}]);
+    register(&mock.store, "s", json!({"schemaType": "PROTOBUF", "schema": text, "references": references}));
+    ran(folder.write("m.proto", text), &mock.url, "registry diff s m.proto --exit-code").succeeded();
 }
 
 #[test]
@@ -147,4 +171,7 @@ fn every_change_to_a_json_schema_is_found() {
         (r#",{"type":"null"}"#, "", "- $.pay/oneOf[1]"),
     ];
     assert_found("json", base, &edits);
+    let sets = [r#""required":["a","b"],"enum":[{},1]"#, r#""required":["b","a"],"enum":[1,{}]"#];
+    let [old, new] = sets.map(|keywords| format!(r#"{{"type":"object",{keywords}}}"#));
+    assert!(!compare("json", &old, &new).1);
 }

@@ -102,6 +102,7 @@ Format   AVRO
 "#;
     assert_eq!(on_terminal(command(&folder, &mock.url, "registry get --id 1"), ""), (Some(0), expected.into()));
 
+    assert_eq!(ran(&folder, &mock.url, "registry get audit-value 1").stdout, piped.stdout);
     let guid = get(&mock.store, "/schemas/ids/1")["guid"].as_str().unwrap().to_owned();
     let by_guid = ran(&folder, &mock.url, &format!("registry get --id {guid} --json"));
     let subjects = json!([{"subject": "audit-value", "version": 1}, {"subject": "orders-value", "version": 1}]);

@@ -60,7 +60,7 @@ impl Diff {
 
     /// Prints the differences, and returns whether there are any.
     fn compare(&self) -> Result<bool, Error> {
-        let [old, new] = self.operands();
+        let [old, new] = self.operands()?;
         let (old, new) = (self.load(old)?, self.load(new)?);
         let mut found = differences(&old.text, &new.text, self.connection.limits()?.into())?;
         if let (Some(old), Some(new)) = (&old.attachments, &new.attachments) {
@@ -81,17 +81,30 @@ impl Diff {
         Ok(!found.is_empty())
     }
 
-    fn operands(&self) -> [Operand<'_>; 2] {
+    fn operands(&self) -> Result<[Operand<'_>; 2], Error> {
         let latest = Operand::Version(Version::Latest);
-        match [&self.old, &self.new].map(|text| text.as_deref().map(Operand::parse)) {
+        Ok(match [&self.old, &self.new].map(|text| text.as_deref().map(Operand::parse)) {
             [Some(old), Some(new)] => [old, new],
             [Some(file @ Operand::File(_)), None] if Path::new(&self.subject).is_file() => {
+                self.refuse_subject_as_file()?;
                 [Operand::File(Path::new(&self.subject)), file]
             }
             [Some(file @ Operand::File(_)), None] => [latest, file],
             [Some(version), None] => [version, latest],
             [None, _] => [Operand::BeforeLatest, latest],
+        })
+    }
+
+    /// A file that a schema uses is registered under its own name, so `diff money.proto money.proto` means the subject.
+    fn refuse_subject_as_file(&self) -> Result<(), Error> {
+        let Ok(registry) = self.connection.open_existing() else { return Ok(()) };
+        let name = &self.subject;
+        if self.old.as_ref() != Some(name) && registry.schemas.versions(name).is_err() {
+            return Ok(());
         }
+        Err(Error::config(format_args!(
+            "{name:?} may be a subject or a file; put `latest` after it for the subject, or `./` before it for the file"
+        )))
     }
 
     fn load(&self, operand: Operand<'_>) -> Result<Side, Error> {
@@ -126,8 +139,10 @@ impl Diff {
 }
 
 impl<'a> Operand<'a> {
+    /// `cat` and `inspect` print a version as `v3`.
     fn parse(text: &'a str) -> Self {
-        text.parse().map_or(Self::File(Path::new(text)), Self::Version)
+        let version = text.strip_prefix('v').filter(|_| !Path::new(text).exists()).unwrap_or(text);
+        version.parse().map_or(Self::File(Path::new(text)), Self::Version)
     }
 }
 

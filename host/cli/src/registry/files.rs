@@ -37,6 +37,8 @@ fn parse_format(name: &str) -> Result<Format, schemaduct_registry_client::Error>
 fn format_of(file: &Path, limits: &Limits) -> Result<Format, Error> {
     let format = match schemaduct_registry_encode::format_of(file) {
         Some(Format::Json) => format_of_json(&read_schema_text(file, limits)?),
+        // A file that is not there is the first thing to say.
+        None => read_schema_text(file, limits).map(|_| None)?,
         other => other,
     };
     format.ok_or_else(|| {

@@ -25,6 +25,9 @@ pub(crate) struct Get {
     /// The subject that has it
     #[arg(required_unless_present = "id")]
     subject: Option<String>,
+    /// A version's number, in place of --version
+    #[arg(value_name = "VERSION", conflicts_with = "version")]
+    number: Option<Version>,
     /// The version of the subject
     #[arg(long, value_name = "N", default_value = "latest")]
     version: Version,
@@ -60,7 +63,7 @@ impl Get {
                 Found { id, registrations, schema }
             }
             None => {
-                let held = schemas.version(&self.subject.unwrap_or_default(), self.version)?;
+                let held = schemas.version(&self.subject.unwrap_or_default(), self.number.unwrap_or(self.version))?;
                 let registrations = vec![Registration { subject: held.subject, version: held.version }];
                 Found { id: held.id, registrations, schema: held.schema }
             }

@@ -26,6 +26,8 @@ const NESTED: [&str; 14] = [
     "then",
     "unevaluatedProperties",
 ];
+/// The keywords whose lists have no order.
+const SETS: [&str; 3] = ["enum", "required", "type"];
 
 pub(super) fn outline(schema: &Resolved, limits: &Limits, outline: &mut Outline) -> Result<()> {
     add("$".into(), &parse_json(&schema.root.text, limits)?, outline);
@@ -51,6 +53,11 @@ fn add(path: String, schema: &Value, outline: &mut Outline) {
             Value::Object(_) if NESTED.contains(&keyword) => nested.push((format!("/{keyword}"), value)),
             Value::List(items) if NESTED.contains(&keyword) && !items.is_empty() => {
                 nested.extend(items.iter().enumerate().map(|(index, item)| (format!("/{keyword}[{index}]"), item)));
+            }
+            Value::List(items) if SETS.contains(&keyword) => {
+                let mut items: Vec<_> = items.iter().map(|item| sorted(item).to_string()).collect();
+                items.sort();
+                attributes.push((keyword.to_owned(), format!("[{}]", items.join(","))));
             }
             _ => attributes.push((keyword.to_owned(), sorted(value).to_string())),
         }

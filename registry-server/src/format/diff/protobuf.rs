@@ -2,6 +2,7 @@
 //!
 //! That text says all that the descriptor does, with one statement on each line and every type by its full name.
 
+use schemaduct_protobuf::built_in_text;
 use schemaduct_registry_client::Resolved;
 use schemaduct_value::Limits;
 
@@ -11,7 +12,9 @@ use crate::format::protobuf::Protobuf;
 
 pub(super) fn outline(schema: &Resolved, limits: &Limits, outline: &mut Outline) -> Result<()> {
     let protobuf = Protobuf::new(schema.clone(), limits)?;
-    let imports = schema.references().map(|(name, text)| (Some(name), text));
+    // Some registries hold references to the built-in files, which mean the same with them and without.
+    let imports = schema.references().filter(|&(name, text)| built_in_text(name) != Some(text));
+    let imports = imports.map(|(name, text)| (Some(name), text));
     for (import, source) in [(None, &*schema.root.text)].into_iter().chain(imports) {
         let file = import.unwrap_or("file");
         let (printed, is_complete) = protobuf.printed(import)?;
