@@ -8,7 +8,7 @@ use reqsign_aws_v4::{
     StaticCredentialProvider,
 };
 use reqsign_core::time::Timestamp;
-use reqsign_core::{Context, ProvideCredential, ProvideCredentialDyn, Signer, SigningCredential};
+use reqsign_core::{Context, ProvideCredential, Signer, SigningCredential};
 
 use super::{Role, convert};
 use crate::{Error, ErrorKind, Result};
@@ -43,19 +43,36 @@ async fn configured(context: &Context) -> Result<Option<Credential>> {
     if loaded.get("role_arn").is_none() {
         profile = profile.no_web_identity().no_process().no_ecs().no_imds();
     }
-    let sources: [(&str, Box<dyn ProvideCredentialDyn<Credential = Credential>>); 4] = [
-        ("the profile", Box::new(profile.build())),
-        ("the web identity", Box::new(AssumeRoleWithWebIdentityCredentialProvider::new())),
-        ("credential_process", Box::new(ProcessCredentialProvider::new())),
-        ("the container's endpoint", Box::new(ECSCredentialProvider::new())),
-    ];
-    for (name, source) in sources {
-        let found = source.provide_credential_dyn(context).await.map_err(|error| convert(error).context(name))?;
-        if found.is_some() {
-            return Ok(found);
-        }
+    require_with(context, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")?;
+    if let found @ Some(_) = ask(context, "the profile", profile.build()).await? {
+        return Ok(found);
     }
-    Ok(None)
+    require_with(context, "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN")?;
+    if let found @ Some(_) =
+        ask(context, "the web identity", AssumeRoleWithWebIdentityCredentialProvider::new()).await?
+    {
+        return Ok(found);
+    }
+    if let found @ Some(_) = ask(context, "credential_process", ProcessCredentialProvider::new()).await? {
+        return Ok(found);
+    }
+    ask(context, "the container's endpoint", ECSCredentialProvider::new()).await
+}
+
+async fn ask(
+    context: &Context,
+    name: &str,
+    source: impl ProvideCredential<Credential = Credential>,
+) -> Result<Option<Credential>> {
+    source.provide_credential(context).await.map_err(|error| convert(error).context(name))
+}
+
+/// reqsign passes over a source that has only one of its two variables.
+fn require_with(context: &Context, given: &str, needed: &str) -> Result<()> {
+    match (context.env_var(given), context.env_var(needed)) {
+        (Some(_), None) => Err(Error::setup(format!("{given} is set, but {needed} is not"))),
+        _ => Ok(()),
+    }
 }
 
 /// Asks the instance's metadata service, unless `AWS_EC2_METADATA_DISABLED` is `true`.

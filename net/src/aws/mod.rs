@@ -3,6 +3,7 @@
 mod context;
 mod credentials;
 mod msk;
+mod profile;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,7 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 use http::request::Parts;
-use reqsign_aws_v4::{Credential, PayloadChecksumMode, PayloadHash, Profile, RequestSigner, SharedConfig};
+use reqsign_aws_v4::{Credential, PayloadChecksumMode, PayloadHash, Profile, RequestSigner};
 use reqsign_core::hash::hex_sha256;
 use reqsign_core::time::Timestamp;
 use reqsign_core::{Context, SignRequest, SigningCredential};
@@ -77,7 +78,7 @@ impl Aws {
         let mut env = context::environment(&options);
         let (context, client) = context::new(&env, cancel)?;
         let loading = context.clone().with_env(env.clone());
-        let profile = client.run(async move { SharedConfig::new().load(&loading).await.map_err(convert) })?;
+        let profile = client.run(async move { profile::load(&loading).await })?;
         let region = options.region.or_else(|| profile.region().map(str::to_owned));
         let region = region.ok_or_else(|| Error::setup("the AWS region is not known: set AWS_REGION"))?;
         if !is_region(&region) {

@@ -98,3 +98,18 @@ def test_wrong_credentials_stop_at_once_and_are_not_printed(glue):
         assert reason in log and "check the AWS credentials" in log
         assert not any(secret in log for secret in [token, *keys.values()]) and not re.search("[0-9a-f]{64}", log)
         assert glue.calls == ["ListSchemas"]
+
+
+def test_a_source_that_is_named_but_incomplete_is_not_passed_over(glue, tmp_path):
+    config = file(tmp_path, "config", "[profile  team] # ours\nregion = eu-west-1\n[other]\nregion = eu-west-1\n")
+    later = container(glue) | NO_KEYS | {"AWS_CONFIG_FILE": config}
+    for flags, variables, status, reason in [
+        ([], {"AWS_PROFILE": "taem"}, 2, 'no AWS profile "taem"'),
+        (["--registry", "glue:///shop?profile=other"], {}, 2, 'no AWS profile "other"'),
+        ([], {"AWS_ACCESS_KEY_ID": KEY}, 1, "AWS_SECRET_ACCESS_KEY is not"),
+        ([], {"AWS_WEB_IDENTITY_TOKEN_FILE": config}, 1, "AWS_ROLE_ARN is not"),
+    ]:
+        assert reason in glue.run("registry", "list", *flags, status=status, **later | variables)[1]
+    assert glue.calls == []
+    # A profile need not have credentials of its own.
+    assert key_used(glue, AWS_PROFILE="team", **later) == TEMPORARY.access_key

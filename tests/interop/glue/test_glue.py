@@ -107,6 +107,15 @@ def test_a_missing_permission_fails_no_record(glue, tmp_path):
     assert dead == 0 and "need the permission glue:GetSchemaVersion" in log
 
 
+def test_an_envelope_names_the_schema_and_its_version(glue, tmp_path):
+    glue.add("counts", record("b"))
+    version = glue.add("counts", record("a"))
+    (tmp_path / "in").write_bytes(pack([frame(version)] * 3))
+    printed, _ = glue.run("cat", f"{tmp_path}/in?framing=length-prefixed")
+    schema = {"id": version["SchemaVersionId"], "format": "AVRO", "subject": "counts", "version": 2}
+    assert [json.loads(line)["schema"] for line in printed.splitlines()] == [schema] * 3
+
+
 def test_listings_are_read_to_their_end(glue):
     for name in "edcba":
         for fields in "xyz":
