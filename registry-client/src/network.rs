@@ -67,7 +67,7 @@ impl Transport for HttpTransport {
         match (status, was_authorized) {
             (401, false) => {
                 "the registry needs credentials: set auth.basic.username and auth.basic.password, auth.bearer.token, \
-                 or auth.oauth.*"
+                 or auth.oauth.*; a connection file's go only to the registry that it names"
             }
             (401, true) => "check the credentials in the auth.* settings or the url",
             _ => "check the auth.* credentials, and what they are permitted to do",

@@ -9,7 +9,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use heck::{ToKebabCase, ToShoutySnakeCase};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use schemaduct_registry_client::{Cancel, ClientProperties, MemorySource, SchemaSource};
+use schemaduct_registry_client::{Cancel, ClientProperties, Config, MemorySource, SchemaSource, Secret};
 use schemaduct_sdk::registry::RegistrySettings;
 use schemaduct_sdk::settings::{Defaults, Faults, LimitSettings, Node, Parameter};
 use schemaduct_sdk::{Context, Error, Settings};
@@ -24,6 +24,8 @@ pub(crate) struct Connection {
     settings: Vec<(String, String)>,
     /// The connection file, where it was not typed for this connection. It then serves only the hosts that it names.
     default_config: Option<PathBuf>,
+    /// The registry of the variable. A connection file's login goes there only if the file names it.
+    default_registry: Option<Secret>,
 }
 
 /// An open connection.
@@ -55,7 +57,13 @@ impl Connection {
 
     /// Whether a registry is named, by its flag or in the connection file.
     pub(crate) fn has_registry(&self) -> bool {
-        self.get("url").is_some() || self.config().is_some_and(names_registry)
+        self.get("url").is_some() || self.default_registry.is_some() || self.config().is_some_and(names_registry)
+    }
+
+    fn file_replaces_default_registry(&self) -> bool {
+        let origins = |url: Secret| Config::new(url).origins();
+        let named = self.get("config").and_then(|path| ClientProperties::read(Path::new(path)).ok()?.registry_url());
+        named.zip(self.default_registry.clone()).is_some_and(|(named, default)| origins(named) != origins(default))
     }
 
     /// The second cluster and registry of a command. Of the first it has the limits and timeouts, and no credentials
@@ -65,7 +73,8 @@ impl Connection {
         let mut settings: Vec<_> = self.settings.iter().filter(|(key, _)| is_shared(key)).cloned().collect();
         settings.extend(config.map(|path| ("config".into(), path.to_string_lossy().into())));
         settings.extend(registry.map(|url| ("url".into(), url.into())));
-        Self { settings, default_config: self.config().filter(|_| config.is_none()).map(Path::to_owned) }
+        let default_config = self.config().filter(|_| config.is_none()).map(Path::to_owned);
+        Self { settings, default_config, default_registry: None }
     }
 
     /// The same connection with `more` settings, which replace those that it has.
@@ -147,7 +156,8 @@ impl Connection {
         parse: impl FnOnce(&Node, &Defaults) -> Result<T, Faults>,
     ) -> Result<T, Error> {
         let node = Node::from_pairs(self.settings.iter().map(|(key, value)| (&**key, &**value)).chain(more));
-        let defaults = Defaults { registry: None, config: self.default_config.clone(), registry_required: true };
+        let (registry, config) = (self.default_registry.clone(), self.default_config.clone());
+        let defaults = Defaults { registry, config, registry_required: true };
         parse(&node, &defaults).map_err(|faults| {
             let mut keys: Vec<_> = RegistrySettings::parameters().into_iter().map(|parameter| parameter.key).collect();
             keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
@@ -176,13 +186,19 @@ impl FromArgMatches for Connection {
         for (_, value) in settings.iter_mut().filter(|(key, value)| key == "registry.timeout" && value.is_empty()) {
             *value = TIMEOUT.into();
         }
-        let is_variable = |key| matches.value_source(key) == Some(ValueSource::EnvVariable);
-        let default_config = settings.extract_if(.., |(key, _)| key == "config" && is_variable("config")).last();
-        let default_config = default_config.filter(|(_, path)| !path.is_empty()).map(|(_, path)| path.into());
-        let mut connection = Self { settings, default_config };
-        // Another cluster's registry may be left in the environment, and its schema IDs would mean other schemas.
-        if is_variable("url") && connection.get("config").map(Path::new).is_some_and(names_registry) {
-            connection.settings.retain(|(key, _)| key != "url");
+        let is_variable = |key: &str| matches.value_source(key) == Some(ValueSource::EnvVariable);
+        let mut take_variable = |wanted: &str| {
+            let (_, value) = settings.extract_if(.., |(key, _)| key == wanted && is_variable(key)).last()?;
+            Some(value).filter(|value| !value.trim().is_empty())
+        };
+        let default_config = take_variable("config").map(PathBuf::from);
+        let default_registry = take_variable("url").map(|url| Secret::from(url.trim()));
+        let mut connection = Self { settings, default_config, default_registry };
+        // Another registry may be left in the environment. A typed file wins over it, and must not be sent its login.
+        if connection.file_replaces_default_registry() {
+            let is_for_one_registry =
+                |key: &str| ["auth.", "tls.", "registry.context"].iter().any(|start| key.starts_with(start));
+            connection.settings.retain(|(key, _)| !(is_for_one_registry(key) && is_variable(key)));
         }
         Ok(connection)
     }

@@ -1,5 +1,8 @@
 //! Connection files. tests/interop/kafka has the logins themselves, and keytool's stores.
 
+use std::sync::mpsc;
+
+use axum::extract::Request;
 use schemaduct_connectors::kafka::KafkaConnection;
 use schemaduct_registry_client::{ClientProperties, Config, Secret};
 use schemaduct_sdk::Settings;
@@ -7,7 +10,8 @@ use schemaduct_sdk::registry::RegistrySettings;
 use schemaduct_sdk::settings::{Defaults, Node};
 
 use super::cluster::Cluster;
-use crate::support::Folder;
+use crate::mock::Mock;
+use crate::support::{Folder, Ran};
 
 const SASL: &str = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n";
 const JAAS: &str = "sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required";
@@ -134,6 +138,33 @@ fn the_registrys_keys_are_read_in_javas_and_pythons_spelling() {
     assert_eq!(tls_stores.trust.unwrap().setting, "ssl.ca.location");
     let fault = with_file::<RegistrySettings>("url=https://r\nbearer.auth.credentials.source=CUSTOM", false, &[]);
     assert!(fault.unwrap_err().contains("`schema.registry.bearer.auth.credentials.source` must be one of"));
+}
+
+#[test]
+fn a_registry_in_the_environment_and_a_file_do_not_get_each_others_login() {
+    let (registry, folder, (sender, logins)) = (Mock::start(), Folder::new(), mpsc::channel());
+    registry.inject(move |request: &Request| {
+        sender.send(request.headers().get("authorization").map(|value| value.to_str().unwrap().to_owned())).unwrap();
+        None::<()>
+    });
+    let url = &*registry.url;
+    folder
+        .write("unnamed", "bearer.auth.token=of-file")
+        .write("named", format!("url={url}\nbearer.auth.token=of-file"));
+    let cases: [(&[&str], &str, &str, Option<&str>); 5] = [
+        (&["-F", "unnamed"], url, "", None),
+        (&["-F", "unnamed", "--registry", url], "", "", Some("Bearer of-file")),
+        (&["-F", "named"], "embedded:other.db", "of-variable", Some("Bearer of-file")),
+        (&["-F", "named"], url, "of-variable", Some("Bearer of-variable")),
+        (&["-F", "named"], "", "of-variable", Some("Bearer of-variable")),
+    ];
+    for (flags, default, token, expected) in cases {
+        let variables = [("SCHEMADUCT_REGISTRY", default), ("SCHEMADUCT_AUTH_BEARER_TOKEN", token)];
+        Ran::of(folder.schemaduct(&["registry", "list"]).args(flags).envs(variables)).succeeded();
+        let mut sent: Vec<_> = logins.try_iter().collect();
+        sent.dedup();
+        assert_eq!(sent, [expected.map(String::from)], "{flags:?} {default}");
+    }
 }
 
 #[test]

@@ -169,7 +169,7 @@ impl RegistrySettings {
     /// What the file of `config` holds, if it is meant for this registry.
     fn properties(&self) -> Option<&ClientProperties> {
         let origins = |url: Option<Secret>| url.map(|url| Config::new(url).origins()).unwrap_or_default();
-        self.file.for_servers(&origins(self.file.properties()?.registry_url()), &origins(self.url.0.clone()))
+        self.file.for_registries(&origins(self.file.properties()?.registry_url()), &origins(self.url.0.clone()))
     }
 
     fn own_config(&self) -> Config {

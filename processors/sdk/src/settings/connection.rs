@@ -13,6 +13,8 @@ use super::{Check, NodeKind, Parameter, Reader, Setting};
 pub struct ConfigFile {
     properties: Option<ClientProperties>,
     is_default: bool,
+    /// Whether a `url` is set beside it, and so is not the host's default.
+    has_own_url: bool,
 }
 
 crate::settings! {
@@ -58,6 +60,11 @@ impl ConfigFile {
         self.properties().filter(|_| applies)
     }
 
+    /// As [`for_servers`](Self::for_servers), for registries. The host's default one is not given together with it.
+    pub(crate) fn for_registries(&self, named: &[String], used: &[String]) -> Option<&ClientProperties> {
+        self.for_servers(named, used).filter(|_| self.has_own_url || !named.is_empty())
+    }
+
     /// The registry for a `url` that is not set: that of the `config` beside it, the host's, or that of the host's file.
     pub(super) fn default_url(reader: &Reader<'_>, url_key: &str) -> Option<Secret> {
         // A file that cannot be read is reported where `config` itself is.
@@ -75,7 +82,9 @@ impl Setting for ConfigFile {
     fn read(reader: &mut Reader<'_>, key: &str, default: &str) -> Option<Self> {
         let own = Option::<PathBuf>::read(reader, key, default)?;
         let properties = own.as_deref().or(reader.defaults.config.as_deref()).map(ClientProperties::read).transpose();
-        Some(Self { properties: properties.map_err(|error| reader.fault(key, error)).ok()?, is_default: own.is_none() })
+        let properties = properties.map_err(|error| reader.fault(key, error)).ok()?;
+        let has_own_url = reader.peek(&format!("{}url", key.trim_end_matches("config"))).is_some();
+        Some(Self { properties, is_default: own.is_none(), has_own_url })
     }
 
     fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
