@@ -176,6 +176,8 @@ fn any_property_can_be_set_but_those_that_delivery_rests_on() {
         ("properties.enable.auto.commit", "true", "delivery rests on it"),
         ("properties.topic.auto.offset.reset", "latest", "the setting `start`"),
         ("properties.group.instance.id", "i", "delivery rests on it"),
+        ("properties.api.version.request", "false", "delivery rests on it"),
+        ("properties.test.mock.num.brokers", "1", "delivery rests on it"),
         ("properties.socket.timeout", "1", "no property of librdkafka"),
         ("properties.socket.timeout.ms", "soon", "Invalid value"),
     ] {
@@ -189,7 +191,8 @@ fn a_services_file_neither_joins_its_group_nor_changes_what_is_read() {
     let (cluster, folder) = (Cluster::new(&["t"], 1), Folder::new());
     cluster.send_numbers("t", 0..3);
     let others = "group.id=billing\ngroup.instance.id=b1\ntransactional.id=tx\nauto.offset.reset=latest\nacks=all\n\
-        enable.auto.commit=true\nkey.deserializer=x.Y\npartition.assignment.strategy=x.Z\nclient.dns.lookup=default";
+        enable.auto.commit=true\nkey.deserializer=x.Y\npartition.assignment.strategy=x.Z\nclient.dns.lookup=default\n\
+        topic.blacklist=t\ntest.mock.num.brokers=1\napi.version.request=false\nbroker.version.fallback=0.9.0";
     folder.write("f", format!("bootstrap.servers={}\n{others}", cluster.mock.bootstrap_servers()));
     let output = folder.schemaduct(&["copy", "kafka:///t", "-", "--drain", "-F", "f"]).output().unwrap();
     assert_eq!((&*output.stdout, &*output.stderr), (&b"0\n1\n2\n"[..], &b""[..]));

@@ -27,8 +27,11 @@ const SETTINGS: [(&str, &str); 18] = [
     ("session.timeout.ms", "sessionTimeout"),
 ];
 /// How the properties begin on which delivery rests: order, commits, membership, and the events that the connector needs.
-const RESERVED: [&str; 20] = [
+/// An old version of the protocol would drop headers and timestamps, and `test.` puts a mock in the cluster's place.
+const RESERVED: [&str; 23] = [
+    "api.version.",
     "auto.commit.",
+    "broker.version.fallback",
     "check.crcs",
     "debug",
     "delivery.report.only.error",
@@ -47,11 +50,12 @@ const RESERVED: [&str; 20] = [
     "queuing.strategy",
     "retries",
     "statistics.interval.ms",
+    "test.",
     "transaction",
 ];
 /// They suit the service that a file was written for. Here they would change what is read, create topics, load code,
 /// or undo limits on memory and waiting.
-const NOT_FROM_A_FILE: [&str; 9] = [
+const NOT_FROM_A_FILE: [&str; 12] = [
     "allow.auto.create.topics",
     "fetch.",
     "heartbeat.interval.ms",
@@ -60,7 +64,10 @@ const NOT_FROM_A_FILE: [&str; 9] = [
     "max.poll.interval.ms",
     "plugin.library.paths",
     "queued.",
+    "receive.message.max.bytes",
     "reconnect.backoff.",
+    "topic.blacklist",
+    "topic.metadata.",
 ];
 
 /// Properties by name, each of which librdkafka accepts.
@@ -100,6 +107,7 @@ pub(super) fn from_file(keys: Vec<(String, Secret)>) -> impl Iterator<Item = (St
 /// librdkafka takes a topic's property with or without `topic.`, and some under two names.
 fn canonical(name: &str) -> &str {
     match name {
+        "max.partition.fetch.bytes" => "fetch.message.max.bytes",
         "queue.buffering.max.ms" => "linger.ms",
         "sasl.mechanisms" => "sasl.mechanism",
         _ if name.starts_with("topic.metadata.") || name == "topic.blacklist" => name,
