@@ -82,7 +82,9 @@ impl Deserializer {
     #[inline(never)]
     fn resolve_other<'a>(&'a mut self, data: &'a [u8], headers: Option<&SchemaHeaders<'a>>) -> Result<Body<'a>> {
         let wire = self.wire;
-        if let Some(id) = self.shared.options.default_id.filter(|_| wire.schema_id(data, headers).is_none()) {
+        // A header that is damaged, or another wire format's, still says that the message has a schema of its own.
+        let is_unframed = || !headers.is_some_and(SchemaHeaders::has_id) && wire.schema_id(data, None).is_none();
+        if let Some(id) = self.shared.options.default_id.filter(|_| is_unframed()) {
             return self.unframed(id, data);
         }
         let body = wire.parse(data, headers).and_then(|frame| self.find_plan(frame));

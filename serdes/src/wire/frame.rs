@@ -26,7 +26,7 @@ pub struct Frame<'a> {
 /// Whether a record looks like a frame of any wire format.
 #[inline]
 pub fn is_framed(data: &[u8], headers: Option<&SchemaHeaders<'_>>) -> bool {
-    headers.is_some_and(|headers| headers.get(Role::Prefix).is_some() || headers.has_apicurio_id())
+    headers.is_some_and(SchemaHeaders::has_id)
         || [Layout::Confluent, Layout::Glue { compress: false }].iter().any(|layout| layout.split(data).is_some())
 }
 

@@ -102,7 +102,8 @@ impl<'a> SchemaHeaders<'a> {
         self.0[role as usize]
     }
 
-    pub(super) fn has_apicurio_id(&self) -> bool {
-        self.get(Role::GlobalId).or(self.get(Role::ContentId)).is_some()
+    /// Whether they name a schema, in any wire format.
+    pub(crate) fn has_id(&self) -> bool {
+        self.get(Role::Prefix).or(self.get(Role::GlobalId)).or(self.get(Role::ContentId)).is_some()
     }
 }

@@ -121,3 +121,15 @@ fn a_schema_that_a_file_carries_needs_no_registry() {
     plan.decode_json(&REFUND[7..], &mut json, &mut Default::default()).unwrap();
     assert_eq!(json, br#"{"why":"no"}"#);
 }
+
+#[test]
+fn a_default_id_never_stands_in_for_a_header() {
+    let options = DecodeOptions { default_id: Some(SchemaId::Id(9)), ..DecodeOptions::new(Limits::default()) };
+    let mut deserializer = Deserializer::new(schemas(), options);
+    let mut id_with = |name: &'static str| {
+        let headers = SchemaHeaders::find(Side::Value, [(name.as_bytes(), Some(&b"12345678"[..]))]);
+        deserializer.resolve(&AVRO[5..], headers.as_ref()).ok().map(|body| body.id)
+    };
+    assert_eq!(id_with("apicurio.value.msgType"), Some(SchemaId::Id(9)));
+    assert_eq!([id_with("__value_schema_id"), id_with("apicurio.value.globalId")], [None, None]);
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemaduct_arrow::{Encoded, Envelope, RecordBatch, Records, RowBridge, RowError, row_bridge};
 use schemaduct_registry_client::{Resolved, SchemaId};
 use schemaduct_sdk::Error;
-use schemaduct_serdes::wire::{Framer, IdPlacement};
+use schemaduct_serdes::wire::{Framer, IdPlacement, Layout};
 use schemaduct_serdes::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin};
 
 use super::ArrowSource;
@@ -126,6 +126,11 @@ fn registered(
     metadata: &FileMetadata,
     messages: &Messages,
 ) -> Result<SchemaOrigin, Error> {
+    // The frames will have the number as a global ID, and in Apicurio that is another schema than the content ID.
+    let id = match (id, messages.options.wire.layout) {
+        (SchemaId::Id(number), Layout::Apicurio(choices)) if choices.has_global_id => SchemaId::GlobalId(number.into()),
+        _ => id,
+    };
     let text = Resolved::by_id(&**messages.registry()?, id)?;
     let message = messages.name.clone().or(metadata.schema.message.clone());
     let found = SchemaOrigin { id: Some(id), text, message };
