@@ -145,6 +145,14 @@ fn a_setting_that_would_lose_or_mistake_an_id_is_refused() {
     let compatible = json!({"url": "http://registry.invalid/apis/ccompat/v7", "registry.wireFormat": "apicurio2"});
     folder.write("p.yaml", Pipeline::new().step("registry.decode", compatible).text());
     command(&folder, "validate p.yaml").failed(2, &["global IDs"]);
+    let in_header =
+        json!({"url": "embedded:r.db", "schema.preRegistered.subject": "avro", "schema.idPlacement": "header"});
+    let table = json!({"id": "t", "type": "source", "plugin": "builtin:arrow",
+        "settings": {"path": "t.parquet", "url": "embedded:r.db", "schema.idPlacement": "header"}});
+    for pipeline in [Pipeline::new().step("registry.encode", in_header), Pipeline::new().connector(table)] {
+        folder.write("p.yaml", pipeline.text());
+        command(&folder, "validate p.yaml").failed(2, &["does not keep headers"]);
+    }
     let nested = json!({"url": "embedded:r.db", "field": ".Payload.After.a", "schema.preRegistered.subject": "avro",
         "schema.idPlacement": "header"});
     assert!(folder.run(&Pipeline::new().step("registry.encode", nested), "").stderr.contains("only `.Key` and"));

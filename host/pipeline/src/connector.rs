@@ -22,7 +22,7 @@ pub trait Connector: Settings {
     /// The rest of its reference page.
     const DESCRIPTION: &'static str = "";
 
-    /// What a destination needs of a record's data.
+    /// What a destination needs of a record's data. Of a source's, only [`Usage::with_id_in_header`] counts.
     fn usage(&self) -> Usage {
         Usage::TREES
     }
@@ -53,6 +53,17 @@ pub struct Upstream<'a> {
     pub servers: &'a [String],
     /// The plugin of the last step to replace the payload, if it leaves bytes there.
     pub encoder: Option<&'static str>,
+    /// Whether a key or a payload has its schema's ID in a Kafka header.
+    pub has_id_in_header: bool,
+}
+
+impl Upstream<'_> {
+    /// The problems of a destination that does not keep binary headers.
+    pub fn without_headers(&self) -> Vec<String> {
+        let why = "it does not keep headers, so with `schema.idPlacement: header` its messages could never be decoded; \
+                   set `prefix`, or write to Kafka or a table file";
+        Vec::from_iter(self.has_id_in_header.then(|| why.into()))
+    }
 }
 
 /// What a connector is given when it opens.

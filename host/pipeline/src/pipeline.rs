@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use schemaduct_sdk::{ConfiguredProcessor, Content, Error, Part};
+use schemaduct_sdk::{ConfiguredProcessor, Content, Error, Part, Usage};
 
 use crate::{AnyDestination, ConfiguredConnector, RecordSource, Upstream};
 
@@ -69,16 +69,32 @@ impl Pipeline {
     /// it.
     pub fn validate(&self, destination: &Endpoint<AnyDestination>) -> Vec<String> {
         let encoder = self.sources.iter().find_map(|source| {
-            let mut steps = source.steps.iter().chain(&self.steps).chain(&destination.steps).rev();
-            let (plugin, content) = steps.find_map(|Step { processor, .. }| {
-                Some((processor.plugin, processor.configured.usage.leaves(Part::After)?))
-            })?;
-            (content == Content::Raw).then_some(plugin)
+            let last = self.last_to_replace(Part::After, source, destination)?;
+            (last.configured.usage.leaves(Part::After) == Some(Content::Raw)).then_some(last.plugin)
         });
+        let has_id_in_header = |source: &Endpoint<dyn RecordSource>| {
+            let usage = |part| self.last_to_replace(part, source, destination).map(|last| &last.configured.usage);
+            let of_payload = usage(Part::After).unwrap_or(&source.connector.configured.usage);
+            of_payload.has_id_in_header() || usage(Part::Key).is_some_and(Usage::has_id_in_header)
+        };
+        // A command checks this itself, since it may put the headers into envelopes.
+        let has_id_in_header = !self.id.is_empty() && self.sources.iter().any(has_id_in_header);
         let servers: Vec<_> = self.sources.iter().flat_map(|end| end.connector.configured.servers.clone()).collect();
-        let problems = (destination.connector.configured.validate)(&Upstream { servers: &servers, encoder });
+        let upstream = Upstream { servers: &servers, encoder, has_id_in_header };
+        let problems = (destination.connector.configured.validate)(&upstream);
         let label = destination.connector.label("destination");
         problems.into_iter().map(|problem| Error::config(problem).at(&label).to_string()).collect()
+    }
+
+    /// The last step between `source` and `destination` that replaces `part`.
+    fn last_to_replace<'a>(
+        &'a self,
+        part: Part,
+        source: &'a Endpoint<dyn RecordSource>,
+        destination: &'a Endpoint<AnyDestination>,
+    ) -> Option<&'a Component<ConfiguredProcessor>> {
+        let steps = source.steps.iter().chain(&self.steps).chain(&destination.steps);
+        steps.map(|step| &step.processor).rfind(|processor| processor.configured.usage.leaves(part).is_some())
     }
 
     /// How messages name it.

@@ -70,7 +70,8 @@ impl Processor for AvroEncode {
         rounded, cut or dropped.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        FrameEncoder::usage(&settings.common.field, settings.inferred_subject.as_ref().or(settings.schema.subject()))
+        let usage = settings.schema.usage(&settings.common.field);
+        settings.inferred_subject.iter().fold(usage, |usage, subject| subject.usage(usage))
     }
 
     fn is_ordered(settings: &Self::Settings) -> bool {

@@ -71,7 +71,7 @@ impl Processor for JsonSchemaEncode {
         Numbers keep their digits, and no default is filled in.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        FrameEncoder::usage(&settings.common.field, settings.schema.subject())
+        settings.schema.usage(&settings.common.field)
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {

@@ -102,7 +102,7 @@ impl Processor for RegistryEncode {
         value that does not fit the schema fails its record, with the field's path. Nothing is rounded, cut or dropped.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        FrameEncoder::usage(&settings.common.field, settings.schema.subject())
+        settings.schema.usage(&settings.common.field)
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {

@@ -12,7 +12,7 @@ use schemaduct_registry_client::Version;
 use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX, SOURCE_ID};
 use schemaduct_sdk::registry::{IdPlacement, UnionForm};
 use schemaduct_sdk::settings::Check;
-use schemaduct_sdk::{Batch, Error, Loader, Message, Part, Stored, Stream, settings};
+use schemaduct_sdk::{Batch, Error, Loader, Message, Part, Stored, Stream, Usage, settings};
 use schemaduct_serdes::{DecodePlan, Scratch};
 use schemaduct_value::{self as value, DatumSink};
 
@@ -83,6 +83,10 @@ impl Connector for ArrowSource {
     const DESCRIPTION: &str = "Each message is the `.Payload.After` of a `create` record. Columns are found by name, \
         and the key, time, headers and topic come from `__key`, `__timestamp`, `__headers` and `__topic` if the file \
         has them.";
+
+    fn usage(&self) -> Usage {
+        Usage::TREES.with_id_in_header(self.id_placement == IdPlacement::Header && !self.decode)
+    }
 
     fn files(&self) -> Vec<PathBuf> {
         vec![self.path.clone()]

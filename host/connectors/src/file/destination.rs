@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use schemaduct_pipeline::{
-    AnyDestination, Connector, ConnectorContext, Destination, Flush, Pending, Preparer, Refusal,
+    AnyDestination, Connector, ConnectorContext, Destination, Flush, Pending, Preparer, Refusal, Upstream,
 };
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Batch, Error, Form, Part, Rendered, Status, Usage, settings};
@@ -95,6 +95,10 @@ impl Connector for FileDestination {
 
     fn files(&self) -> Vec<PathBuf> {
         vec![self.path.clone()]
+    }
+
+    fn validate(&self, upstream: &Upstream<'_>) -> Vec<String> {
+        upstream.without_headers()
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {

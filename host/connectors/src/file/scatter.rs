@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use schemaduct_mapping::{Interpolation, Runner};
 use schemaduct_pipeline::{
-    AnyDestination, Connector, ConnectorContext, Destination, Flush, Pending, Preparer, Refusal,
+    AnyDestination, Connector, ConnectorContext, Destination, Flush, Pending, Preparer, Refusal, Upstream,
 };
 use schemaduct_sdk::settings::{Check, NodeKind, Parameter, Reader, Setting};
 use schemaduct_sdk::{Batch, Error, Rendered, Row, RowError, Status, Usage, settings};
@@ -77,6 +77,10 @@ impl Connector for FilesDestination {
 
     fn usage(&self) -> Usage {
         self.path.text.add_usage(self.format.usage())
+    }
+
+    fn validate(&self, upstream: &Upstream<'_>) -> Vec<String> {
+        upstream.without_headers()
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {

@@ -15,7 +15,7 @@ mod writer;
 
 use std::time::Duration;
 
-use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destination};
+use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destination, Upstream};
 use schemaduct_sdk::settings::Secret;
 use schemaduct_sdk::{Error, Usage, settings};
 pub use table::{Identifier, Table};
@@ -55,6 +55,10 @@ impl Connector for PostgresDestination {
 
     fn usage(&self) -> Usage {
         self.format.0.usage()
+    }
+
+    fn validate(&self, upstream: &Upstream<'_>) -> Vec<String> {
+        upstream.without_headers()
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {

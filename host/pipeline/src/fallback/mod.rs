@@ -47,9 +47,10 @@ impl ConfiguredConnector<AnyDestination> {
                 let problems = validated.iter().flat_map(|output| {
                     // An output's own steps may leave anything.
                     let encoder = upstream.encoder.filter(|_| output.steps.is_empty());
+                    let has_id_in_header = upstream.has_id_in_header && output.steps.is_empty();
                     let ConfiguredConnector { validate, rate, .. } = &output.destination.configured;
                     let paced = rate.map(|_| "`sdk.rate.*` cannot be used inside a `fallback`".into());
-                    validate(&Upstream { encoder, ..*upstream }).into_iter().chain(paced)
+                    validate(&Upstream { encoder, has_id_in_header, ..*upstream }).into_iter().chain(paced)
                 });
                 problems.collect()
             }),

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{IdPlacement, WireSettings, side_of};
+use super::{FrameEncoder, IdPlacement, WireSettings, side_of};
 use crate::settings::{Check, ConfigFile, LimitSettings, RegistryUrl, Secret, StoreSettings};
-use crate::{Context, Error, Field, Template, choice, settings};
+use crate::{Context, Error, Field, Template, Usage, choice, settings};
 use schemaduct_registry_client::{ClientProperties, Config, SchemaSource, Version};
 use schemaduct_serdes::wire::{Layout, WireFormat};
 use schemaduct_serdes::{EncodeOptions, SchemaFiles, Strategy, SubjectResolver};
@@ -203,6 +203,11 @@ impl SchemaSettings {
     /// The subject of `preRegistered` or `file`, whichever is set.
     pub fn subject(&self) -> Option<&Template> {
         self.file_subject.as_ref().or(self.registered_subject.as_ref())
+    }
+
+    /// What an encoder of `field` needs and leaves, with these settings.
+    pub fn usage(&self, field: &Field) -> Usage {
+        FrameEncoder::usage(field, self.subject()).with_id_in_header(self.id_placement == IdPlacement::Header)
     }
 
     /// The subject with its strategy. `read` loads a schema file.

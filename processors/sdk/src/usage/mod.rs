@@ -52,6 +52,7 @@ pub struct Usage {
     handlers: Option<Vec<Usage>>,
     /// The part of which it can give a [`Preview`].
     previews: Option<Part>,
+    has_id_in_header: bool,
 }
 
 impl Usage {
@@ -73,6 +74,7 @@ impl Usage {
             reads_failures: false,
             handlers: None,
             previews: None,
+            has_id_in_header: false,
         }
     }
 
@@ -169,6 +171,17 @@ impl Usage {
     #[must_use]
     pub fn reads_failures(self) -> Self {
         Self { reads_failures: true, ..self }
+    }
+
+    /// Says whether the messages that it leaves have their schema's ID in a Kafka header, which a destination must keep.
+    #[must_use]
+    pub fn with_id_in_header(self, has_id_in_header: bool) -> Self {
+        Self { has_id_in_header, ..self }
+    }
+
+    /// See [`Self::with_id_in_header`].
+    pub fn has_id_in_header(&self) -> bool {
+        self.has_id_in_header
     }
 
     /// Whether the step [reads failures](Self::reads_failures).

@@ -3,7 +3,7 @@
 mod message;
 mod writer;
 
-use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destination};
+use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destination, Upstream};
 use schemaduct_sdk::settings::Check;
 use schemaduct_sdk::{Error, Template, Usage, settings};
 
@@ -45,6 +45,10 @@ impl Connector for GrpcDestination {
 
     fn usage(&self) -> Usage {
         self.topic.usage(self.format.0.usage())
+    }
+
+    fn validate(&self, upstream: &Upstream<'_>) -> Vec<String> {
+        upstream.without_headers()
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {
