@@ -24,6 +24,8 @@ static COLUMNS: [(&str, DataType); 8] = [
 /// The column that numbers the rows of tables which were written together.
 pub const SEQUENCE: &str = "__sequence";
 const ESCAPE: &str = "__payload_";
+/// Gives the name that an escaped column has in the payload.
+pub(crate) const PAYLOAD_NAME: &str = "krabka.payload.name";
 
 /// The name and the value of a header.
 pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
@@ -64,7 +66,7 @@ impl Envelope {
     pub(crate) fn escape(self, field: &FieldRef) -> FieldRef {
         match field.name() {
             name if self.takes(name) => {
-                marked(Field::clone(field).with_name(format!("{ESCAPE}{name}")), "krabka.payload.name", name).into()
+                marked(Field::clone(field).with_name(format!("{ESCAPE}{name}")), PAYLOAD_NAME, name).into()
             }
             _ => field.clone(),
         }

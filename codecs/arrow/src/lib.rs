@@ -45,4 +45,5 @@ pub use envelope::{Envelope, EnvelopeBuilder, Header, Record, Records, SEQUENCE}
 pub use error::{Error, Result, RowError};
 pub use json_schema::JsonSchemaRowBridge;
 pub use protobuf::ProtobufRowBridge;
+pub use source::RowValues;
 pub use values::ValueBridge;

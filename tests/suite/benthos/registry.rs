@@ -4,7 +4,7 @@ use schemaduct_registry_client::{Format, Schema, SchemaSource};
 use schemaduct_registry_server::Store;
 
 use super::{PARCEL, printed, run, steps};
-use crate::support::{Folder, length_prefixed};
+use crate::support::{Folder, Ran, length_prefixed};
 
 const PAYMENT: &str = r#"{"type": "record", "name": "Payment", "fields": [
     {"name": "amount", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
@@ -67,6 +67,37 @@ fn each_form_of_avro_encodes_back() {
     }
     run(&folder, &steps(&[&encode("p.avsc", "")]), r#"{"amount":"12","day":2}"#)
         .failed(1, &["avro.preserve_logical_types"]);
+}
+
+#[test]
+fn a_table_of_values_that_have_no_schema_is_read_by_its_columns() {
+    let tree = r#"{"type": "record", "name": "Tree", "fields": [
+        {"name": "sizes", "type": {"type": "map", "values": {"type": "array", "items": ["int", "string"]}}},
+        {"name": "nothing", "type": {"type": "record", "name": "Nothing", "fields": []}},
+        {"name": "next", "type": ["null", "Tree"]}]}"#;
+    let folder = registry(&[("p.avsc", PAYMENT), ("t.avsc", tree)]);
+    let cases: [(&str, &[u8], &str); 3] = [
+        ("raw_unions: true", PAID, r#"{"amount":"12","at":16,"day":2}"#),
+        (
+            "preserve_logical_types: true, raw_unions: true",
+            PAID,
+            r#"{"amount":"125.94","at":"1970-01-01T00:00:00.016Z","day":2}"#,
+        ),
+        (
+            "raw_unions: true",
+            b"\0\0\0\0\x02\x02\x02a\x02\0\x0e\0\0\x02\0\0",
+            r#"{"sizes":{"a":[{"int":7}]},"nothing":{},"next":{"sizes":{},"nothing":{},"next":null}}"#,
+        ),
+    ];
+    for (number, (settings, frame, json)) in cases.into_iter().enumerate() {
+        let (decoder, table) = (decode(&format!("avro: {{{settings}}}")), format!("{number}.parquet"));
+        let config = format!("{}output: {{arrow: {{path: {table}}}}}", steps(&[&decoder]));
+        run(&folder, &config, length_prefixed([frame])).succeeded();
+        let shown = |arguments: &[&str]| Ran::of(&mut folder.schemaduct(arguments)).succeeded().stdout.clone();
+        let envelope: serde_json::Value = serde_json::from_slice(&shown(&["cat", &table])).unwrap();
+        assert_eq!(envelope["value"], serde_json::from_str::<serde_json::Value>(json).unwrap());
+        assert_eq!(shown(&["copy", &table, "-", "--decode"]).trim_ascii(), json.as_bytes());
+    }
 }
 
 #[test]

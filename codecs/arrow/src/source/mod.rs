@@ -3,6 +3,7 @@
 //! It is made for the same schema as its writer, so it stands at whichever field of a struct the writer asks for.
 
 mod nanos;
+mod values;
 mod view;
 
 use std::hash::{Hash, Hasher};
@@ -17,6 +18,7 @@ use schemaduct_value::{
 
 use crate::columns::NANOS;
 use crate::{Encoded, RowError};
+pub use values::RowValues;
 use view::{Shape, View};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;

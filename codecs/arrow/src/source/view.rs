@@ -75,7 +75,8 @@ impl View {
             return Self::new(field, &values.map_err(Error::malformed)?, drop_unknown);
         }
         let (found, wanted) = (array.data_type(), field.data_type());
-        if let Some(held) = children(found).iter().find(|child| is_marked(child, JSON_FORM)) {
+        let json_form = |parent| children(parent).iter().find(|child| is_marked(child, JSON_FORM)).cloned();
+        if let (Some(held), None) = (json_form(found), json_form(wanted)) {
             return Err(Error::mismatch("the column holds the JSON form of its values, which no schema reads")
                 .in_field(held.name()));
         }
@@ -184,7 +185,7 @@ impl View {
 
     fn strings(&mut self, array: &dyn Array) -> Result<()> {
         self.shape = match self.field.data_type() {
-            DataType::Utf8 if is_marked(&self.field, JSON) => Shape::Json,
+            DataType::Utf8 if is_marked(&self.field, JSON) || is_marked(&self.field, JSON_FORM) => Shape::Json,
             DataType::Utf8 => Shape::Text,
             _ => Shape::Binary,
         };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io, vec};
 
-use schemaduct_arrow::{Options, Record, RowError};
+use schemaduct_arrow::{Options, Record, RowError, RowValues};
 use schemaduct_pipeline::{Connector, ConnectorContext, Extent, Progress, RecordSource};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::keys::{COLLECTION, KAFKA_HEADER_PREFIX, SOURCE_ID};
@@ -181,14 +181,16 @@ fn load_next(file: &TableFile, streams: &mut Streams, scratch: &mut Scratch, bat
     let mut loader = batch.load(streams.get(records.topic(row), record.partition));
     record.headers.iter().for_each(|&(name, value)| loader.header(name, value));
     let key = record.key.map_or(Stored::Absent, |key| Stored::Raw(loader.copy(key)));
-    let after = match (record.value, codec.and_then(|codec| codec.decoder.as_ref())) {
-        (None, _) => Stored::Absent,
-        (Some(message), None) => Stored::Raw(loader.copy(message)),
-        (Some(message), Some(plan)) => decode(plan, message, scratch, &mut loader).unwrap_or_else(|cause| {
-            fault = Some(RowError { row, cause });
-            Stored::Absent
-        }),
+    let after = match (record.value, codec.and_then(|codec| codec.decoder.as_ref()), &file.values) {
+        (None, ..) => Ok(Stored::Absent),
+        (Some(message), Some(plan), _) => decode(plan, message, scratch, &mut loader),
+        (Some(_), None, Some(values)) => read_values(values, row, &mut loader),
+        (Some(message), None, None) => Ok(Stored::Raw(loader.copy(message))),
     };
+    let after = after.unwrap_or_else(|cause| {
+        fault = Some(RowError { row, cause });
+        Stored::Absent
+    });
     let number = file.rows + 1;
     let message = Message { offset: number, number, key, after, ..Message::default() };
     match fault {
@@ -209,6 +211,14 @@ fn decode(plan: &DecodePlan, message: &[u8], scratch: &mut Scratch, loader: &mut
     loader.build(|arena| {
         let mut sink = DatumSink::new(arena);
         plan.decode(message, &mut sink, scratch).map(|()| sink.take())
+    })
+}
+
+fn read_values(values: &RowValues, row: usize, loader: &mut Loader<'_>) -> value::Result<Stored> {
+    loader.set_schema(Part::After, None);
+    loader.build(|arena| {
+        let mut sink = DatumSink::new(arena);
+        values.read(row, &mut sink).map(|()| sink.take())
     })
 }
 

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use schemaduct_arrow::{Encoded, Envelope, RecordBatch, Records, RowBridge, RowError, row_bridge};
+use schemaduct_arrow::{Encoded, Envelope, RecordBatch, Records, RowBridge, RowError, RowValues, row_bridge};
 use schemaduct_registry_client::{Resolved, SchemaId};
 use schemaduct_sdk::Error;
 use schemaduct_serdes::wire::{Framer, IdPlacement, Layout};
 use schemaduct_serdes::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin};
+use schemaduct_value::Limits;
 
 use super::ArrowSource;
 use super::metadata::{FileMetadata, RowSchema};
@@ -19,8 +20,11 @@ pub(super) struct TableFile {
     pub(super) set: Option<String>,
     reader: Reader,
     envelope: Envelope,
-    /// `None` for a table of tombstones alone.
+    /// `None` for a table that has no schema.
     pub(super) codec: Option<Codec>,
+    /// What takes its place then, for the rows that have been read.
+    pub(super) values: Option<RowValues>,
+    limits: Limits,
     /// The rows that have been read, and which of them is next.
     chunk: Option<(Records, usize)>,
     /// How many rows came before that one.
@@ -40,19 +44,23 @@ impl TableFile {
         let reader = Reader::open(&path).map_err(|error| unreadable(&path, error))?;
         let metadata = FileMetadata::read(&reader.schema).map_err(|error| unreadable(&path, error))?;
         let codec = choose_codec(&reader, &metadata, settings, messages).map_err(|error| error.at(path.display()))?;
-        Ok(Self { envelope: metadata.envelope(), set: metadata.set, path, reader, codec, chunk: None, rows: 0 })
+        let (envelope, limits) = (metadata.envelope(), messages.options.limits);
+        Ok(Self { set: metadata.set, envelope, path, reader, codec, values: None, limits, chunk: None, rows: 0 })
     }
 
     /// Reads about `budget` bytes of rows, unless some are left. Says whether there are any.
     pub(super) fn fill(&mut self, budget: usize) -> Result<bool, Error> {
         if self.next().is_none() {
-            self.chunk = None;
+            (self.chunk, self.values) = (None, None);
             let Some(batch) = self.reader.next(budget).map_err(|error| unreadable(&self.path, error))? else {
                 return Ok(false);
             };
             let encode = |payload: &RecordBatch| match &mut self.codec {
                 Some(Codec { bridge, framer, .. }) => bridge.encode_frames(payload, framer),
-                None => Ok(Encoded { ends: vec![0; payload.num_rows()], ..Encoded::default() }),
+                None => {
+                    self.values = Some(RowValues::new(payload, self.limits)?);
+                    Ok(Encoded { ends: vec![0; payload.num_rows()], ..Encoded::default() })
+                }
             };
             let records = Records::new(&batch, self.envelope, encode).map_err(|error| match error {
                 schemaduct_arrow::Error::Row(error) => Error::failed(self.describe(error)),
@@ -110,6 +118,8 @@ fn choose_codec(
             return Codec::new(&parse(&own, messages)?, Some(own), Some(&options), placement, messages).map(Some);
         }
         (_, _, Some(id), _) => registered(id, reader, metadata, messages)?,
+        // Its records had a type but no schema, or were bare Protobuf, which they cannot become again.
+        _ if metadata.version.is_some() && (settings.decode || message.is_none()) => return Ok(None),
         _ => return Err(Error::failed("the file names no schema; set `subject`, or `message` and `importPaths`")),
     };
     if origin.text.root.has_rules && !messages.ignore_rules {
