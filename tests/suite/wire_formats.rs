@@ -157,3 +157,19 @@ fn a_setting_that_would_lose_or_mistake_an_id_is_refused() {
         "schema.idPlacement": "header"});
     assert!(folder.run(&Pipeline::new().step("registry.encode", nested), "").stderr.contains("only `.Key` and"));
 }
+
+#[test]
+fn compressed_frames_are_not_all_inflated_at_once_for_a_table() {
+    let folder = with_schemas();
+    let frame = |length: usize| {
+        folder.write("in", json!("a".repeat(length)).to_string());
+        let flags = "--registry-wire-format glue --registry-glue-compression zlib";
+        command(&folder, &format!("encode in --subject name {flags}")).succeeded().stdout.clone()
+    };
+    // The small ones make the destination take many rows at a time.
+    folder.write("frames", [frame(1).repeat(5_000), frame(1 << 20).repeat(200)].concat());
+    let line = "copy frames?framing=length-prefixed t.parquet --registry embedded:r.db --registry-wire-format glue";
+    Ran::of(folder.probe(&[]).args(line.split(' '))).succeeded();
+    let resident = folder.report().resident_mib;
+    assert!(resident.is_none_or(|mib| mib < 300), "{resident:?} MiB");
+}

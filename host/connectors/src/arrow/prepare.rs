@@ -135,9 +135,12 @@ impl Converter {
     fn sort(&mut self, batch: &Batch, failures: &mut Vec<(usize, RowError)>) -> Result<usize, Error> {
         self.schemas.by_topic.clear();
         let (mut record, mut printed_key, mut last_origin) = (Record::default(), Vec::new(), None);
+        // Messages are copied before they are converted, and a compressed frame may grow a thousandfold.
+        let mut message_bytes = 0;
         for (position, row) in batch.rows().enumerate() {
+            let is_full = self.groups.used.len() >= MAX_PARTS || message_bytes >= MAX_BATCH_BYTES;
             // Rows that come from one record stay together.
-            if last_origin.replace(row.origin()) != Some(row.origin()) && self.groups.used.len() >= MAX_PARTS {
+            if last_origin.replace(row.origin()) != Some(row.origin()) && is_full {
                 return Ok(position);
             }
             if row.status() != Status::Live {
@@ -146,6 +149,9 @@ impl Converter {
             let added = read_envelope(row, &mut record).and_then(|()| {
                 let topic = row.collection();
                 let (schema, value) = self.schemas.find(batch, position, row, topic)?;
+                if let Payload::Message(message) | Payload::Foreign(_, message) = value {
+                    message_bytes += message.len();
+                }
                 let key = row.data(Part::Key).printed(&mut printed_key);
                 self.groups.get(topic, schema).push(position, value, key, &record)
             });
