@@ -104,8 +104,13 @@ impl Entries {
 
     /// A key that is left with a value, and begins with any of `starts`.
     pub(super) fn find(&self, starts: &[&str]) -> Option<&str> {
-        let mut keys = self.values.iter().filter(|(_, value)| !value.expose().is_empty()).map(|(key, _)| key.as_str());
+        let mut keys = self.iter().filter(|(_, value)| !value.is_empty()).map(|(key, _)| key);
         keys.find(|key| starts.iter().any(|start| key.starts_with(start)))
+    }
+
+    /// The keys that are left, with their values.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(key, value)| (key.as_str(), value.expose()))
     }
 
     /// Fails if a key is left that begins with any of `starts`.

@@ -34,7 +34,9 @@ impl Jaas {
             options.insert(name.clone(), value.into());
             rest = later;
         }
+        let is_cut_short = options.is_empty() || options.contains_key("username") && !options.contains_key("password");
         match rest {
+            [] if is_cut_short => Err(fault("ends before its `;`; each of its lines but the last must end in `\\`")),
             [] | [Token::Semicolon] => Ok(Self { module: class_name(class).into(), options: Entries::exact(options) }),
             [Token::Semicolon, ..] => Err(fault("must end after one login module")),
             _ => Err(malformed()),

@@ -131,6 +131,16 @@ impl KafkaProperties {
         if let (None, Some(key)) = (protocol, entries.find(&["sasl.jaas.config", "sasl.password"])) {
             return Err(entries.fault(key, "needs `security.protocol`: SASL_SSL or SASL_PLAINTEXT"));
         }
+        // A Connect worker's file or Spring's has its keys below a prefix. Passing them over would connect in the clear.
+        let asks_for_security = |(key, value): &(&str, &str)| {
+            let value = value.to_ascii_uppercase();
+            key.to_ascii_lowercase().ends_with("security.protocol") && (value.contains("SSL") || value.contains("SASL"))
+        };
+        if let (None, Some((key, _))) = (protocol, entries.iter().find(asks_for_security)) {
+            let why =
+                "is not read; write `security.protocol` and the keys that go with it in lower case, with no prefix";
+            return Err(entries.fault(key, why));
+        }
         let protocol = protocol.unwrap_or_default();
         let (servers, client_id) = (servers(&mut entries), entries.text(&["client.id"])?);
         let mut properties = Self { servers, client_id, tls: protocol.ends_with("SSL"), ..Self::default() };

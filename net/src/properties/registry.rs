@@ -7,6 +7,9 @@ use crate::{Result, Secret, Stores};
 const PREFIX: &str = "schema.registry.";
 const HARMLESS: [&str; 3] =
     ["bearer.auth.cache.expiry.buffer.seconds", "bearer.auth.scope.claim.name", "bearer.auth.sub.claim.name"];
+/// The login and TLS of Apicurio's serializers, in versions 2 and 3.
+const APICURIO_SECURITY: [&str; 4] =
+    ["apicurio.auth.", "apicurio.registry.auth.", "apicurio.registry.request.ssl.", "apicurio.registry.tls."];
 
 /// How to log in to a registry.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +38,7 @@ pub struct RegistryProperties {
 
 impl RegistryProperties {
     pub(super) fn read(all: &Entries) -> Result<Self> {
+        all.refuse(&APICURIO_SECURITY)?;
         let mut bare = all.clone();
         let mut prefixed = bare.take_below(PREFIX);
         let mut properties = Self::default();

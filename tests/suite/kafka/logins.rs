@@ -71,6 +71,8 @@ fn a_security_key_that_cannot_be_honoured_is_named_without_its_value() {
         (format!("{JAAS} username=me password=a hunter2;"), "must have the form"),
         (format!("{JAAS} username=me password=“hunter2”;"), "typographic quotes"),
         (format!("{JAAS} username=me password=hunter2 tokenauth=true;"), "`tokenauth` is an option"),
+        ("security.protocol=\nconsumer.security.protocol=SASL_SSL".into(), "`consumer.security.protocol` is not read"),
+        (format!("{JAAS}\n username=me password=hunter2;"), "ends before its `;`"),
         (format!("{JAAS} username=me;"), "`saslPassword`: is needed to log in with PLAIN"),
     ];
     for (line, expected) in cases {
@@ -138,6 +140,20 @@ fn the_registrys_keys_are_read_in_javas_and_pythons_spelling() {
     assert_eq!(tls_stores.trust.unwrap().setting, "ssl.ca.location");
     let fault = with_file::<RegistrySettings>("url=https://r\nbearer.auth.credentials.source=CUSTOM", false, &[]);
     assert!(fault.unwrap_err().contains("`schema.registry.bearer.auth.credentials.source` must be one of"));
+}
+
+#[test]
+fn a_file_that_gives_no_registry_says_why() {
+    let folder = Folder::new();
+    folder.write("kafka", "bootstrap.servers=a").write("apicurio", "url=https://r\napicurio.auth.password=hunter2");
+    for (file, why) in [
+        ("missing", "cannot read"),
+        ("kafka", "has no key `schema.registry.url`"),
+        ("apicurio", "`apicurio.auth.password` is a security setting"),
+    ] {
+        let ran = Ran::of(&mut folder.schemaduct(&["registry", "list", "-F", file]));
+        assert_eq!(ran.failed(2, &[why]).stderr.lines().count(), 1, "{}", ran.stderr);
+    }
 }
 
 #[test]

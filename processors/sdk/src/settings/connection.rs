@@ -17,6 +17,13 @@ pub struct ConfigFile {
     has_own_url: bool,
 }
 
+/// Why a `url` that is not set has no default either.
+pub(super) enum NoUrl {
+    NotGiven,
+    NotInFile,
+    UnreadableFile,
+}
+
 crate::settings! {
     /// Certificates and keys as Java keeps them. Embed it under the key `tls`.
     #[derive(Clone, Debug)]
@@ -66,15 +73,19 @@ impl ConfigFile {
     }
 
     /// The registry for a `url` that is not set: that of the `config` beside it, the host's, or that of the host's file.
-    pub(super) fn default_url(reader: &Reader<'_>, url_key: &str) -> Option<Secret> {
-        // A file that cannot be read is reported where `config` itself is.
-        let url_in = |path: &PathBuf| ClientProperties::read(path).ok()?.registry_url();
+    pub(super) fn default_url(reader: &Reader<'_>, url_key: &str) -> Result<Secret, NoUrl> {
+        let url_in = |path: &PathBuf| {
+            ClientProperties::read(path).map_err(|_| NoUrl::UnreadableFile)?.registry_url().ok_or(NoUrl::NotInFile)
+        };
         let own = match reader.peek(&format!("{}config", url_key.trim_end_matches("url"))).map(|node| &node.kind) {
             Some(NodeKind::Text(path)) => Some(PathBuf::from(path.trim())),
             _ => None,
         };
-        let hosts_file = reader.defaults.config.as_ref().filter(|_| own.is_none());
-        own.as_ref().and_then(url_in).or_else(|| reader.defaults.registry.clone()).or_else(|| url_in(hosts_file?))
+        match (own, reader.defaults.registry.clone()) {
+            (Some(own), hosts) => url_in(&own).or_else(|why| hosts.ok_or(why)),
+            (None, Some(hosts)) => Ok(hosts),
+            (None, None) => url_in(reader.defaults.config.as_ref().ok_or(NoUrl::NotGiven)?),
+        }
     }
 }
 

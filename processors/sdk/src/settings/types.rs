@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use schemaduct_registry_client::{Secret, Version};
 
+use super::connection::NoUrl;
 use super::{ConfigFile, Node, NodeKind, Parameter, ParameterType, Reader, Setting, Validation};
 use crate::{Field, Reference};
 
@@ -97,15 +98,18 @@ impl<T> Deref for NonEmpty<T> {
 
 impl Setting for RegistryUrl {
     fn read(reader: &mut Reader<'_>, key: &str, _: &str) -> Option<Self> {
-        let url = Option::read(reader, key, "")?.or_else(|| ConfigFile::default_url(reader, key));
-        if url.is_none() && reader.defaults.registry_required && !reader.is_registry_optional {
-            reader.fault(
-                key,
-                "no schema registry is named; set it here, with --registry or -F, or in SCHEMADUCT_REGISTRY",
-            );
-            return None;
-        }
-        Some(Self(url))
+        let url = Option::<Secret>::read(reader, key, "")?.map_or_else(|| ConfigFile::default_url(reader, key), Ok);
+        let is_required = reader.defaults.registry_required && !reader.is_registry_optional;
+        let advice = match url {
+            Err(NoUrl::NotGiven) if is_required => "set it here, with --registry or -F, or in SCHEMADUCT_REGISTRY",
+            Err(NoUrl::NotInFile) if is_required => {
+                "the connection file has no key `schema.registry.url`, so give --registry"
+            }
+            // A file that cannot be read is reported where `config` itself is.
+            url => return Some(Self(url.ok())),
+        };
+        reader.fault(key, format_args!("no schema registry is named; {advice}"));
+        None
     }
 
     fn describe(parameter: Parameter, parameters: &mut Vec<Parameter>) {
