@@ -222,7 +222,13 @@ impl SchemaSource for GlueSource {
             Version::Latest => self.latest_available(subject),
             Version::Number(_) => self.by_number(subject, version).and_then(|found| self.wait_until_available(found)),
         };
-        let found = found.and_then(|found| found.into_version(subject));
+        let found = found.and_then(|found| found.into_version(subject)).map_err(|error| match error.kind() {
+            ErrorKind::NotFound if subject.ends_with("-value") => Error::new(
+                error.kind(),
+                format!("{error}; AWS's serializers name a schema after its topic, with no -value"),
+            ),
+            _ => error,
+        });
         found.map_err(|error| error.context(format_args!("subject {subject:?} version {version}")))
     }
 

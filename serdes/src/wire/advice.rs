@@ -52,7 +52,10 @@ impl WireFormat {
         }
         let Ok(frame) = self.parse(data, headers) else {
             return match (self.layout, Layout::Confluent.split(data).map(|frame| frame.id)) {
-                _ if GLUE.split(data).is_some() => wire_format("this looks like an AWS Glue frame", "glue"),
+                _ if GLUE.split(data).is_some() => wire_format(
+                    "the registry may have to be glue://REGION/REGISTRY, since this looks like an AWS Glue frame",
+                    "glue",
+                ),
                 (Layout::Confluent, _) | (_, None) => None,
                 (Layout::Apicurio(Apicurio { has_long_id: true, .. }), Some(SchemaId::Id(_))) => short_id(),
                 (Layout::Apicurio(_), Some(SchemaId::Id(_))) => None,

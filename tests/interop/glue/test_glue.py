@@ -116,6 +116,11 @@ def test_an_envelope_names_the_schema_and_its_version(glue, tmp_path):
     assert [json.loads(line)["schema"] for line in printed.splitlines()] == [schema] * 3
 
 
+def test_a_subject_in_confluents_style_is_explained(glue):
+    glue.add("counts", record("a"))
+    assert "with no -value" in glue.run("encode", "--subject", "counts-value", stdin=b"{}", status=1)[1]
+
+
 def test_listings_are_read_to_their_end(glue):
     for name in "edcba":
         for fields in "xyz":
