@@ -7,6 +7,10 @@ use super::selector::split_type_ref;
 use super::{Apicurio, Layout, SchemaHeaders, WireFormat};
 
 const GLUE: Layout = Layout::Glue { compress: false };
+const ID_BYTES: &str = "registry.apicurio.idBytes";
+/// Another width most often comes with the other kind of ID, in which the same number is another schema.
+const ID_KIND: &str =
+    ", and with it `registry.apicurio.id` to the producer's kind, by default `globalId` in 2.x and `contentId` in 3.x";
 
 /// A clause that says what `data`, which is no frame, seems to be instead.
 pub fn guess_content(data: &[u8]) -> Option<&'static str> {
@@ -26,7 +30,10 @@ impl WireFormat {
     #[cold]
     pub fn advise(self, error: Error, data: &[u8], headers: Option<&SchemaHeaders<'_>>) -> Error {
         match self.other_format(error.kind(), data, headers).filter(|_| error.fails_record()) {
-            Some((sign, key, value)) => Error::new(error.kind(), format!("{error}; {sign}: set `{key}: {value}`")),
+            Some((sign, key, value)) => {
+                let more = if key == ID_BYTES { ID_KIND } else { "" };
+                Error::new(error.kind(), format!("{error}; {sign}: set `{key}: {value}`{more}"))
+            }
             None => error,
         }
     }
@@ -71,7 +78,7 @@ impl WireFormat {
                 wire_format("the message begins with Apicurio's reference to its type", "apicurio")
             }
             (Layout::Apicurio(Apicurio { has_long_id: false, .. }), ErrorKind::NotFound, Some(0)) => {
-                Some(("the ID may have 8 bytes", "registry.apicurio.idBytes", "8"))
+                Some(("the ID may have 8 bytes", ID_BYTES, "8"))
             }
             (Layout::Apicurio(_), ErrorKind::NotFound, Some(number)) if number > u32::MAX.into() => short_id(),
             _ => None,
@@ -80,5 +87,5 @@ impl WireFormat {
 }
 
 fn short_id() -> Option<(&'static str, &'static str, &'static str)> {
-    Some(("the ID may have 4 bytes", "registry.apicurio.idBytes", "4"))
+    Some(("the ID may have 4 bytes", ID_BYTES, "4"))
 }

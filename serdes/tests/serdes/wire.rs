@@ -127,7 +127,7 @@ fn a_frame_of_another_wire_format_names_the_setting_that_reads_it() {
         (V3, b"\x03\x000123456789abcdef", &[], "wireFormat: glue`"),
         (V3, b"\x08\x05", &[("__value_schema_id", b"\0\0\0\0\x07\0")], "wireFormat: confluent`"),
         (V3, b"\0\0\0\0\x07\0\x08\x05", &[], "wireFormat: confluent`"),
-        (V3, b"\0\0\0\0\0\0\0\0\x07", &[], "idBytes: 8`"),
+        (V3, b"\0\0\0\0\0\0\0\0\x07", &[], "idBytes: 8`, and with it `registry.apicurio.id`"),
         (V2, b"\0\0\0\0\x07\x03\x0a\x01A", &[], "idBytes: 4`"),
         (V2, b"\0\0\0\0\x07\x02", &[], "idBytes: 4`"),
     ];
