@@ -251,3 +251,44 @@ fn a_field_is_built_only_for_the_records_in_which_a_step_reads_it() {
     let keeps_it = after("filter", json!({})).when("{{ eq .Payload.After.id 1 }}");
     folder.run(&keeps_it, &frames).failed(1, &["step1 (avro.decode) failed", "note", "UTF-8"]);
 }
+
+#[test]
+fn a_match_that_gives_nothing_keeps_the_whole_payload() {
+    let folder = Folder::new();
+    let (decode, frames) = notes(&folder);
+    let step = json!({"mapping": "root = match (if this.id == 2 { 0 }) { _ => this }"});
+    folder.run(&decode.step("mapping", step), &frames[..12]).succeeded();
+    assert_eq!(folder.text("out"), "{\"id\":1,\"note\":\"x\"}\n");
+}
+
+#[test]
+fn a_filter_keeps_whole_records_whose_schema_ids_are_in_headers() {
+    let folder = Folder::new();
+    let (decode, _) = notes(&folder);
+    let frames = length_prefixed([(2, b'x'), (4, b'y'), (6, b'z')].map(|(id, note)| [0, 0, 0, 0, 1, id, 2, note]));
+    let url = "embedded:registry.db";
+    let in_header = json!({"url": url, "schema.preRegistered.subject": "r", "schema.idPlacement": "header"});
+    // Only a frame that is as its source read it is decoded in two passes, and a replayed letter has its headers so.
+    folder.write("frames", frames);
+    let copy = |line: &str| {
+        support::Ran::of(folder.schemaduct(&["copy", "--registry", url]).args(line.split(' ')))
+            .succeeded()
+            .stdout
+            .clone()
+    };
+    copy("frames?framing=length-prefixed framed --envelope --decode --encode r --schema-id-placement header");
+    copy("framed - --envelope --where throw(\"\") --dead-letters dead");
+    let replay = support::Pipeline::new().source("format", "dead-letter").step("avro.decode", json!({"url": url}));
+    let reframed = decode.step("registry.encode", in_header).step("avro.decode", json!({"url": url}));
+    for (pipeline, input) in [(replay, folder.read("dead")), (reframed, folder.read("frames"))] {
+        let pipeline = pipeline
+            .step("filter", json!({}))
+            .when("{{ eq .Payload.After.id 2 }}")
+            .destination("sdk.record.format", "opencdc/json");
+        folder.write("out", "").run(&pipeline, input).succeeded();
+        let payloads: Vec<_> =
+            folder.json_lines("out").iter().map(|record| record["payload"]["after"].clone()).collect();
+        assert_eq!(payloads, [json!({"id": 1, "note": "x"}), json!({"id": 3, "note": "z"})]);
+        assert!(!folder.text("out").contains("__value_schema_id"));
+    }
+}

@@ -134,6 +134,10 @@ impl Outcomes {
     /// Those of assigning `value` to all of `root`.
     fn of_value(value: &Expr) -> Self {
         match value {
+            // A branch may give the subject back as `this`.
+            Expr::Match(Some((subject, _)), branches) if may_be_nothing(subject) => {
+                Self::KEEPS.or(Self::of_branches(branches, Self::of_value))
+            }
             Expr::If(branches) | Expr::Match(_, branches) => Self::of_branches(branches, Self::of_value),
             _ if function(value) == Some("deleted") => Self { drops: true, ..Self::default() },
             _ if function(value) == Some("throw") => Self::default(),
