@@ -63,7 +63,8 @@ fn read(framing: u8, file: &[u8], piece: usize) -> (Vec<Message>, bool) {
         let mut loader = batch.load(&stream);
         loader.input().extend([&carry, piece].concat());
         let rest = splitter.split(&mut loader, piece.is_empty()).map(|split| loader.input()[split.consumed..].to_vec());
-        messages.extend(batch.rows().map(|row| row.data(Part::After).bytes().map(<[u8]>::to_vec)));
+        let readable = batch.rows().filter(|row| row.failure().is_none());
+        messages.extend(readable.map(|row| row.data(Part::After).bytes().map(<[u8]>::to_vec)));
         let Ok(rest) = rest else { return (messages, false) };
         carry = rest;
     }

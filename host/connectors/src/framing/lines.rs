@@ -3,6 +3,7 @@
 use super::split::{Content, Frame, Frames, too_long};
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
+const NOT_BASE64: &str = "it is not base64";
 
 #[derive(Default)]
 pub(super) struct Lines {
@@ -12,7 +13,13 @@ pub(super) struct Lines {
 }
 
 #[derive(Default)]
-pub(super) struct Base64(Lines);
+pub(super) struct Base64 {
+    lines: Lines,
+    /// A copy of the latest line, since decoding overwrites it even where it fails.
+    line: Vec<u8>,
+    /// Until a line has been base64, one that is not shows that the framing is wrong.
+    has_decoded: bool,
+}
 
 impl Frames for Lines {
     const UNIT: &'static str = "line";
@@ -56,18 +63,27 @@ impl Frames for Base64 {
 
     #[inline]
     fn next(&mut self, bytes: &mut [u8], at_end: bool, limit: usize) -> Result<Option<Frame>, String> {
-        let mut frame = self.0.next(bytes, at_end, limit.div_ceil(3) * 4)?;
-        if let Some(Frame { content: Content::Message(range), .. }) = &mut frame {
-            let decoded = base64_simd::forgiving_decode_inplace(&mut bytes[range.clone()]);
-            range.end = range.start + decoded.map_err(|_| "it is not base64")?.len();
-            if range.len() > limit {
-                return Err(too_long(limit));
+        let mut frame = self.lines.next(bytes, at_end, limit.div_ceil(3) * 4)?;
+        if let Some(Frame { content, .. }) = &mut frame
+            && let Content::Message(range) = content
+        {
+            let range = range.clone();
+            bytes[range.clone()].clone_into(&mut self.line);
+            match base64_simd::forgiving_decode_inplace(&mut bytes[range.clone()]).map(|decoded| decoded.len()) {
+                Ok(len) if len > limit => return Err(too_long(limit)),
+                Ok(len) => (*content, self.has_decoded) = (Content::Message(range.start..range.start + len), true),
+                Err(_) if self.has_decoded => {
+                    bytes[range.clone()].copy_from_slice(&self.line);
+                    *content = Content::Broken(range, NOT_BASE64);
+                }
+                Err(_) => return Err(format!("{NOT_BASE64}; is the `framing` right?")),
             }
         }
         Ok(frame)
     }
 
     fn skip_start(&mut self) {
-        self.0.skip_start();
+        self.lines.skip_start();
+        self.has_decoded = true;
     }
 }

@@ -66,6 +66,8 @@ pub(super) struct Frame {
 
 pub(super) enum Content {
     Message(Range<usize>),
+    /// A frame whose end is known, so that reading can go on, but which holds no message. It has the reason.
+    Broken(Range<usize>, &'static str),
     Tombstone,
     /// A blank line, which is counted and skipped.
     Nothing,
@@ -106,14 +108,20 @@ impl<F: Frames> Splitter for ByFrames<F> {
             let (start, number) = (at, count + 1);
             at += frame.len;
             count += self.frames.units();
-            let after = match frame.content {
-                Content::Message(range) => Stored::Raw(start + range.start..start + range.end),
-                Content::Tombstone => Stored::Absent,
+            let raw = |range: Range<usize>| Stored::Raw(start + range.start..start + range.end);
+            let (after, fault) = match frame.content {
+                Content::Message(range) => (raw(range), None),
+                Content::Broken(range, reason) => (raw(range), Some(reason)),
+                Content::Tombstone => (Stored::Absent, None),
                 Content::Nothing => continue,
             };
             // As in Conduit, a position is where reading would go on.
             let offset = base + at as u64;
-            loader.push(Message { offset, number, key: Stored::Number, after, ..Message::default() });
+            let message = Message { offset, number, key: Stored::Number, after, ..Message::default() };
+            match fault {
+                None => loader.push(message),
+                Some(reason) => loader.push_failed(message, reason),
+            }
             rows += 1;
         }
         // At the end, all that is left to split is one frame that nothing else ends.
