@@ -1,7 +1,7 @@
 //! `schemaduct copy`, which is a pipeline from one URL to another.
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemaduct_pipeline::{Catalogue, Step};
 use schemaduct_registry_client::Version;
@@ -11,8 +11,8 @@ use crate::Failed;
 use crate::connection::Connection;
 use crate::envelope::{PartType, Query, Readers};
 use crate::transfer::{
-    CodecFlags, Conversion, DeadLetters, End, EndKind, Input, Medium, Output, Side, Subject, Transfer, Translation,
-    refuse_flag,
+    CodecFlags, Conversion, DeadLetters, End, EndKind, Input, Medium, Output, ReplayCheck, Side, Subject, Transfer,
+    Translation, refuse_flag,
 };
 
 const HELP: &str = "\
@@ -45,7 +45,7 @@ Examples:
 
 /// Move messages between Kafka, gRPC, files, Parquet and Postgres
 #[derive(clap::Args)]
-#[command(after_help = HELP, mut_arg("url", |url| url.required(false)))]
+#[command(after_help = HELP)]
 pub(crate) struct Copy {
     /// The source, in place of --from
     #[arg(value_name = "FROM", allow_hyphen_values = true)]
@@ -143,7 +143,13 @@ impl Copy {
             }),
             flags: self.flags,
         };
-        let input = Input::url(&from, from.medium(self.envelope), &conversion, &self.connection, catalogue);
+        let mut input = Input::url(&from, from.medium(self.envelope), &conversion, &self.connection, catalogue);
+        if from.kind == EndKind::File
+            && from.get("format").is_none()
+            && matches!(to.kind, EndKind::Kafka | EndKind::Grpc)
+        {
+            input = input.adapted(|_| ReplayCheck::default());
+        }
         let output = Output::url(&to, to.medium(self.envelope), &conversion, target, catalogue)?;
         Transfer {
             filters: self.query.iter().map(|query| self.filter(query, &from)).collect::<Result<_, _>>()?,
@@ -160,7 +166,7 @@ impl Copy {
             )?,
             drain: self.drain || self.last.is_some(),
             handles_signals: true,
-            ..Transfer::new(input.last(self.last, false), output, &conversion, &self.connection)
+            ..Transfer::new(input.last(self.last, false, Vec::new()), output, &conversion, &self.connection)
         }
         .run()
     }
@@ -170,7 +176,7 @@ impl Copy {
         let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
         let key_type = if is_json(&self.encode_key) { PartType::Json } else { self.key_type };
         let value_type = if is_json(&self.encode) { PartType::Json } else { PartType::Auto };
-        Ok(query.strict_filter(&Readers { registry, flags: self.flags, key_type, value_type }))
+        Ok(query.strict_filter(&Readers::new(registry, self.flags, key_type, value_type)))
     }
 
     fn ends(&self) -> Result<(End, End), Error> {
@@ -195,7 +201,12 @@ impl Copy {
 
     fn check(&self, from: &End, to: &End, target: &Connection) -> Result<(), &'static str> {
         let (read, written) = (from.medium(self.envelope), to.medium(self.envelope));
+        let is_missing_name = |path: String| path != "-" && !path.contains(['.', '/']) && !Path::new(&path).exists();
         let faults = [
+            (
+                self.connection.has_config() && from.is_plain_file() && from.get("path").is_some_and(is_missing_name),
+                "--from: there is no such file; for a topic, write kafka:///TOPIC",
+            ),
             (
                 self.envelope && read != Medium::Envelopes && written != Medium::Envelopes,
                 "--envelope needs a file of lines, or `-`, at one end",

@@ -42,7 +42,9 @@ pub(crate) fn watch<T>(records: &Arc<AtomicU64>, extent: &Extent, prints_records
                     LINE.set_position(count());
                     let (time, share) =
                         (began.elapsed(), extent.get().filter(|&(done, total)| 0 < done && done < total));
-                    let counts = report(count(), time, LINE.per_sec());
+                    // The recent rate needs two counts.
+                    let rate = if wait == LONG { count() as f64 / time.as_secs_f64() } else { LINE.per_sec() };
+                    let counts = report(count(), time, rate);
                     LINE.set_message(share.map_or_else(|| counts.clone(), |share| with_bar(&counts, share, time)));
                     wait = TICK;
                 }

@@ -153,3 +153,37 @@ def test_cat_ends_at_a_wrong_login_or_topic(shop, tmp_path):
     for config, topic, cause in [(wrong, shop.topic, "Authentication failed"), (shop.config, "nowhere", "nowhere")]:
         done = subprocess.run([BINARY, "cat", "-F", config, topic], capture_output=True, timeout=TIMEOUT, check=False)
         assert (done.returncode, done.stdout) == (1, b"") and cause in done.stderr.decode(), done.stderr
+
+
+def test_cat_names_the_offsets_that_an_open_transaction_hides(cluster, shop):
+    topic = cluster.topic()
+    cluster.send(topic, [{"value": "before"}])
+    producer = cluster.producer({"transactional.id": topic})
+    producer.init_transactions()
+    producer.begin_transaction()
+    producer.produce(topic, b"open")
+    producer.flush()
+    cluster.send(topic, [{"value": "behind"}])
+
+    def run(*flags):
+        command = [BINARY, "cat", "-F", shop.config, topic, "--select", "value", *flags]
+        return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=True)
+
+    done = run("--last", "2")
+    assert done.stdout == '{"value":"before"}\n' and f"{topic} 0:1..2 cannot be read" in done.stderr, done.stderr
+    assert run("--offset", "0:0").stderr == ""
+    producer.abort_transaction()
+
+
+def test_copy_logs_in_to_its_destination_with_a_second_file(cluster, shop, tmp_path):
+    topic = cluster.topic()
+    (target := tmp_path / "target.properties").write_text(f"""\
+bootstrap.servers={cluster.broker.addresses["SASL_PLAINTEXT"]}
+security.protocol=SASL_PLAINTEXT
+sasl.mechanism=PLAIN
+sasl.username=me
+sasl.password=hunter2
+""")
+    ends = [f"kafka:///{shop.topic}", f"kafka:///{topic}"]
+    schemaduct("copy", *ends, "--last", "3", "-F", shop.config, "--to-config", target)
+    assert keys(shop, topic) == [87, 88, 89]

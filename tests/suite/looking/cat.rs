@@ -93,6 +93,12 @@ fn a_file_has_ranges_too() {
     assert_eq!(values("in --envelope --partition 1 --limit 2"), "1 3 ");
     assert_eq!(values("in --envelope --offset 0:1"), "2 ");
     assert_eq!(values("in --envelope --offset 1:1.."), "3 5 ");
+    assert_eq!(values("in --envelope --partition 0 --last 2"), "2 4 ");
+    assert_eq!(values("in --envelope --until 1970-01-03 --last 1"), "1 ");
+    assert_eq!(values("in --envelope --until 1728043200250 --last 1"), "5 ");
+    let cat = |flags: &str| Ran::of(folder.schemaduct(&["cat", "in", "--envelope"]).args(flags.split(' ')));
+    cat("--offset 0:9").failed(0, &["no message in that range"]);
+    cat("--since 1h --until 2h").failed(2, &["later than --since"]);
     assert_eq!(values("plain --last 2"), "99998 99999 ");
     Ran::of(&mut folder.schemaduct(&["cat", "plain", "--since", "1h"])).failed(1, &["#1 has no time"]);
 }
@@ -216,4 +222,32 @@ fn memory_does_not_grow_with_the_source() {
         });
         assert!(long < short + 20, "{line}: {short} MiB for 16 MB, and {long} MiB for 96 MB");
     }
+}
+
+#[test]
+fn a_registry_that_has_none_of_the_schemas_is_suspected() {
+    let folder = with_mixed();
+    folder.write("foreign", length_prefixed([b"\0\0\0\0\x63\x01"]));
+    ran(&folder, &["cat", "foreign?framing=length-prefixed"]).failed(0, &["the registry has none"]);
+    assert_eq!(ran(&folder, &["cat", MIXED]).succeeded().stderr, "");
+}
+
+#[test]
+fn a_line_that_is_not_base64_is_one_bad_message_unless_it_is_the_first() {
+    let folder = with_mixed();
+    folder.write("in", "aGk=\naGk= !\naGk=\n").write("text", "hi!\naGk=\n");
+    let all = json(&folder, &["cat", "in?framing=base64"]);
+    assert_eq!(column(&all, "/value"), json!(["hi", "aGk= !", "hi"]));
+    assert_eq!(column(&all, "/error"), json!([null, "it is not base64", null]));
+    ran(&folder, &["cat", "text?framing=base64"]).failed(1, &["is the `framing` right?"]);
+}
+
+#[test]
+fn a_name_that_is_plainly_a_files_is_no_topic() {
+    let folder = with_mixed();
+    folder.write("client.properties", "bootstrap.servers=127.0.0.1:1").write("in.jsonl", "a\n");
+    assert_eq!(json(&folder, &["cat", "in.jsonl", "-F", "client.properties"]).len(), 1);
+    assert_eq!(json(&folder, &["cat", MIXED, "-F", "client.properties"]).len(), 9);
+    ran(&folder, &["cat", "ord*", "-F", "client.properties"]).failed(2, &["begins with `^`"]);
+    ran(&folder, &["copy", "orders", "-", "-F", "client.properties"]).failed(2, &["kafka:///TOPIC"]);
 }

@@ -87,3 +87,54 @@ fn a_container_that_gets_no_schema_is_not_left_behind() {
     folder.run(&pipeline, "").succeeded();
     assert!(!folder.path("out").exists());
 }
+
+#[test]
+fn a_line_number_never_becomes_a_key() {
+    let folder = with_mixed();
+    text(
+        folder.write("in", RECORDS),
+        &["copy", "in", "-?framing=base64", "--encode", "count", "--dead-letters", "dead"],
+    );
+    let (replayed, shown) =
+        (json(&folder, &["copy", "dead?format=dead-letter", "-", "--envelope"]), json(&folder, &["cat", "dead"]));
+    assert_eq!(
+        [column(&replayed, "/key"), column(&shown, "/key")],
+        [json!([null, null, null]), json!([null, null, null])]
+    );
+    assert!(shown[1]["reason"].as_str().unwrap().starts_with("#4 of in: "), "{}", shown[1]);
+    assert_eq!(column(&json(&folder, &["cat", "in", "--envelope"]), "/key"), json!(vec![(); 5]));
+
+    folder.write("keyed", r#"{"key":"7","value":{"m":3}}"#);
+    text(&folder, &["copy", "keyed", "-", "--envelope", "--encode", "count", "--dead-letters", "own"]);
+    assert_eq!(json(&folder, &["copy", "own?format=dead-letter", "-", "--envelope"])[0]["key"], "7");
+}
+
+#[test]
+fn the_dead_letter_of_the_largest_message_can_be_read() {
+    let folder = with_mixed();
+    let frames = length_prefixed([[0xff; 1024]]);
+    let limited = |line: &str| {
+        ran(&folder, &line.split(' ').chain(["--limits-message", "1KiB"]).collect::<Vec<_>>())
+            .succeeded()
+            .stdout
+            .clone()
+    };
+    folder.write("in", &frames);
+    limited("decode in --dead-letters dead");
+    assert_eq!(limited("copy dead?format=dead-letter -?framing=length-prefixed"), frames);
+    assert!(String::from_utf8_lossy(&limited("cat dead")).contains("failedAt"));
+}
+
+#[cfg(feature = "kafka")]
+#[test]
+fn dead_letters_are_not_sent_to_a_topic_in_place_of_their_records() {
+    let (folder, cluster) = (with_mixed(), rdkafka::mocking::MockCluster::new(1).unwrap());
+    cluster.create_topic("t", 1, 1).unwrap();
+    ran(folder.write("in", RECORDS), &["encode", "in", "--subject", "count", "--dead-letters", "dead"]).succeeded();
+    let topic = format!("kafka://{}/t", cluster.bootstrap_servers());
+    ran(&folder, &["copy", "dead", &topic]).failed(1, &["?format=dead-letter"]);
+    text(&folder, &["copy", "dead?format=dead-letter", &topic]);
+    let sent = json(&folder, &["cat", &topic]);
+    assert_eq!(column(&sent, "/value"), json!([{"n": "one"}, {"n": "two"}, {"m": 3}]));
+    assert_eq!(column(&sent, "/key"), json!([null, null, null]));
+}

@@ -67,6 +67,10 @@ fn a_mistake_in_a_query_is_refused_before_anything_is_read() {
         ("--where", "customer.id == 7", "`value.customer`"),
         ("--where", "value.id = 7", "write `==`"),
         ("--where", "value.id ==", "line 1, column"),
+        ("--where", ".value.id == 7", "no dot"),
+        ("--where", "key == 'a'", "double quotes"),
+        ("--where", r#"headers.trace == "a1""#, "headers.any("),
+        ("--since", "1M", "minutes or months"),
         ("--select", "ofset", "did you mean `offset`"),
         ("--select", "value..id", "expected paths"),
         ("--offset", "15", "2:1500"),
@@ -96,7 +100,10 @@ fn copy_keeps_the_bytes_of_matches_and_tombstones_and_fails_what_it_cannot_searc
     assert_eq!(stopped.failed(1, &["--where failed on record 5", "customer.name"]).stdout, length_prefixed([ORDER]));
     let tolerant = ran(&folder, &[&copy[..], &["--dead-letters", "dead.jsonl"]].concat());
     assert_eq!(tolerant.succeeded().stdout, [length_prefixed([ORDER]), vec![0xff; 4]].concat());
-    assert_eq!(column(&json(&folder, &["cat", "dead.jsonl"]), "/key"), json!(["5", "6", "7"]));
+    assert_eq!(
+        column(&json(&folder, &["cat", "dead.jsonl"]), "/valueBase64"),
+        json!(["AAAAAAQOBmE=", "AAAAAGMB", "//4="])
+    );
 }
 
 #[test]
@@ -121,4 +128,46 @@ fn a_search_of_plain_json_reads_it_as_it_is_printed() {
     folder.write("in", documents.join("\n"));
     let found = json(&folder, &["cat", "in", "--registry", "", "--where", "value.a.b == 7", "--select", "value.a.b"]);
     assert_eq!(found, vec![json!({"value": {"a": {"b": 7}}}); 2]);
+}
+
+#[test]
+fn a_broken_part_hides_no_match_and_is_not_null() {
+    let folder = with_mixed();
+    let envelopes = [
+        json!({"key": "a", "valueBase64": "AAAAAAQOBmE=", "partition": 0, "offset": 0}),
+        json!({"keyBase64": "AAAABw==", "value": {"n": 1}, "partition": 0, "offset": 1}),
+        json!({"value": null, "partition": 0, "offset": 2}),
+    ];
+    folder.write("in", lines(3, |n| envelopes[n].to_string()));
+    for (query, offsets) in [
+        (r#"key == "a" || value.n == 1"#, json!([0, 1])),
+        (r#"schema.subject == "orders-value""#, json!([0])),
+        ("key == null", json!([2])),
+        ("value == null", json!([2])),
+    ] {
+        assert_eq!(
+            column(&json(&folder, &["cat", "in", "--envelope", "--where", query]), "/offset"),
+            offsets,
+            "{query}"
+        );
+    }
+    assert_eq!(json(&folder, &["cat", "in", "--envelope"])[0]["schema"]["id"], 4);
+}
+
+#[test]
+fn a_search_says_why_it_may_have_found_nothing() {
+    let folder = with_mixed();
+    folder.write("in", r#"{"key":"42","value":{"id":7,"items":[{"sku":"a"}]}} {"value":null}"#);
+    let search = |flags: &[&str]| ran(&folder, &[&["cat", "in", "--envelope", "--where"], flags].concat());
+    for (query, note) in [
+        ("key == 42", "matched nothing; in #1, `key` is a string"),
+        ("value.di == 7", "matched nothing; no message has `value.di`"),
+        (r#"value.items.sku == "a""#, "`value.items` is an array"),
+        ("value.id > 7", "lack a field such as `value.id`: 1"),
+    ] {
+        let searched = search(&[query]);
+        assert!(!searched.failed(0, &[note]).stderr.contains("warning"), "{}", searched.stderr);
+    }
+    search(&["value.id == 7", "--last", "1"]).failed(0, &["only what --last 1 chose"]);
+    assert_eq!(search(&["value.id == 7"]).succeeded().stderr, "");
 }

@@ -9,6 +9,7 @@ mod part;
 mod query;
 mod read;
 mod schemas;
+mod search_log;
 mod select;
 mod tree;
 mod write;
@@ -17,9 +18,10 @@ use schemaduct_sdk::settings::unknown_name;
 use schemaduct_value::Limits;
 
 pub(crate) use self::part::{Content, PartReader, PartType, Readers};
-pub(crate) use self::query::{LeftOut, Query};
+pub(crate) use self::query::Query;
 pub(crate) use self::read::reader;
 pub(crate) use self::schemas::{SchemaName, SchemaNames, schema_label};
+use self::search_log::SearchLog;
 pub(crate) use self::select::Selection;
 pub(crate) use self::write::{exact_writer, readable_writer};
 

@@ -1,5 +1,8 @@
 //! Finds out what a key or a value holds, and decodes it without changing its row.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use schemaduct_registry_client::{self as registry, ErrorKind};
 use schemaduct_sdk::{Data, Error, Part, Row, SchemaHandle, compact_json};
 use schemaduct_serdes::wire::{Side, is_framed};
@@ -39,9 +42,17 @@ pub(crate) enum PartType {
 /// Makes the readers of one command.
 pub(crate) struct Readers {
     pub(crate) registry: Registry,
-    pub(crate) flags: CodecFlags,
-    pub(crate) key_type: PartType,
-    pub(crate) value_type: PartType,
+    flags: CodecFlags,
+    key_type: PartType,
+    value_type: PartType,
+    lookups: Arc<Lookups>,
+}
+
+/// Whether the registry has had the schema of any frame, and whether it has lacked that of any value.
+#[derive(Default)]
+struct Lookups {
+    has_found: AtomicBool,
+    has_missed: AtomicBool,
 }
 
 /// Reads the keys or the values of rows. Each worker has a clone.
@@ -51,6 +62,7 @@ pub(crate) struct PartReader {
     part_type: PartType,
     deserializer: Deserializer,
     has_registry: bool,
+    lookups: Arc<Lookups>,
 }
 
 /// What a key or a value has turned out to be. `T` is what the caller has made of it.
@@ -66,8 +78,8 @@ pub(crate) enum Content<'a, T> {
     Scalar(Datum<'a>),
     Text(&'a str),
     Binary(&'a [u8]),
-    /// Bytes that cannot be decoded, and why.
-    Broken(&'a [u8], String),
+    /// Bytes that cannot be decoded, and why. A frame still has its schema, if the registry does.
+    Broken(&'a [u8], String, Option<&'a SchemaHandle>),
 }
 
 /// Structured data that has not been decoded or checked yet.
@@ -77,6 +89,10 @@ pub(crate) enum Encoded<'a> {
 }
 
 impl Readers {
+    pub(crate) fn new(registry: Registry, flags: CodecFlags, key_type: PartType, value_type: PartType) -> Self {
+        Self { registry, flags, key_type, value_type, lookups: Arc::default() }
+    }
+
     /// A reader whose trees have at least `paths`.
     pub(crate) fn of(&self, part: Part, paths: Paths) -> PartReader {
         let options = self.flags.envelope_options(&self.registry, part);
@@ -85,11 +101,19 @@ impl Readers {
             part_type: if part == Part::Key { self.key_type } else { self.value_type },
             deserializer: Deserializer::new(self.registry.schemas.clone(), DecodeOptions { paths, ..options }),
             has_registry: self.registry.is_named,
+            lookups: Arc::clone(&self.lookups),
         }
     }
 
     pub(crate) fn names(&self, part: Part) -> SchemaNames {
         SchemaNames::new(self.registry.schemas.clone(), part)
+    }
+
+    /// One unknown ID is the fault of its message. Nothing but unknown IDs is more likely the wrong registry.
+    pub(crate) fn warn_if_no_schema_was_found(&self) {
+        if self.lookups.has_missed.load(Ordering::Relaxed) && !self.lookups.has_found.load(Ordering::Relaxed) {
+            tracing::warn!("the registry has none of these messages' schemas; is it the one that their producers use?");
+        }
     }
 }
 
@@ -106,7 +130,7 @@ impl PartReader {
             Data::Raw(bytes) => bytes,
             structured => return Ok(Content::Structured(structured)),
         };
-        let (part, may_be_number) = (self.part, self.part == Part::Key && bytes.len() == size_of::<i64>());
+        let part = self.part;
         let headers = row.schema_headers(side(part));
         match self.part_type {
             PartType::Frame => {}
@@ -119,25 +143,35 @@ impl PartReader {
             },
             PartType::Json => {
                 return Ok(decode(Encoded::Json(bytes))
-                    .map_or_else(|why| Content::Broken(bytes, why.to_string()), Content::Json));
+                    .map_or_else(|why| Content::Broken(bytes, why.to_string(), None), Content::Json));
             }
             named => return Ok(named.read(bytes)),
         }
-        let why = match self.deserializer.resolve(bytes, headers.as_ref()) {
+        let (why, schema) = match self.deserializer.resolve(bytes, headers.as_ref()) {
             Ok(body) => {
+                // Writing it for every message would make the workers contend.
+                if !self.lookups.has_found.load(Ordering::Relaxed) {
+                    self.lookups.has_found.store(true, Ordering::Relaxed);
+                }
                 let (id, schema) = (body.id, body.schema());
                 match decode(Encoded::Frame(body)) {
                     Ok(decoded) => return Ok(Content::Decoded(decoded, schema)),
-                    Err(why) => format!("{id}: {why}"),
+                    Err(why) => (format!("{id}: {why}"), Some(schema)),
                 }
             }
             Err(why) if !self.has_registry && why.kind() == ErrorKind::NotFound => {
                 return if part == Part::Key { Ok(Content::Binary(bytes)) } else { Err(no_registry()) };
             }
-            Err(why) => record_fault(why)?,
+            Err(why) => {
+                if part == Part::After && why.kind() == ErrorKind::NotFound {
+                    self.lookups.has_missed.store(true, Ordering::Relaxed);
+                }
+                (record_fault(why)?, None)
+            }
         };
-        // A number of eight bytes begins just as a frame does.
-        Ok(if may_be_number { Content::Binary(bytes) } else { Content::Broken(bytes, why) })
+        // A number of eight bytes begins just as a frame does, and so does one UUID in 256.
+        let is_scalar = bytes.len() == size_of::<i64>() || (bytes.len() == size_of::<u128>() && schema.is_none());
+        Ok(if part == Part::Key && is_scalar { Content::Binary(bytes) } else { Content::Broken(bytes, why, schema) })
     }
 }
 
@@ -156,11 +190,11 @@ impl PartType {
             }
             Self::String => {
                 return str::from_utf8(bytes)
-                    .map_or_else(|_| Content::Broken(bytes, "it is not UTF-8".into()), Content::Text);
+                    .map_or_else(|_| Content::Broken(bytes, "it is not UTF-8".into(), None), Content::Text);
             }
             Self::Auto | Self::Frame | Self::FrameOrBytes | Self::Json | Self::Bytes => return Content::Binary(bytes),
         };
-        let broken = || Content::Broken(bytes, format!("it has {} bytes, and {expected}", bytes.len()));
+        let broken = || Content::Broken(bytes, format!("it has {} bytes, and {expected}", bytes.len()), None);
         scalar.map_or_else(broken, Content::Scalar)
     }
 }

@@ -1,38 +1,43 @@
 //! `--where`: a Bloblang query over the envelope, for which only the paths that it reads are decoded.
 
 use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use indicatif::HumanCount;
 use schemaduct_mapping::{Mapping, Runner};
 use schemaduct_pipeline::Step;
 use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Part, Row, RowError, Usage};
 use schemaduct_value::Arena;
 
-use super::tree::{Tree, TreeBuilder};
-use super::{Readers, check_member};
-use crate::escape::escaped;
-use crate::reading::Place;
+use super::tree::{Binary, Tree, TreeBuilder};
+use super::{Readers, SearchLog, check_member};
 use crate::transfer::steps::step;
+
+/// The members with which a query asks about broken and binary parts itself.
+const ERROR_MEMBERS: [&str; 3] = ["error", "keyBase64", "valueBase64"];
 
 #[derive(Clone)]
 pub(crate) struct Query(Mapping);
-
-/// Counts the messages of which a search could not tell whether they match.
-#[derive(Clone, Default)]
-pub(crate) struct LeftOut(Arc<AtomicU64>);
 
 impl FromStr for Query {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mapping: Mapping = text.parse().map_err(|error| format!("{error}"))?;
+        let mapping: Mapping = text.parse().map_err(|error| match text.trim() {
+            "" => "expected a query, such as `value.id == 7`".to_owned(),
+            text if text.starts_with('.') => "a path begins with no dot, as in `value.id == 7`".to_owned(),
+            text if text.contains('\'') && !text.contains('"') => format!("{error}\nStrings are in double quotes"),
+            _ => format!("{error}"),
+        })?;
         // `value.id = 7` is a mapping too, but it compares nothing. Only an expression can stand in brackets.
         if format!("({text}\n)").parse::<Mapping>().is_err() {
             return Err("a query is one expression, and assigns nothing; to compare, write `==`".into());
         }
-        mapping.paths().members().try_for_each(|(name, _)| check_member(&String::from_utf8_lossy(name)))?;
+        let paths = mapping.paths();
+        paths.members().try_for_each(|(name, _)| check_member(&String::from_utf8_lossy(name)))?;
+        let is_index = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_digit() || *byte == b'-');
+        if paths.member("headers").is_some_and(|headers| !headers.names().all(is_index)) {
+            let example = r#"headers.any(h -> h.key == "trace" && h.value == "a1")"#;
+            return Err(format!("`headers` is a list, since a name may repeat; write `{example}`"));
+        }
         Ok(Self(mapping))
     }
 }
@@ -40,29 +45,43 @@ impl FromStr for Query {
 impl Query {
     /// The step of `copy`. A record fails if the query does, and a tombstone passes, so that deletes still arrive.
     pub(crate) fn strict_filter(&self, readers: &Readers) -> Step {
-        self.filter("--where", readers, true, |_, error| Err(RowError::Record(error)))
-    }
-
-    /// The step of `cat` and `inspect`, which leaves out a message on which the query fails.
-    pub(crate) fn lenient_filter(&self, readers: &Readers, left_out: LeftOut) -> Step {
-        self.filter("", readers, false, move |row, error| {
-            left_out.add(row, &error);
-            Ok(false)
+        self.filter("--where", readers, true, |_, envelope, answer| {
+            envelope.error.map_or(answer, |error| Err(RowError::record(error)))
         })
     }
 
-    fn filter(
-        &self,
-        activity: &str,
-        readers: &Readers,
-        keeps_tombstones: bool,
-        on_failure: impl Fn(Row<'_>, Box<str>) -> Result<bool, RowError> + Clone + Send + Sync + 'static,
-    ) -> Step {
+    /// The step of `cat` and `inspect`, which leaves out a message on which the query fails, and the log of its search.
+    pub(crate) fn lenient_filter(&self, readers: &Readers) -> (Step, SearchLog) {
+        let shared = SearchLog::new(&self.0.paths());
+        let mut log = shared.clone();
+        let step = self.filter("", readers, false, move |row, Tree { root, error }, answer| {
+            match (answer, error) {
+                // A broken part does not hide a match in another, as in `key == "a" || value.id == 7`.
+                (Ok(true), _) if error.is_none() || row.failure().is_none() => {
+                    log.note_match();
+                    return Ok(true);
+                }
+                (_, Some(error)) => log.note_failure(row, error),
+                (Ok(_), None) => log.note_miss(row, root),
+                (Err(RowError::Record(error)), None) => log.note_query_error(row, root, &error),
+                (Err(other), None) => return Err(other),
+            }
+            Ok(false)
+        });
+        (step, shared)
+    }
+
+    /// `keeps` is given the query's answer, and an envelope that has an error only if the query does not ask about that.
+    fn filter<K>(&self, activity: &str, readers: &Readers, keeps_tombstones: bool, keeps: K) -> Step
+    where
+        K: FnMut(Row<'_>, Tree<'_>, Result<bool, RowError>) -> Result<bool, RowError> + Clone + Send + Sync + 'static,
+    {
         let (query, paths) = (self.0.clone(), self.0.paths());
-        let (builder, limits) = (TreeBuilder::new(readers, &paths), readers.registry.settings.limits.into());
-        let reads_error = ["error", "keyBase64", "valueBase64"].iter().any(|name| paths.member(name).is_some());
+        let reads_error = ERROR_MEMBERS.iter().any(|name| paths.member(name).is_some());
+        let builder = TreeBuilder::new(readers, &paths, if reads_error { Binary::Base64 } else { Binary::Bytes });
+        let limits = readers.registry.settings.limits.into();
         let open = move |_: &_| {
-            let (query, on_failure) = (query.clone(), on_failure.clone());
+            let (query, mut keeps) = (query.clone(), keeps.clone());
             let (mut builder, mut runner) = (builder.clone(), Runner::new(limits));
             Ok(move |batch: &mut Batch| {
                 let mut arena = Arena::default();
@@ -72,12 +91,8 @@ impl Query {
                     }
                     arena.reset();
                     let Tree { root, error } = builder.build(row, &arena)?;
-                    match (runner.holds(&query, row, &root), error) {
-                        // What the query reads is missing, so its answer means nothing.
-                        (_, Some(error)) if !reads_error => on_failure(row, error.into()),
-                        (Err(RowError::Record(error)), _) => on_failure(row, error),
-                        (outcome, _) => outcome,
-                    }
+                    let answer = runner.holds(&query, row, &root);
+                    keeps(row, Tree { root, error: error.filter(|_| !reads_error) }, answer)
                 })
             })
         };
@@ -85,21 +100,5 @@ impl Query {
         let mut configured = ConfiguredProcessor::from_open(Usage::TREES, open);
         configured.is_ordered = self.0.is_ordered();
         step(activity, configured)
-    }
-}
-
-impl LeftOut {
-    #[cold]
-    fn add(&self, row: Row<'_>, error: &str) {
-        if self.0.fetch_add(1, Ordering::Relaxed) == 0 {
-            tracing::warn!("--where failed on {}, which is left out: {}", Place::of(row), escaped(error));
-        }
-    }
-
-    /// Says how many there were, once the search has ended.
-    pub(crate) fn report(&self) {
-        if let count @ 1.. = self.0.load(Ordering::Relaxed) {
-            tracing::warn!("messages left out, since --where failed on them: {}", HumanCount(count));
-        }
     }
 }

@@ -7,7 +7,7 @@ use schemaduct_pipeline::Step;
 use schemaduct_sdk::{Output, Part};
 use schemaduct_value::{Arena, Datum, ObjectKind, Paths};
 
-use super::tree::TreeBuilder;
+use super::tree::{Binary, TreeBuilder};
 use super::{Readers, check_member};
 use crate::transfer::steps::step_from_fn;
 
@@ -41,7 +41,7 @@ impl FromStr for Selection {
 impl Selection {
     /// The step that replaces each payload with this much of its envelope. Nothing else is decoded.
     pub(crate) fn writer(&self, readers: &Readers) -> Step {
-        let (mut builder, mut kept) = (TreeBuilder::new(readers, &self.paths()), self.clone());
+        let (mut builder, mut kept) = (TreeBuilder::new(readers, &self.paths(), Binary::Base64), self.clone());
         // These stand for what was selected, where that is binary or broken.
         for (member, base64) in [("key", "keyBase64"), ("value", "valueBase64")] {
             if let Some(Self::All) = self.member(member.as_bytes()) {

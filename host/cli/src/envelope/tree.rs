@@ -29,6 +29,16 @@ struct PartBuilder {
     names: Option<SchemaNames>,
     /// The names of its member, and of that for its base64.
     members: [&'static str; 2],
+    binary: Binary,
+}
+
+/// How a key or a value that is binary or broken is given.
+#[derive(Clone, Copy)]
+pub(super) enum Binary {
+    /// In `keyBase64` or `valueBase64`, as it is printed.
+    Base64,
+    /// As bytes in `key` or `value`, so that a query does not take it for null.
+    Bytes,
 }
 
 /// An envelope that has at least the paths that were asked for.
@@ -48,14 +58,14 @@ struct Built<'a> {
 }
 
 impl TreeBuilder {
-    pub(super) fn new(readers: &Readers, paths: &Paths) -> Self {
+    pub(super) fn new(readers: &Readers, paths: &Paths, binary: Binary) -> Self {
         let reads = |names: &[&str]| names.iter().any(|name| paths.member(name).is_some());
         let part = |part, members @ [plain, base64]: [&'static str; 2], schema| {
             // Only decoding all of a part shows for certain that it is not broken.
             let own = if reads(&[base64, "error"]) { Some(Paths::ALL) } else { paths.member(plain).cloned() };
             let own = own.or_else(|| reads(&[schema]).then_some(Paths::NONE))?;
             let names = reads(&[schema]).then(|| readers.names(part));
-            Some(PartBuilder { reader: readers.of(part, own.clone()), paths: own, names, members })
+            Some(PartBuilder { reader: readers.of(part, own.clone()), paths: own, names, members, binary })
         };
         Self {
             key: part(Part::Key, ["key", "keyBase64"], "keySchema"),
@@ -104,24 +114,29 @@ impl PartBuilder {
     #[inline]
     fn build<'a>(&'a mut self, row: Row<'a>, arena: &'a Arena) -> Result<Built<'a>, RowError> {
         let ([plain, base64], mut built) = (self.members.map(str::as_bytes), Built::default());
+        let mut schema = None;
+        let binary = |bytes| match self.binary {
+            Binary::Base64 => (base64, base64_text(bytes, arena)),
+            Binary::Bytes => (plain, Datum::Bytes(bytes)),
+        };
         built.member = Some(match self.reader.read(row, |encoded| encoded.into_tree(&self.paths, arena))? {
-            Content::Decoded(tree, schema) => {
-                built.is_decoded = true;
-                if let Some(names) = &mut self.names {
-                    built.schema = Some(parse(names.get(schema, row.collection())?.json.as_bytes(), arena)?);
-                }
+            Content::Decoded(tree, own) => {
+                (built.is_decoded, schema) = (true, Some(own));
                 (plain, tree)
             }
             Content::Json(tree) | Content::Scalar(tree) | Content::Structured(Data::Tree(&tree)) => (plain, tree),
             Content::Structured(Data::Json(json) | Data::Raw(json)) => (plain, parse(json, arena)?),
             Content::Absent | Content::Structured(Data::Absent) => (plain, Datum::Null),
             Content::Text(text) => (plain, Datum::Text(text.as_bytes())),
-            Content::Binary(bytes) => (base64, base64_text(bytes, arena)),
-            Content::Broken(bytes, why) => {
-                built.error = Some(why);
-                (base64, base64_text(bytes, arena))
+            Content::Binary(bytes) => binary(bytes),
+            Content::Broken(bytes, why, own) => {
+                (built.error, schema) = (Some(why), own);
+                binary(bytes)
             }
         });
+        if let Some((names, schema)) = self.names.as_mut().zip(schema) {
+            built.schema = Some(parse(names.get(schema, row.collection())?.json.as_bytes(), arena)?);
+        }
         Ok(built)
     }
 }

@@ -32,7 +32,7 @@ pub(crate) fn exact_writer(decoded: Option<(&Readers, &[Part])>) -> Step {
             let key_schema = exact(key.as_mut(), row, Part::Key, out)?;
             out.extend_from_slice(br#","value"#);
             let schema = exact(value.as_mut(), row, Part::After, out)?;
-            context(row, [key_schema, schema], out)?;
+            context(row, [key_schema.is_some(), schema.is_some()], [key_schema, schema], out)?;
             out.push(b'}');
             Ok(Output::Json)
         })
@@ -53,7 +53,8 @@ pub(crate) fn readable_writer(readers: &Readers) -> Step {
                 out.extend_from_slice(br#","value"#);
                 schema = value.write_readably(row, Part::After, &mut errors[1], out)?;
             }
-            context(row, [key_schema, schema], out)?;
+            let is_decoded = [key_schema.is_some() && errors[0].is_none(), schema.is_some() && errors[1].is_none()];
+            context(row, is_decoded, [key_schema, schema], out)?;
             if let Some(error) = describe_errors(row, errors) {
                 out.extend_from_slice(br#","error":"#);
                 JsonSink::new(out).str(&error);
@@ -128,10 +129,13 @@ impl Decoder {
                 out.truncate(start);
                 base64(bytes, out);
             }
-            Content::Broken(bytes, why) => {
+            Content::Broken(bytes, why, schema) => {
                 *error = Some(why);
                 out.truncate(start);
                 base64(bytes, out);
+                if let Some(schema) = schema {
+                    return name(&mut self.names, schema, row);
+                }
             }
         }
         Ok(None)
@@ -151,7 +155,7 @@ fn exact<'d>(
         out.extend_from_slice(b"\":");
         match reader.read(row, |encoded| encoded.write_json(out))? {
             Content::Decoded((), schema) => return name(names, schema, row),
-            Content::Broken(_, why) if part == Part::After => return Err(RowError::record(why)),
+            Content::Broken(_, why, _) if part == Part::After => return Err(RowError::record(why)),
             _ => out.truncate(start),
         }
     }
@@ -171,11 +175,11 @@ fn name<'n>(names: &'n mut SchemaNames, schema: &SchemaHandle, row: Row<'_>) -> 
     Ok(Some(&names.get(schema, row.collection())?.json))
 }
 
-/// The members that follow the key and the value, given the JSON of the schemas of those that were decoded.
+/// The members that follow the key and the value, given the JSON of their schemas.
 #[inline]
-fn context(row: Row<'_>, schemas: [Option<&str>; 2], out: &mut Vec<u8>) -> Result<(), RowError> {
+fn context(row: Row<'_>, is_decoded: [bool; 2], schemas: [Option<&str>; 2], out: &mut Vec<u8>) -> Result<(), RowError> {
     out.extend_from_slice(br#","headers":"#);
-    write_headers(row, schemas.map(|schema| schema.is_some()), out);
+    write_headers(row, is_decoded, out);
     if let Some(topic) = row.collection() {
         out.extend_from_slice(br#","topic":"#);
         JsonSink::new(out).string(topic.into()).map_err(|_| RowError::record("the name of its topic is not UTF-8"))?;

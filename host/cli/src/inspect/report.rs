@@ -69,7 +69,9 @@ impl Report {
         self.table.heading(&[name, "COUNT", "", "BYTES MIN/MEAN/MAX", "FIRST", "LAST", last_seen]);
         // The commonest failures come first.
         let mut groups: Vec<_> = groups.by_kind.iter().collect();
-        groups.sort_by_key(|(_, group)| group.reason.as_ref().map(|_| std::cmp::Reverse(group.messages)));
+        groups.sort_by_key(|&(kind, group)| {
+            group.reason.as_ref().map(|_| (*kind == Kind::OtherFailures, std::cmp::Reverse(group.messages)))
+        });
         for (kind, group) in groups {
             let label = match kind {
                 Kind::Schema(schema) => {

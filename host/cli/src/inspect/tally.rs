@@ -139,7 +139,7 @@ impl Examiner {
             Content::Text(_) => Kind::Text,
             Content::Binary(_) => Kind::Binary,
             Content::Absent => Kind::Null,
-            Content::Broken(_, reason) => return Ok(Finding::failure(reason, size)),
+            Content::Broken(_, reason, _) => return Ok(Finding::failure(reason, size)),
         };
         Ok(Finding { kind, size, reason: None })
     }

@@ -6,7 +6,8 @@ use schemaduct_sdk::host::HostBatch;
 use schemaduct_sdk::keys::NACK_ERROR;
 use schemaduct_sdk::{Batch, ConfiguredProcessor, Context, Data, Error, Part, Row, Usage};
 
-use crate::transfer::steps::step;
+use crate::transfer::Wording;
+use crate::transfer::steps::{file_of, step};
 
 /// The metadata entry that has the time of the dead letter, in Unix milliseconds.
 const FAILED_AT: &str = "schemaduct.failedAt";
@@ -55,6 +56,14 @@ fn open(batch: &mut Batch, context: &Context, may_be_letter: impl Fn(Row<'_>) ->
     })?;
     batch.edit(|editor| {
         if let Some(Nack { reason, time }) = &causes[editor.row().origin()] {
+            let (row, mut reason) = (editor.row(), Wording::Urls.apply(reason));
+            let place = file_of(row).zip(row.data(Part::Key).bytes()).map(|(path, number)| {
+                format!("#{} of {}: ", String::from_utf8_lossy(number), String::from_utf8_lossy(&path))
+            });
+            if let Some(place) = place {
+                reason.insert_str(0, &place);
+                editor.set(Part::Key, Data::Absent, None);
+            }
             editor.set_metadata(NACK_ERROR, reason);
             time.iter().for_each(|nanos| editor.set_metadata(FAILED_AT, nanos.div_euclid(1_000_000).to_string()));
         }

@@ -15,7 +15,7 @@ use crate::transfer::steps::step_from_fn;
 #[derive(Clone, clap::Args)]
 #[command(about = None, long_about = None)]
 pub(super) struct Range {
-    /// Only messages from this time on: 2026-10-04T12:00:00Z, 2026-10-04, or an age such as 90m, 1h or 2d
+    /// Only messages from this time on: 2026-10-04T12:00:00Z, 2026-10-04, Unix milliseconds, or an age such as 90m, 1h or 2d
     #[arg(long, value_name = "T", value_parser = millis)]
     since: Option<i64>,
     /// Only messages from before this time
@@ -36,6 +36,27 @@ struct Offsets {
 }
 
 impl Range {
+    pub(super) fn is_given(&self) -> bool {
+        self.since.or(self.until).is_some() || !self.partition.is_empty() || self.offset.is_some()
+    }
+
+    /// Whether it may have messages of `partition` from `offset` on.
+    #[cfg(feature = "kafka")]
+    pub(super) fn reaches(&self, partition: i32, offset: i64) -> bool {
+        match &self.offset {
+            Some(offsets) => offsets.partition == partition && offset <= *offsets.range.end(),
+            None => self.partition.is_empty() || self.partition.contains(&partition),
+        }
+    }
+
+    /// Refuses a range in which no message can lie.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        if self.since.zip(self.until).is_some_and(|(since, until)| until <= since) {
+            return Err(Error::config("--until must be later than --since, and so a smaller age"));
+        }
+        Ok(())
+    }
+
     /// Has a Kafka source fetch only these messages.
     pub(super) fn give_to_kafka(&self, source: &mut End) -> Result<(), Error> {
         for (key, millis) in [("since", self.since), ("until", self.until)] {
@@ -49,6 +70,9 @@ impl Range {
             source.set_by_flag("partitions", &partitions.join(","))?;
         }
         if let Some(Offsets { partition, range }) = &self.offset {
+            if source.get("topics").is_some_and(|topics| topics.contains(['^', ','])) {
+                return Err(Error::config("--offset needs a single topic"));
+            }
             source.set_by_flag("start", &format!("{partition}:{}", range.start()))?;
             if let Some(end) = range.end().checked_add(1) {
                 source.set_by_flag("end", &format!("{partition}:{end}"))?;
@@ -59,9 +83,8 @@ impl Range {
 
     /// The step that does the same for any other source, if there is a range.
     pub(super) fn filter(&self) -> Option<Step> {
-        let has_range = self.since.or(self.until).is_some() || !self.partition.is_empty() || self.offset.is_some();
         let range = self.clone();
-        has_range.then(|| step_from_fn(move |batch| batch.retain(|row| range.contains(row))))
+        self.is_given().then(|| step_from_fn(move |batch| batch.retain(|row| range.contains(row))))
     }
 
     /// A range of something that the messages lack is a mistake in the command, which finding nothing would hide.

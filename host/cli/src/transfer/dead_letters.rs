@@ -1,7 +1,8 @@
 //! `--dead-letters`
 
-use schemaduct_pipeline::{Catalogue, DeadLetterQueue};
-use schemaduct_sdk::Error;
+use schemaduct_pipeline::{Adapter, Catalogue, DeadLetterQueue, Progress, RecordSource};
+use schemaduct_sdk::keys::NACK_ERROR;
+use schemaduct_sdk::{Batch, Data, Error, Part};
 
 use super::{End, Medium, Side};
 use crate::connection::Connection;
@@ -40,5 +41,30 @@ impl DeadLetters {
         }
         let destination = end.configure(catalogue.destinations(), &[], connection)?;
         Ok(Some(DeadLetterQueue { destination, window_size: 0, threshold: 0 }))
+    }
+}
+
+/// Refuses a file that begins with a dead letter. Whoever sends that to consumers has most likely meant its records.
+#[derive(Default)]
+pub(crate) struct ReplayCheck {
+    has_looked: bool,
+}
+
+impl Adapter for ReplayCheck {
+    fn read(&mut self, source: &mut dyn RecordSource, batch: &mut Batch, budget: usize) -> Result<Progress, Error> {
+        let progress = source.read(batch, budget);
+        let first = batch.rows().next().filter(|_| !std::mem::replace(&mut self.has_looked, true));
+        let is_letter = |line: &[u8]| {
+            let document = serde_json::from_slice::<serde_json::Value>(line).unwrap_or_default();
+            document["metadata"][NACK_ERROR].is_string()
+        };
+        if first.is_some_and(|row| matches!(row.data(Part::After), Data::Raw(line) if is_letter(line))) {
+            batch.clear();
+            return Err(Error::failed(
+                "the file holds dead letters; add `?format=dead-letter` to its name to replay their records, or \
+                 `?format=raw` to copy the letters themselves",
+            ));
+        }
+        progress
     }
 }

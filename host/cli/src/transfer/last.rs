@@ -1,18 +1,26 @@
 //! `--last`, which picks the newest messages of a source. Of a topic it is given only the last few of each partition.
 
 use std::collections::{BinaryHeap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use schemaduct_pipeline::{Adapter, Extent, Progress, RecordSource};
+use schemaduct_pipeline::{Adapter, Extent, Progress, RecordSource, Step};
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::{Batch, Error};
+use schemaduct_sdk::{Batch, Context, Error, Status};
 
 const MAX_HELD: usize = 1 << 30;
+/// A shorter pause may only be a broker that is slower than the others.
+const IDLE: Duration = Duration::from_secs(1);
 
 pub(super) struct Last {
     count: usize,
+    /// Steps that filter out the rows which do not count.
+    range: Arc<[Step]>,
     /// For a source that is followed: it tells when the messages that were there at the start have been read.
     extent: Option<Extent>,
     read: Batch,
+    /// When a row was last read.
+    read_at: Option<Instant>,
     held: Batch,
     /// How many rows were held after the last [trim](Self::trim).
     trimmed: usize,
@@ -22,14 +30,18 @@ pub(super) struct Last {
 }
 
 impl Last {
-    pub(super) fn new(count: usize, extent: Option<Extent>) -> Self {
-        Self { count, extent, read: Batch::default(), held: Batch::default(), trimmed: 0, chosen: None }
+    pub(super) fn new(count: usize, range: Arc<[Step]>, extent: Option<Extent>) -> Self {
+        let (read, held) = Default::default();
+        Self { count, range, extent, read, read_at: None, held, trimmed: 0, chosen: None }
     }
 
     fn hold(&mut self, source: &mut dyn RecordSource, budget: usize) -> Result<(), Error> {
         self.read.clear();
         let progress = source.read(&mut self.read, budget)?;
-        self.read.rows().for_each(|row| self.held.push_copy(row));
+        if !self.read.is_empty() {
+            self.read_at = Some(Instant::now());
+            self.hold_those_in_range()?;
+        }
         if self.held.rows().len() > 2 * self.trimmed {
             self.trim();
         }
@@ -38,11 +50,27 @@ impl Last {
             return Err(Error::failed(format_args!("--last would hold more than 1 GiB; {advice}")));
         }
         // The last offsets of a partition may hold no message, and then only a pause shows that all have come.
-        let is_idle = self.read.is_empty() && !self.held.is_empty();
+        let is_idle = self.read.is_empty() && self.read_at.is_some_and(|time| time.elapsed() >= IDLE);
         let extent = self.extent.as_ref().and_then(Extent::get);
         if progress == Progress::Ended || extent.is_some_and(|(done, total)| done == total || is_idle) {
             self.chosen = Some((self.choose(), progress));
         }
+        Ok(())
+    }
+
+    fn hold_those_in_range(&mut self) -> Result<(), Error> {
+        if self.range.is_empty() {
+            self.read.rows().for_each(|row| self.held.push_copy(row));
+            return Ok(());
+        }
+        // The steps open envelopes and dead letters, and the pipeline must get those as they were.
+        let mut copy = Batch::default();
+        copy.copy_from(&self.read);
+        for step in &*self.range {
+            step.processor.configured.open(&Context::default())?.run(&mut copy)?;
+        }
+        let in_range = self.read.rows().zip(copy.rows()).filter(|(_, opened)| opened.status() != Status::Filtered);
+        in_range.for_each(|(row, _)| self.held.push_copy(row));
         Ok(())
     }
 

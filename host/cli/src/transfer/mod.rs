@@ -25,9 +25,8 @@ use schemaduct_sdk::settings::{ByteSize, unknown_name};
 use schemaduct_sdk::{Context, Error, Part};
 
 pub(crate) use self::codecs::{CodecFlags, Subject};
-pub(crate) use self::dead_letters::DeadLetters;
-use self::end::has_extension;
-pub(crate) use self::end::{End, EndKind, Side};
+pub(crate) use self::dead_letters::{DeadLetters, ReplayCheck};
+pub(crate) use self::end::{End, EndKind, Side, has_extension};
 pub(crate) use self::input::Input;
 pub(crate) use self::output::Output;
 pub(crate) use self::translation::Translation;
@@ -102,8 +101,13 @@ impl Conversion<'_> {
     /// The limit for an input of JSON, which must be let in at the size that the largest message is printed at.
     pub(crate) fn json_limit(&self, connection: &Connection) -> Result<Option<ByteSize>, Error> {
         let limits = (self.encode_value.is_some() && !self.decode).then(|| connection.limits()).transpose()?;
-        Ok(limits.map(|limits| ByteSize(limits.message.0.saturating_mul(JSON_GROWTH).min(LONGEST_LINE))))
+        Ok(limits.map(|limits| as_json(limits.message)))
     }
+}
+
+/// The longest line that a message of this size can be printed as, by itself or in a dead letter.
+pub(crate) fn as_json(message: ByteSize) -> ByteSize {
+    ByteSize(message.0.saturating_mul(JSON_GROWTH).min(LONGEST_LINE))
 }
 
 impl Medium {
@@ -191,6 +195,9 @@ impl<'a> Transfer<'a> {
         if !self.input.medium.has_keys() && self.output.medium.has_keys() {
             steps.push(steps::drop_keys());
         }
+        if self.input.has_dead_letters && self.output.medium.has_keys() {
+            steps.push(steps::drop_keys_of_files());
+        }
         if matches!(self.input.medium, Medium::Text | Medium::Envelopes)
             && self.output.medium == Medium::Table
             && encode_value.is_none()
@@ -230,8 +237,7 @@ impl<'a> Transfer<'a> {
         let value = encode_value.as_ref().map(|subject| flags.encoder(&registry, Part::After, subject)).transpose()?;
         let takes_arrays = value.as_ref().map(|encoder| encoder.takes_arrays);
         steps.extend(key.into_iter().chain(value).map(|encoder| encoder.step));
-        let readers =
-            Readers { registry, flags: *flags, key_type: PartType::FrameOrBytes, value_type: PartType::Frame };
+        let readers = Readers::new(registry, *flags, PartType::FrameOrBytes, PartType::Frame);
         steps.extend(self.step_before_destination(Some((&readers, &left_to_writer))));
         Ok((readers.registry.context, takes_arrays))
     }

@@ -1,7 +1,10 @@
 //! The small steps of a copy.
 
+use std::borrow::Cow;
+
 use schemaduct_builtin::transcode::{JsonDecode, JsonDecodeSettings};
 use schemaduct_pipeline::{Component, Step};
+use schemaduct_sdk::keys::SOURCE_ID;
 use schemaduct_sdk::settings::{DataField, LimitSettings};
 use schemaduct_sdk::{Batch, ConfiguredProcessor, Data, Error, Output, Part, Processor, Row, RowError, Usage};
 use schemaduct_serdes::wire::{Side, is_framed};
@@ -22,6 +25,22 @@ pub(crate) fn refuse_binary() -> Step {
 /// Takes away the line numbers that a file gives as keys.
 pub(crate) fn drop_keys() -> Step {
     step_from_fn(|batch| batch.rewrite(&Part::Key.into(), |_, _, _| Ok(Output::Absent)))
+}
+
+/// The same for replayed dead letters, which have each record as it was read.
+pub(crate) fn drop_keys_of_files() -> Step {
+    step_from_fn(|batch| {
+        batch.rewrite(&Part::Key.into(), |_, editor, _| {
+            Ok(if file_of(editor.row()).is_some() { Output::Absent } else { Output::Unchanged })
+        })
+    })
+}
+
+/// The path of the file from which a command has read `row`, whose key is then only its number there.
+///
+/// A pipeline file delivers such keys, so its records have none of this. The IDs of its sources name their pipeline.
+pub(crate) fn file_of(row: Row<'_>) -> Option<Cow<'_, [u8]>> {
+    row.metadata("file.path").filter(|_| row.metadata(SOURCE_ID).is_some_and(|id| &*id == b"source"))
 }
 
 /// Turns JSON values into structured data, of which a table can make columns. Among frames, only objects are JSON.

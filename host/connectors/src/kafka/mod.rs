@@ -11,7 +11,9 @@ use std::fmt;
 pub use connection::{KafkaConnection, SaslMechanism};
 pub use destination::{Acks, Compression, KafkaDestination, KafkaFormat, Partitioning};
 use schemaduct_sdk::settings::Scalar;
-pub use source::{KafkaSource, Offsets, PartitionInfo, Start, TopicInfo, list_topics};
+pub use source::{
+    KafkaSource, Offsets, OpenTransaction, PartitionInfo, Start, TopicInfo, list_topics, open_transactions,
+};
 pub use topics::Topics;
 
 /// The name of a Kafka topic.

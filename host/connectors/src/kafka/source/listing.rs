@@ -13,9 +13,9 @@ use schemaduct_sdk::Error;
 use super::TopicPartition;
 use super::client::{KafkaConsumer, PAUSE};
 use super::events::ConsumerEvents;
-use super::watermarks::{QueryError, TIMEOUT, offsets_at, unless_transient};
-use crate::kafka::KafkaConnection;
+use super::watermarks::{QueryError, TIMEOUT, offsets_at, partitions_of_topics, unless_transient};
 use crate::kafka::topics::is_internal;
+use crate::kafka::{KafkaConnection, Topics};
 
 /// One topic of a cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,13 +39,54 @@ pub struct PartitionInfo {
     pub offsets: Option<Range<i64>>,
 }
 
+/// A transaction that is neither committed nor aborted. Consumers read nothing of its partition from there on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OpenTransaction {
+    /// The topic's name.
+    pub topic: String,
+    /// The partition's number.
+    pub partition: i32,
+    /// From its first message to the end of the partition.
+    pub offsets: Range<i64>,
+}
+
 /// The topics that this user may see, in the order of their names. It waits out an outage for `timeout`.
 pub fn list_topics(connection: &KafkaConnection, timeout: Duration) -> Result<Vec<TopicInfo>, Error> {
-    let began = Instant::now();
-    let consumer: Arc<KafkaConsumer> = Arc::new(connection.client(&[], ConsumerEvents::new("kafka"))?);
+    ask(connection, "read_committed", timeout, describe_topics)
+}
+
+/// The oldest open transaction of each partition of `topics` that has one.
+pub fn open_transactions(
+    connection: &KafkaConnection,
+    topics: &Topics,
+    timeout: Duration,
+) -> Result<Vec<OpenTransaction>, Error> {
+    let topics = topics.clone();
+    // In this order, a message that comes between the two questions is not taken for one.
+    let ends = ask(connection, "read_uncommitted", timeout, move |consumer| {
+        offsets_at(consumer, &partitions_of_topics(consumer, &topics)?, Offset::End)
+    })?;
+    let ids: Vec<_> = ends.keys().cloned().collect();
+    let stable = ask(connection, "read_committed", timeout, move |consumer| offsets_at(consumer, &ids, Offset::End))?;
+    let open = stable.into_iter().filter_map(|(id, start)| {
+        let offsets = start..*ends.get(&id)?;
+        (!offsets.is_empty()).then_some(OpenTransaction { topic: id.topic, partition: id.partition, offsets })
+    });
+    Ok(open.collect())
+}
+
+/// Runs `query` on a consumer of its own, since each has one isolation level for all its questions.
+fn ask<T: Send + 'static>(
+    connection: &KafkaConnection,
+    isolation_level: &str,
+    timeout: Duration,
+    query: impl Fn(&KafkaConsumer) -> Result<T, QueryError> + Clone + Send + 'static,
+) -> Result<T, Error> {
+    let (began, properties) = (Instant::now(), [("isolation.level", isolation_level)]);
+    let consumer: Arc<KafkaConsumer> = Arc::new(connection.client(&properties, ConsumerEvents::new("kafka"))?);
     loop {
         // A query blocks, and only a poll tells of a wrong password.
-        let asked = Arc::clone(&consumer);
+        let (asked, query) = (Arc::clone(&consumer), query.clone());
         let attempt = thread::Builder::new().spawn(move || query(&asked)).map_err(Error::failed)?;
         while !attempt.is_finished() {
             consumer.poll(PAUSE);
@@ -54,14 +95,14 @@ pub fn list_topics(connection: &KafkaConnection, timeout: Duration) -> Result<Ve
                 return Err(connection.unanswered(timeout));
             }
         }
-        let outcome = attempt.join().map_err(|_| Error::failed("listing the topics panicked"))?;
-        if let Some(topics) = unless_transient(&consumer, outcome)? {
-            return Ok(topics);
+        let outcome = attempt.join().map_err(|_| Error::failed("a question to the cluster panicked"))?;
+        if let Some(answer) = unless_transient(&consumer, outcome)? {
+            return Ok(answer);
         }
     }
 }
 
-fn query(consumer: &KafkaConsumer) -> Result<Vec<TopicInfo>, QueryError> {
+fn describe_topics(consumer: &KafkaConsumer) -> Result<Vec<TopicInfo>, QueryError> {
     let metadata = consumer.fetch_metadata(None, TIMEOUT)?;
     let id = |topic: &MetadataTopic, partition: &MetadataPartition| TopicPartition {
         topic: topic.name().into(),

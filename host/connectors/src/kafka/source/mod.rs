@@ -15,7 +15,7 @@ mod watermarks;
 use std::fmt;
 use std::time::Duration;
 
-pub use listing::{PartitionInfo, TopicInfo, list_topics};
+pub use listing::{OpenTransaction, PartitionInfo, TopicInfo, list_topics, open_transactions};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{Message, TopicPartitionList};

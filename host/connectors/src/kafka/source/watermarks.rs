@@ -193,7 +193,10 @@ pub(super) fn partitions(consumer: &KafkaConsumer, settings: &KafkaSource) -> Re
     Ok(ids)
 }
 
-fn partitions_of_topics(consumer: &KafkaConsumer, topics: &Topics) -> Result<Vec<TopicPartition>, QueryError> {
+pub(super) fn partitions_of_topics(
+    consumer: &KafkaConsumer,
+    topics: &Topics,
+) -> Result<Vec<TopicPartition>, QueryError> {
     let mut ids = Vec::new();
     for name in &topics.names {
         for topic in consumer.fetch_metadata(Some(&name.0), TIMEOUT)?.topics() {
