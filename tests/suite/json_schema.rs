@@ -58,6 +58,15 @@ fn the_files_that_a_schema_names_become_references() {
 }
 
 #[test]
+fn a_file_is_known_for_a_json_schema_by_its_keywords() {
+    let folder = Folder::new();
+    folder.write("s.json", json!({"$defs": {"Node": {"type": "object"}}, "$ref": "#/$defs/Node"}).to_string());
+    output(&folder, "registry add s s.json");
+    folder.write("s.json", "{\n\"minimum\": NaN}");
+    ran(&folder, "registry add s s.json").failed(2, &["line 2"]);
+}
+
+#[test]
 fn a_decoder_validates_only_if_it_is_asked_to() {
     let lines = "{\"id\":1}\n\"text\"\n{}\n";
     let folder = topic(&json!({"required": ["id"]}), lines);
@@ -71,14 +80,14 @@ fn a_decoder_validates_only_if_it_is_asked_to() {
 
 #[test]
 fn values_pass_between_avro_and_json_schema() {
-    let line = "{\"price\":12.30,\"day\":\"2024-10-04\",\"code\":\"/w==\"}\n";
-    let properties =
-        json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}});
+    let line = "{\"price\":12.30,\"day\":\"2024-10-04\",\"code\":\"/w==\",\"raw\":\"dGVzdA==\"}\n";
+    let properties = json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}, "raw": {"type": "string"}});
     let folder = topic(&json!({"properties": properties}), line);
     let fields = json!([
         {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
         {"name": "day", "type": {"type": "int", "logicalType": "date"}},
         {"name": "code", "type": "bytes"},
+        {"name": "raw", "type": "bytes"},
     ]);
     folder.write("a.avsc", json!({"type": "record", "name": "A", "fields": fields}).to_string());
     output(&folder, "registry add a a.avsc");
@@ -155,6 +164,20 @@ mod tables {
                 assert_eq!(folder.read("back"), folder.read("out"));
             }
         }
+    }
+
+    #[test]
+    fn kafka_connects_fields_keep_their_order_and_their_decimals() {
+        let title = "org.apache.kafka.connect.data.Decimal";
+        let decimal = json!({"type": "number", "title": title, "connect.parameters": {"scale": "2"}});
+        let schema = json!({"type": "object", "properties": {
+            "amount": {"connect.index": 1, "oneOf": [{"type": "null"}, decimal]},
+            "id": {"connect.index": 0, "type": "integer"},
+        }});
+        let folder = topic(&schema, "{\"id\":1,\"amount\":123456789012345678.90}\n");
+        output(&folder, &format!("copy {FRAMES} t.parquet"));
+        output(&folder, "copy t.parquet back?framing=length-prefixed");
+        assert_eq!(folder.read("back"), folder.read("out"));
     }
 
     #[test]

@@ -48,8 +48,8 @@ pub(crate) fn append(source: &mut JsonSource<'_>, out: &mut Vec<u8>) -> Result<(
     Ok(())
 }
 
-/// The form of a value from a schema.
-pub(crate) fn of(value: &Value) -> Box<[u8]> {
+/// Bytes that are the same for two values of a schema just if JSON Schema takes those for equal, as `1` and `1.0`.
+pub fn of(value: &Value) -> Box<[u8]> {
     let mut form = Vec::new();
     append(&mut JsonSource::new(value.to_string().as_bytes()), &mut form).expect("a value prints as JSON");
     form.into()

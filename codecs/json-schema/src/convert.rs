@@ -72,34 +72,69 @@ impl<'a> Converter<'a> {
         }
     }
 
-    /// The first branch of a union whose keys and tags the object has. The object is not consumed.
+    /// The branch of a union that would change the object least, or the first of several. The object is not consumed.
     fn choose_branch(&self, mut outline: &'a Outline, source: &mut impl Source, depth: usize) -> Result<&'a Outline> {
-        let (mark, mut next) = (source.mark(), 0);
-        while let Some(branch) = outline.branches.get(next).map(|&branch| &self.outlines.all[branch]) {
-            (outline, next) = if self.resembles(branch, source, depth)? { (branch, 0) } else { (outline, next + 1) };
-            source.rewind(mark);
+        let mark = source.mark();
+        loop {
+            let mut closest: Option<(usize, &Outline)> = None;
+            for branch in outline.branches.iter().map(|&branch| &self.outlines.all[branch]) {
+                let changes = self.object_changes(branch, source, depth)?;
+                source.rewind(mark);
+                if let Some(changes) = changes.filter(|&changes| closest.is_none_or(|(least, _)| changes < least)) {
+                    closest = Some((changes, branch));
+                }
+                if changes == Some(0) {
+                    break;
+                }
+            }
+            let Some((_, branch)) = closest else { return Ok(outline) };
+            outline = branch;
         }
-        Ok(outline)
     }
 
-    fn resembles(&self, outline: &Outline, source: &mut impl Source, depth: usize) -> Result<bool> {
-        let (mut object, mut required) = (source.begin_object()?, 0);
+    /// How many members of the object would be dropped, or turned from strings into numbers. `None` if it has the
+    /// wrong keys or tags for the outline, and then it is left half read.
+    fn object_changes(&self, outline: &Outline, source: &mut impl Source, depth: usize) -> Result<Option<usize>> {
+        self.options.limits.check_nesting(depth)?;
+        let (mut object, mut required, mut changes) = (source.begin_object()?, 0, 0);
         while let Some(key) = source.next_key(&mut object)? {
             let property = outline.positions.get(key).map(|position| &outline.properties[position]);
-            if property.is_none() && outline.is_closed && outline.patterns.is_empty() && !self.options.drop_unknown {
-                return Ok(false);
+            if property.is_none() && outline.is_closed && outline.patterns.is_empty() {
+                if !self.options.drop_unknown {
+                    return Ok(None);
+                }
+                changes += 1;
             }
             required += usize::from(property.is_some_and(|property| property.is_required));
-            match property.map(|property| &self.outlines.all[property.outline]) {
-                Some(tag) if tag.symbols.is_some() && source.kind()? == Kind::Text => {
-                    if tag.symbol(source.scalar()?).is_none() {
-                        return Ok(false);
-                    }
-                }
-                _ => skip(source, depth, &self.options.limits)?,
-            }
+            let member = property.map_or(OPEN, |property| property.outline);
+            let Some(within) = self.changes(member, source, depth)? else { return Ok(None) };
+            changes += within;
         }
-        Ok(required >= outline.properties.iter().filter(|property| property.is_required).count())
+        Ok((required >= outline.properties.iter().filter(|property| property.is_required).count()).then_some(changes))
+    }
+
+    /// Like [`Self::object_changes`], for any value. It looks into containers only if members may be dropped there.
+    fn changes(&self, position: usize, source: &mut impl Source, depth: usize) -> Result<Option<usize>> {
+        let (outline, may_drop) = (&self.outlines.all[position], self.options.drop_unknown && position != OPEN);
+        match source.kind()? {
+            Kind::Text if outline.symbols.is_some() => Ok(outline.symbol(source.scalar()?).map(|_| 0)),
+            Kind::Text if !outline.types.has(Types::STRING) => {
+                Ok(Some(usize::from(matches!(source.scalar()?, Scalar::String(_) | Scalar::Text(_)))))
+            }
+            Kind::Object if may_drop && source.object_kind() != Some(ObjectKind::Branch) => {
+                self.object_changes(outline, source, depth + 1)
+            }
+            Kind::List if may_drop && outline.prefix_items.is_empty() => {
+                self.options.limits.check_nesting(depth + 1)?;
+                let (mut list, mut changes) = (source.begin_list()?, 0);
+                while source.next_item(&mut list)? {
+                    let Some(within) = self.changes(outline.items, source, depth + 1)? else { return Ok(None) };
+                    changes += within;
+                }
+                Ok(Some(changes))
+            }
+            _ => skip(source, depth, &self.options.limits).map(|()| Some(0)),
+        }
     }
 
     fn list(&mut self, outline: &Outline, source: &mut impl Source, depth: usize) -> Result<()> {
@@ -147,19 +182,19 @@ impl<'a> Converter<'a> {
     /// `None` if no value of this type can go where the outline is.
     fn scalar(&mut self, outline: &Outline, value: Scalar<'_>) -> Option<Result<()>> {
         let (takes_text, takes_numbers) = (outline.types.has(Types::STRING), outline.types.intersects(Types::NUMBER));
-        let is_open = outline.types == Types::ALL && outline.format.is_none() && outline.symbols.is_none();
+        let takes_any_text = takes_text && outline.format.is_none() && outline.symbols.is_none();
         match value {
-            Scalar::String(bytes) | Scalar::Bytes(bytes) if takes_text && outline.is_base64 => {
-                Some(self.sink.scalar(Scalar::Bytes(bytes)))
-            }
-            _ if is_open => Some(self.sink.scalar(value)),
+            // Encoders read a JSON string as base64 where they need bytes, so no other form would come back the same.
+            Scalar::Bytes(_) if takes_any_text || outline.is_base64 => Some(self.sink.scalar(value)),
+            _ if takes_any_text && outline.types == Types::ALL && !outline.is_base64 => Some(self.sink.scalar(value)),
             Scalar::Float(_) | Scalar::Double(_) | Scalar::Computed(_) => {
                 takes_numbers.then(|| self.number(outline, value))
             }
             _ if !value.is_typed() => Some(self.sink.scalar(value)),
             Scalar::Decimal(_) if takes_numbers => Some(self.number(outline, value)),
             Scalar::String(_) if takes_numbers && !takes_text => Some(self.number(outline, value)),
-            _ if takes_text && !outline.is_base64 => Some(self.string(outline, value)),
+            _ if outline.is_base64 => Some(Err(Error::mismatch("it is to be base64, which only bytes become"))),
+            _ if takes_text => Some(self.string(outline, value)),
             _ => None,
         }
     }

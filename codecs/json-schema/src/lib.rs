@@ -33,6 +33,7 @@ mod schema;
 mod select;
 mod value_type;
 
+pub use canonical::of as canonical_form;
 pub use number::is_multiple;
 pub use plan::{Options, Plan, Scratch};
 pub use schema::{Draft, ExternalReferences, Node, NodeId, Pattern, Schema, Types};

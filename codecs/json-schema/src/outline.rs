@@ -28,7 +28,7 @@ pub(crate) struct Outline {
     pub(crate) types: Types,
     pub(crate) title: Option<String>,
 
-    /// The digits after the point that `multipleOf` allows.
+    /// The digits after the point that `multipleOf` allows, or that Kafka Connect's decimal has.
     pub(crate) scale: Option<i64>,
     /// Whether a bound lies outside 64 bits.
     pub(crate) is_wide: bool,
@@ -180,9 +180,7 @@ impl<'a> Builder<'a> {
 
     fn merge_strings(&mut self, outline: &mut Outline, nodes: &[&Node]) {
         outline.format = annotation(nodes, "format").map(String::from);
-        // The second is OpenAPI's way to say it, and the third Kafka Connect's.
-        let marks = [("contentEncoding", "base64"), ("format", "byte"), ("connect.type", "bytes")];
-        outline.is_base64 = marks.iter().any(|&(keyword, mark)| annotation(nodes, keyword) == Some(mark));
+        outline.is_base64 = nodes.iter().any(|node| node.is_base64());
         outline.symbols = nodes.iter().find_map(|node| node.values()).map(|values| {
             self.work += values.len();
             let names: Vec<_> = values.iter().filter_map(Value::as_str).map(String::from).collect();
@@ -193,7 +191,9 @@ impl<'a> Builder<'a> {
 
     fn merge_objects(&mut self, outline: &mut Outline, nodes: &[&Node]) {
         let mut declared: Vec<(&str, Vec<NodeId>)> = Vec::new();
-        for (name, schema) in nodes.iter().flat_map(|node| &node.properties) {
+        let mut properties: Vec<_> = nodes.iter().flat_map(|node| &node.properties).collect();
+        properties.sort_by_key(|&&(_, schema)| self.schema[schema].connect_index().unwrap_or(u64::MAX));
+        for (name, schema) in properties {
             if outline.positions.insert(name, declared.len()) {
                 declared.push((name, Vec::new()));
             }
@@ -216,7 +216,10 @@ impl<'a> Builder<'a> {
 
 fn merge_numbers(outline: &mut Outline, nodes: &[&Node]) {
     let divisors = nodes.iter().filter_map(|node| Divisor::new(node.multiple_of.as_ref()?));
-    outline.scale = divisors.map(Divisor::scale).min();
+    outline.scale = divisors
+        .map(Divisor::scale)
+        .min()
+        .or_else(|| nodes.iter().find_map(|node| node.connect_scale()).map(i64::from));
     let bounds =
         nodes.iter().flat_map(|node| [&node.minimum, &node.maximum, &node.exclusive_minimum, &node.exclusive_maximum]);
     outline.is_wide = bounds.flatten().any(|bound| {

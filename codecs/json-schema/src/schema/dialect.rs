@@ -21,6 +21,8 @@ pub enum Draft {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Dialect {
     pub(super) draft: Draft,
+    /// Whether a `$schema` has named the draft.
+    pub(super) is_named: bool,
     /// A custom metaschema may leave out the vocabulary that has `type`, `minimum` and the like.
     pub(super) lacks_validation: bool,
 }
@@ -54,7 +56,7 @@ impl Dialect {
         let draft = Draft::of_uri(metaschema.get("$schema")?.as_str()?)?;
         let lacks_validation = matches!(metaschema.get("$vocabulary"), Some(Value::Object(vocabularies))
             if !vocabularies.iter().any(|(uri, _)| uri.ends_with("/vocab/validation")));
-        Some(Self { draft, lacks_validation })
+        Some(Self { draft, is_named: true, lacks_validation })
     }
 }
 

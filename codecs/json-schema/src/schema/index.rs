@@ -184,7 +184,7 @@ impl<'a> Index<'a> {
 
     fn dialect(&mut self, root: &Value, inherited: Dialect) -> Dialect {
         let Some(uri) = root.get("$schema").and_then(Value::as_str) else { return inherited };
-        let official = Draft::of_uri(uri).map(|draft| Dialect { draft, lacks_validation: false });
+        let official = Draft::of_uri(uri).map(|draft| Dialect { draft, is_named: true, lacks_validation: false });
         let known = official.or_else(|| Dialect::of_metaschema(self.references.get(split_fragment(uri).0)?));
         if known.is_none() && official_path(uri).is_some() {
             self.note(Error::schema(format_args!("the $schema {} is none of drafts 4 to 2020-12", excerpt(uri))));

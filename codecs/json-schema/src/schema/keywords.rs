@@ -32,7 +32,9 @@ pub(super) enum Form {
 
 impl Form {
     /// `None` for a keyword that means nothing in the dialect.
-    pub(super) fn of(keyword: &str, Dialect { draft, lacks_validation }: Dialect) -> Option<Self> {
+    pub(super) fn of(keyword: &str, Dialect { draft, is_named, lacks_validation }: Dialect) -> Option<Self> {
+        // Pydantic writes draft 2020-12 without naming it, and Confluent's Python client validates it as that.
+        let has_those_of = |later| draft >= later || !is_named;
         Some(match keyword {
             "$ref" | "$schema" | "title" | "description" | "format" => Self::Text,
             "$anchor" | "$recursiveRef" if draft == Draft2019 => Self::Text,
@@ -48,10 +50,10 @@ impl Form {
             "contains" | "propertyNames" if draft >= Draft6 => Self::Schema,
             "if" | "then" | "else" if draft >= Draft7 => Self::Schema,
             "dependencies" if draft <= Draft7 => Self::Dependencies,
-            "dependentSchemas" if draft >= Draft2019 => Self::SchemaMap,
-            "unevaluatedItems" | "unevaluatedProperties" if draft >= Draft2019 => Self::Schema,
+            "dependentSchemas" if has_those_of(Draft2019) => Self::SchemaMap,
+            "unevaluatedItems" | "unevaluatedProperties" if has_those_of(Draft2019) => Self::Schema,
             "items" if draft == Draft2020 => Self::Schema,
-            "prefixItems" if draft == Draft2020 => Self::SchemaList,
+            "prefixItems" if has_those_of(Draft2020) => Self::SchemaList,
             "items" => Self::SchemaOrList,
             "additionalItems" if draft < Draft2020 => Self::SchemaOrBoolean,
 
@@ -63,11 +65,11 @@ impl Form {
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => Self::Number,
             "multipleOf" => Self::Divisor,
             "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => Self::Count,
-            "minContains" | "maxContains" if draft >= Draft2019 => Self::Count,
+            "minContains" | "maxContains" if has_those_of(Draft2019) => Self::Count,
             "pattern" => Self::Text,
             "uniqueItems" => Self::Boolean,
             "required" => Self::Names,
-            "dependentRequired" if draft >= Draft2019 => Self::NamesMap,
+            "dependentRequired" if has_those_of(Draft2019) => Self::NamesMap,
             _ => return None,
         })
     }

@@ -46,7 +46,7 @@ pub struct ExternalReferences {
 impl Schema {
     /// Parses a schema and checks it against its draft. Each of `references` is a name, as a `$ref` has it, and a text.
     ///
-    /// Without a `$schema`, the draft is 7, and that of a reference is the root's.
+    /// Without a `$schema`, the draft is 7 with the keywords that later ones added, and that of a reference is the root's.
     pub fn parse<'a>(
         text: &str,
         references: impl IntoIterator<Item = (&'a str, &'a str)>,

@@ -2,6 +2,7 @@
 
 use schemaduct_value::{Digits, Object, Value};
 
+use super::keywords::count;
 use super::{Draft, Pattern, Types};
 
 /// Names a [`Node`] within its [`Schema`](super::Schema).
@@ -96,6 +97,24 @@ impl Node {
     /// The text of an annotation, such as `title` or `format`.
     pub fn annotation(&self, keyword: &str) -> Option<&str> {
         self.annotations.get(keyword)?.as_str()
+    }
+
+    /// Whether its strings are marked as base64, in the way of the specification, OpenAPI, Pydantic or Kafka Connect.
+    pub fn is_base64(&self) -> bool {
+        let marks =
+            [("contentEncoding", "base64"), ("format", "byte"), ("format", "base64"), ("connect.type", "bytes")];
+        marks.into_iter().any(|(keyword, mark)| self.annotation(keyword) == Some(mark))
+    }
+
+    /// The digits after the point, if it is a decimal of Kafka Connect.
+    pub fn connect_scale(&self) -> Option<u32> {
+        self.annotation("title").filter(|&title| title == "org.apache.kafka.connect.data.Decimal")?;
+        self.annotations.get("connect.parameters")?.get("scale")?.as_str()?.parse().ok()
+    }
+
+    /// Its position among the fields of a struct of Kafka Connect, whose `properties` may be in another order.
+    pub(crate) fn connect_index(&self) -> Option<u64> {
+        count(self.annotations.get("connect.index")?)
     }
 
     /// The values that `const` or else `enum` lists.

@@ -22,6 +22,7 @@ pub struct Pattern(Arc<Compiled>);
 #[derive(Debug)]
 struct Compiled {
     text: String,
+    strict: String,
     engine: Engine,
 }
 
@@ -43,6 +44,11 @@ impl Pattern {
     /// The pattern as the schema has it.
     pub fn as_str(&self) -> &str {
         &self.0.text
+    }
+
+    /// The same pattern, with the loose spellings that other engines take written out.
+    pub fn as_strict(&self) -> &str {
+        &self.0.strict
     }
 
     /// Whether it matches this UTF-8. It fails only past the limits on backtracking.
@@ -78,19 +84,21 @@ impl Eq for Pattern {}
 impl Patterns {
     pub(super) fn get(&mut self, text: &str) -> Result<Pattern> {
         if !self.known.contains_key(text) {
-            let pattern = self.compile(text).map(|engine| Pattern(Arc::new(Compiled { text: text.into(), engine })));
+            let strict = strict(text);
+            let engine = self.compile(text, &strict);
+            let pattern = engine.map(|engine| Pattern(Arc::new(Compiled { text: text.into(), strict, engine })));
             self.known.insert(text.into(), pattern);
         }
         self.known[text].clone()
     }
 
-    fn compile(&mut self, text: &str) -> Result<Engine> {
+    fn compile(&mut self, text: &str, strict: &str) -> Result<Engine> {
         let refuse = |why: &str| Error::schema(format_args!("the pattern {} {why}", excerpt(text)));
         if self.bytes > MAX_TOTAL_BYTES {
             return Err(refuse(&format!("takes the schema's patterns over {} MiB", MAX_TOTAL_BYTES >> 20)));
         }
         let config = meta::Config::new().nfa_size_limit(Some(MAX_BYTES));
-        let linear = jsonschema_regex::to_standard_regex(text).ok();
+        let linear = jsonschema_regex::to_standard_regex(strict).ok();
         match linear.as_deref().map(|linear| meta::Builder::new().configure(config).build(linear).map_err(Box::new)) {
             Some(Ok(regex)) => {
                 self.bytes += regex.memory_usage();
@@ -102,12 +110,44 @@ impl Patterns {
             }
             _ => {
                 self.bytes += MAX_PART_BYTES;
-                let regex = jsonschema_regex::to_rust_regex(text).ok().and_then(|pattern| {
+                let regex = jsonschema_regex::to_rust_regex(strict).ok().and_then(|pattern| {
                     let mut builder = fancy_regex::RegexBuilder::new(&pattern);
                     builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_PART_BYTES).build().ok()
                 });
                 regex.map(Engine::Backtracking).ok_or_else(|| refuse("is no regular expression, or is too large"))
             }
         }
+    }
+}
+
+/// Writes out the spellings that JavaScript, Java or Python take, and that Rust's engines refuse or read differently.
+fn strict(pattern: &str) -> String {
+    let is_class_escape = |text: &str| matches!(text.as_bytes(), [b'\\', letter, ..] if b"dDsSwWpP".contains(letter));
+    let ends_count = |text: &str| {
+        let after = text.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ',');
+        after.len() < text.len() && after.starts_with('}')
+    };
+    let (mut strict, mut rest, mut previous, mut is_in_class) = (String::new(), pattern, "", false);
+    while !rest.is_empty() {
+        let (token, after) = rest.split_at(token_length(rest));
+        strict += match token {
+            "-" if is_in_class && (is_class_escape(previous) || is_class_escape(after)) => r"\-",
+            "{" if !ends_count(after) => r"\{",
+            r"\<" | r"\>" => &token[1..],
+            r"\Z" => r"\z",
+            _ => token,
+        };
+        is_in_class = if is_in_class { token != "]" } else { token == "[" };
+        (previous, rest) = (token, after);
+    }
+    strict
+}
+
+/// The bytes of the first character or escape, such as `\.` or `\p{Lu}`.
+fn token_length(text: &str) -> usize {
+    match text.as_bytes() {
+        [b'\\', b'p' | b'P' | b'u' | b'x', b'{', ..] => text.find('}').map_or(text.len(), |end| end + 1),
+        [b'\\', _, ..] => text.ceil_char_boundary(2),
+        _ => text.ceil_char_boundary(1),
     }
 }

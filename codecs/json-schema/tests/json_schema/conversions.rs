@@ -27,10 +27,12 @@ fn a_typed_value_takes_the_form_that_the_schema_has_for_it() {
         (Datum::Float(0.1), "{'type':'number'}", Ok("0.1")),
         (Datum::Double(f64::NAN), "{'type':['number','string']}", Err("no number in JSON")),
         (Datum::Double(1.5), "{'type':'string'}", Err("expected a string, found a double")),
-        (Datum::Bytes(b"test"), "{'type':'string'}", Ok("'test'")),
-        (Datum::Bytes(b"\xff"), "{'type':'string'}", Err("not UTF-8")),
+        (Datum::Bytes(b"test"), "{'type':'string'}", Ok("'dGVzdA=='")),
+        (Datum::Bytes(b"test"), "{'type':'string','format':'binary'}", Ok("'test'")),
+        (Datum::Bytes(b"\xff"), "{'type':'string','format':'binary'}", Err("not UTF-8")),
         (Datum::Bytes(b"\xff"), "{'type':'string','contentEncoding':'base64'}", Ok("'/w=='")),
-        (Datum::String(b"test"), "{'type':'string','connect.type':'bytes'}", Ok("'dGVzdA=='")),
+        (Datum::String(b"test"), "{'type':'string','connect.type':'bytes'}", Err("only bytes")),
+        (price, "{'type':'string','connect.type':'bytes'}", Err("only bytes")),
         (Datum::Text(b"test"), "{'type':'string','contentEncoding':'base64'}", Ok("'test'")),
         (Datum::String(b"12"), "{'type':'integer'}", Ok("12")),
         (Datum::Text(b"12"), "{'type':'integer'}", Err("(type)")),
@@ -51,18 +53,20 @@ fn a_typed_value_takes_the_form_that_the_schema_has_for_it() {
 
 #[test]
 fn a_union_is_chosen_by_its_name_or_else_by_its_keys() {
-    let members = [(&b"id"[..], Datum::Bytes(b"a"))];
+    let members = [(&b"id"[..], Datum::String(b"7"))];
     let record = Datum::Object(ObjectKind::Typed, &members);
     let wrapper = [(&b"shop.Deleted"[..], record)];
     let wrapped = Datum::Object(ObjectKind::Branch, &wrapper);
-    let created = "{'title':'Created','required':['at'],'properties':{'at':{},'id':{'format':'byte'}}}";
+    let created = "{'title':'Created','required':['at'],'properties':{'at':{},'id':{'type':'integer'}}}";
     let deleted = "{'title':'Deleted','properties':{'id':{'type':'string'}}}";
     for value in [record, wrapped] {
-        assert_eq!(encode(&format!("{{'oneOf':[{created},{deleted}]}}"), value).unwrap(), "{'id':'a'}");
+        assert_eq!(encode(&format!("{{'oneOf':[{created},{deleted}]}}"), value).unwrap(), "{'id':'7'}");
     }
-    assert_eq!(encode(&format!("{{'anyOf':[{{}},{created}]}}"), record).unwrap(), "{'id':'YQ=='}");
+    assert_eq!(encode(&format!("{{'anyOf':[{{}},{created}]}}"), record).unwrap(), "{'id':'7'}");
+    let branches = "{'oneOf':[{'properties':{'id':{'type':'integer'}}},{'properties':{'id':{'type':'string'}}}]}";
+    assert_eq!(encode(branches, record).unwrap(), "{'id':'7'}");
     assert_mentions(encode(&deleted.replace("Deleted", "Created"), wrapped), "shop.Deleted");
-    assert_eq!(encode("{'type':'object'}", wrapped).unwrap(), "{'shop.Deleted':{'id':'YQ=='}}");
+    assert_eq!(encode("{'type':'object'}", wrapped).unwrap(), "{'shop.Deleted':{'id':'7'}}");
 }
 
 #[test]
@@ -73,4 +77,21 @@ fn only_what_the_schema_forbids_is_dropped() {
     let (json, mut out) = (quoted("{'v':{'b':[1],'a':1.0,'x1':2},'w':3}"), Vec::new());
     plan.encode_json(json.as_bytes(), &mut out, &mut Scratch::default()).unwrap();
     assert_eq!(out, quoted("{'v':{'a':1.0,'x1':2},'w':3}").as_bytes());
+}
+
+#[test]
+fn nothing_is_dropped_that_another_branch_declares() {
+    let closed = |properties: &str| format!("{{'properties':{{{properties}}},'additionalProperties':false}}");
+    let (narrow, wide) = (closed("'a':{}"), closed("'a':{},'b':{}"));
+    let nested = |inner: &str| closed(&format!("'v':{{'items':{inner}}}"));
+    for (first, second, json, expected) in [
+        (narrow.clone(), wide.clone(), "{'a':1,'b':2,'c':3}", "{'a':1,'b':2}"),
+        (nested(&narrow), nested(&wide), "{'v':[{'a':1,'b':2,'c':3}]}", "{'v':[{'a':1,'b':2}]}"),
+    ] {
+        let schema = parse(&format!("{{'anyOf':[{first},{second}]}}"), &[]).unwrap();
+        let plan = Plan::new(&schema, Options { validate: true, drop_unknown: true, ..Options::default() }).unwrap();
+        let mut out = Vec::new();
+        plan.encode_json(quoted(json).as_bytes(), &mut out, &mut Scratch::default()).unwrap();
+        assert_eq!(out, quoted(expected).as_bytes());
+    }
 }

@@ -61,9 +61,23 @@ fn every_draft_is_walked_in_the_same_terms() {
 }
 
 #[test]
+fn later_keywords_count_unless_an_older_draft_is_named() {
+    let tuple = "'prefixItems':[{'type':'number'}]";
+    assert_mentions(decode(&validating(&parse(&format!("{{{tuple}}}"), &[]).unwrap()), "['a']"), "expected a number");
+    let named = parse(&format!("{{'$schema':'http://json-schema.org/draft-07/schema#',{tuple}}}"), &[]).unwrap();
+    assert!(decode(&validating(&named), "['a']").is_ok());
+}
+
+#[test]
 fn patterns_are_those_of_javascript() {
     let plan = |pattern: &str| validating(&parse(&format!("{{'pattern':'{pattern}'}}"), &[]).unwrap());
-    for (pattern, valid, invalid) in [("^\\\\d+$", "'42'", "'٤٢'"), ("^(?!x)(.)\\\\1$", "'aa'", "'xx'")] {
+    for (pattern, valid, invalid) in [
+        (r"^\\d+$", "'42'", "'٤٢'"),
+        (r"^(?!x)(.)\\1$", "'aa'", "'xx'"),
+        (r"^[\\w-\\.]+@[+-\\d]{2,3}$", "'a-b.c@-1'", "'a@,1'"),
+        (r"^{.*}\\Z", "'{a}'", "'{a} '"),
+        (r"^\\<\\p{Lu}é\\>$", "'<Aé>'", "'Aé'"),
+    ] {
         assert!(decode(&plan(pattern), valid).is_ok());
         assert_mentions(decode(&plan(pattern), invalid), "(pattern)");
     }

@@ -36,7 +36,10 @@ fn parse_format(name: &str) -> Result<Format, schemaduct_registry_client::Error>
 
 fn format_of(file: &Path, limits: &Limits) -> Result<Format, Error> {
     let format = match schemaduct_registry_encode::format_of(file) {
-        Some(Format::Json) => format_of_json(&read_schema_text(file, limits)?),
+        Some(Format::Json) => {
+            let root = serde_json::from_str(&without_comments(&read_schema_text(file, limits)?));
+            format_of_json(&root.map_err(|why| Error::config(format_args!("{} is not JSON: {why}", file.display())))?)
+        }
         // A file that is not there is the first thing to say.
         None => read_schema_text(file, limits).map(|_| None)?,
         other => other,
@@ -51,12 +54,12 @@ fn format_of(file: &Path, limits: &Limits) -> Result<Format, Error> {
 }
 
 /// Avro and JSON Schema are both kept in `.json` files, and `{"type":"string"}` is valid in either. So only a root that
-/// the other language forbids, or one that names its JSON Schema dialect, settles it.
-fn format_of_json(text: &str) -> Option<Format> {
-    let root: Value = serde_json::from_str(&without_comments(text)).ok()?;
+/// the other language forbids, or one with a keyword that only JSON Schema has, settles it.
+fn format_of_json(root: &Value) -> Option<Format> {
+    let keywords = ["$schema", "$id", "$ref", "$defs", "definitions", "properties", "allOf", "anyOf", "oneOf"];
     match root["type"].as_str() {
         Some("record" | "enum" | "fixed") => Some(Format::Avro),
         Some("object") => Some(Format::Json),
-        _ => root.get("$schema").map(|_| Format::Json),
+        _ => keywords.iter().any(|keyword| root.get(keyword).is_some()).then_some(Format::Json),
     }
 }
