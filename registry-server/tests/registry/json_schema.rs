@@ -152,6 +152,8 @@ fn lenient_lets_optional_properties_come_and_go() {
     let (text, whole) = (json!({"type": "string"}), json!({"type": "integer"}));
     let (a, both) = (json!({"a": text}), json!({"a": text, "b": whole}));
     let optional = |schema: Value| json!({"oneOf": [{"type": "null"}, schema]});
+    let either = |properties: Value| json!({"oneOf": [closed(json!({"z": text})), closed(properties)]});
+    let map = |values: Value| json!({"type": "object", "additionalProperties": values});
     check(
         &registry,
         &[
@@ -161,6 +163,10 @@ fn lenient_lets_optional_properties_come_and_go() {
             (optional(open(a.clone())), optional(open(both.clone())), ""),
             (optional(open(a.clone())), optional(open(json!({"a": whole}))), "field a: the writer may send a string"),
             (json!({"anyOf": [open(a.clone())]}), open(json!({"a": whole})), "field a: the writer may send a string"),
+            (either(a.clone()), either(both.clone()), ""),
+            (either(a.clone()), either(json!({"a": whole})), "field a: the writer may send a string"),
+            (either(a.clone()), either(json!({"y": text})), "field a: the writer may send it"),
+            (map(json!(true)), map(whole.clone()), "field *: the writer may send"),
             (open(a), with(open(both), json!({"required": ["b"]})), "field b: the reader requires it"),
         ],
     );
@@ -201,6 +207,46 @@ fn many_choices_and_shared_definitions_are_not_multiplied() {
             (choices(4), choices(5), "field a4: the reader requires it"),
             (doubling("integer"), doubling("number"), ""),
             (doubling("number"), doubling("integer"), "field l.l.l."),
+        ],
+    );
+}
+
+#[test]
+fn the_branches_of_a_union_are_paired_by_their_tags() {
+    let events = |count: usize, last: &str| {
+        let event = |n| {
+            let kind = json!({"type": if n == 19 { last } else { "string" }});
+            let fields = (0..30).map(|field| (format!("f{n}_{field}"), kind.clone()));
+            with(
+                open(fields.chain([("tag".into(), json!({"const": format!("e{n}")}))]).collect()),
+                json!({"required": ["tag"]}),
+            )
+        };
+        json!({"oneOf": (0..count).map(event).collect::<Vec<_>>()})
+    };
+    let registry = Registry::start();
+    registry.register("a", &schema(&events(20, "string")));
+    assert_eq!(reasons(&registry, "a", &schema(&events(21, "string"))), "");
+    assert!(
+        reasons(&registry, "a", &schema(&events(20, "null"))).contains("field f19_0: the writer may send a string")
+    );
+}
+
+#[test]
+fn schemas_are_compared_as_pydantic_and_kafka_connect_mean_them() {
+    let tuple = |kind: &str| json!({"type": "array", "prefixItems": [{"type": kind}]});
+    let decimal = |scale: &str| {
+        let title = "org.apache.kafka.connect.data.Decimal";
+        json!({"type": "string", "title": title, "connect.type": "bytes", "connect.parameters": {"scale": scale}})
+    };
+    let optional_enum = |count: usize| json!({"anyOf": [{"enum": (0..count).collect::<Vec<_>>()}, {"type": "null"}]});
+    check(
+        &Registry::start(),
+        &[
+            (tuple("number"), tuple("string"), "field [0]: the writer may send a number"),
+            (decimal("2"), decimal("4"), "a scale of 2, and the reader's 4"),
+            (optional_enum(8000), optional_enum(7999), "may send \"7999\""),
+            (json!({"const": [1.0]}), json!({"enum": [[1], 2]}), ""),
         ],
     );
 }

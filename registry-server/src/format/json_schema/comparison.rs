@@ -1,15 +1,19 @@
 //! The walk over two schemas, and the keywords that combine subschemas.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
 use schemaduct_json_schema::{Node, NodeId, Schema, Types};
 
+use super::likeness::{Features, Likeness};
 use super::writer::{Writer, WriterKey};
 use super::{Policy, scalars};
 
 /// Branches multiply, so a pair of small schemas can have more cases than could ever be tried.
 const MAX_STEPS: usize = 1_000_000;
+/// Looking at this many properties, branches or listed values counts as a step too.
+const LOOKS_PER_STEP: usize = 32;
 const MAX_DEPTH: usize = 1_000;
 const MAX_REASONS: usize = 20;
 
@@ -93,12 +97,15 @@ impl<'a> Comparison<'a> {
 
     /// The writer is taken apart only if it does not fit as a whole.
     fn by_cases(&mut self, reader: NodeId, writer: &Writer<'a>, policy: Policy) -> Vec<Reason> {
-        let node = &self.reader_schema(writer)[reader];
+        let schema = self.reader_schema(writer);
+        let node = &schema[reader];
+        let looks = |node: &Node| node.properties.len() + node.values().map_or(0, <[_]>::len);
+        self.steps += (looks(node) + writer.nodes().map(|node| node.properties.len()).sum::<usize>()) / LOOKS_PER_STEP;
         let reasons = self.keywords(node, writer, policy);
-        let has_branches = !node.any_of.is_empty() || !node.one_of.is_empty();
+        let has_choice = [&node.any_of, &node.one_of].iter().any(|list| candidates(schema, list, writer).count() > 1);
         let cases = match writer.choices() {
             _ if reasons.is_empty() => return reasons,
-            0 => match has_branches.then(|| writer.by_type_or_value()) {
+            0 => match has_choice.then(|| writer.by_type_or_value()) {
                 Some(cases) if cases.len() > 1 => cases,
                 _ => return reasons,
             },
@@ -134,20 +141,37 @@ impl<'a> Comparison<'a> {
         reasons
     }
 
-    /// If no branch takes the writer, the reasons are those of the branch that came closest.
+    /// If no branch takes the writer, the reasons are those of the branch that is most like it.
+    ///
+    /// Only such a branch gets leniency, with which an object would pass for any other that shares no property with it.
     fn branches(&mut self, keyword: &str, branches: &[NodeId], writer: &Writer<'a>, policy: Policy) -> Vec<Reason> {
-        let schema = self.reader_schema(writer);
+        if branches.is_empty() {
+            return Vec::new();
+        }
+        let (schema, mut features) = (self.reader_schema(writer), Features::new(writer));
+        let candidates = candidates(schema, branches, writer);
+        let mut ranked: Vec<_> = candidates.map(|branch| (features.likeness(schema, branch), branch)).collect();
+        ranked.sort_by_key(|&(likeness, _)| Reverse(likeness));
+        self.steps += (features.work + branches.len()) / LOOKS_PER_STEP;
+        let Some(&(greatest, _)) = ranked.first() else {
+            let types = writer.types();
+            return vec![Reason::new(format_args!("the writer may send {types}, which no branch takes ({keyword})"))];
+        };
+        // A writer whose own branch is still to be chosen is taken apart afterwards, and each case is paired then.
+        let is_unpaired = writer.choices() > 0 || greatest == Likeness::default() && features.has_properties();
+        let paired_policy = if is_unpaired && ranked.len() > 1 { Policy::Strict } else { policy };
         let mut closest: Option<Vec<Reason>> = None;
-        for &branch in branches.iter().filter(|&&branch| schema.types(branch).intersects(writer.types())) {
+        for (likeness, branch) in ranked {
+            let policy = if likeness == greatest { paired_policy } else { Policy::Strict };
             let reasons = self.compare(branch, writer, policy);
             if reasons.is_empty() {
                 return reasons;
             }
-            closest = closest.filter(|closest| closest.len() <= reasons.len()).or(Some(reasons));
+            if likeness == greatest {
+                closest = closest.filter(|closest| closest.len() <= reasons.len()).or(Some(reasons));
+            }
         }
-        let types = writer.types();
-        let no_branch = || Reason::new(format_args!("the writer may send {types}, which no branch takes ({keyword})"));
-        closest.unwrap_or_else(|| branches.first().map(|_| no_branch()).into_iter().collect())
+        closest.unwrap_or_default()
     }
 
     fn any_of_became_one_of(&self, reader: &Node, writer: &Writer<'a>) -> Option<Reason> {
@@ -185,6 +209,11 @@ impl<'a> Comparison<'a> {
         };
         sides.into_iter().flat_map(compare).collect()
     }
+}
+
+/// The branches that take any of the writer's types.
+fn candidates(schema: &Schema, branches: &[NodeId], writer: &Writer<'_>) -> impl Iterator<Item = NodeId> {
+    branches.iter().copied().filter(move |&branch| schema.types(branch).intersects(writer.types()))
 }
 
 /// `node`, and all that is applied to the same value through the subschemas that `inner` gives.

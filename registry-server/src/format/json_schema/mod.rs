@@ -6,6 +6,7 @@
 
 mod arrays;
 mod comparison;
+mod likeness;
 mod objects;
 mod scalars;
 mod writer;

@@ -57,15 +57,18 @@ impl<'a> Comparison<'a> {
         }
         // A branch that is still to be chosen may declare more.
         let is_lenient = policy == Policy::Lenient && writer.choices() == 0;
+        // An object that declares nothing is a map of any values, and its writer does send what is not declared.
+        let is_map = sent.iter().all(|sent| sent.groups().next().is_none());
         let mut reasons = Vec::new();
         for names in groups {
+            let is_sent = is_map && !matches!(names, Names::One(_));
             let own: Vec<_> = sent.iter().flat_map(|sent| sent.certain(names)).collect();
             let is_declared = sent.iter().any(|sent| !sent.declared_for(names).is_empty());
             let is_open = !is_declared && own.iter().all(|&id| id == NodeId::ANY);
             let value = Writer::new(writer.schema, own);
             for schema in read.possible(names) {
                 let is_closed = schema == NodeId::NEVER && read.declared_for(names).is_empty();
-                if is_lenient && (is_open || is_closed) {
+                if is_lenient && (is_open && !is_sent || is_closed) {
                     continue;
                 }
                 let found = self.compare(schema, &value, policy);

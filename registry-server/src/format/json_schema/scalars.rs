@@ -3,12 +3,11 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use schemaduct_json_schema::{Node, Types, is_multiple};
+use schemaduct_json_schema::{Node, Types, canonical_form, is_multiple};
 use schemaduct_value::{Digits, Value, compare_numbers, excerpt};
 
 use super::comparison::Reason;
 use super::writer::Writer;
-use crate::format::sorted;
 
 /// A limit on numbers, and whether the limit itself is excluded.
 type Bound<'a> = (&'a Option<Digits>, bool);
@@ -27,12 +26,8 @@ pub(super) fn compare(reader: &Node, writer: &Writer<'_>) -> Vec<Reason> {
 }
 
 fn listed(keyword: &str, allowed: &[Value], writer: &Writer<'_>) -> Option<Reason> {
-    let texts: HashSet<_> = allowed.iter().map(|value| sorted(value).to_string()).collect();
-    let is_allowed = |value: &Value| {
-        let text = sorted(value).to_string();
-        let is_equal = |other: &String| compare_numbers(&text, other) == Some(Ordering::Equal);
-        texts.contains(&text) || Types::NUMBER.has(Types::of(value)) && texts.iter().any(is_equal)
-    };
+    let forms: HashSet<_> = allowed.iter().map(canonical_form).collect();
+    let is_allowed = |value: &Value| forms.contains(&canonical_form(value));
     let refused = match writer.values() {
         Some(mut values) => values.find(|value| !is_allowed(value))?.to_string(),
         None if (Types::NULL | Types::BOOLEAN).has(writer.types()) => {
@@ -98,6 +93,12 @@ fn strings(reader: &Node, writer: &Writer<'_>) -> Vec<Reason> {
         && !lists_only(&|text| length(text) <= limit)
     {
         reasons.push(Reason::stricter("maxLength", limit));
+    }
+    // The string is the base64 of the digits, so the scale says where the point is.
+    if let Some((own, scale)) = writer.nodes().find_map(Node::connect_scale).zip(reader.connect_scale())
+        && own != scale
+    {
+        reasons.push(Reason::new(format_args!("the writer's decimal has a scale of {own}, and the reader's {scale}")));
     }
     if let Some(pattern) = &reader.pattern
         && !writer.nodes().filter_map(|node| node.pattern.as_ref()).any(|own| own.as_str() == pattern.as_str())
