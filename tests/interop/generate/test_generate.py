@@ -180,6 +180,8 @@ def required(schema):
         ("JSON", required({"type": "string", "pattern": "^abc$", "maxLength": 2}), 'field a: no string .* "\\^abc'),
         ("JSON", required({"type": "boolean", "not": {"type": "boolean"}}), r"field a: .*\(not\)"),
         ("JSON", required({"type": "string", "minLength": 10**12}), "requires too much"),
+        ("JSON", required({"type": "array", "minItems": 10**12}), "requires too much"),
+        ("JSON", required({"type": "string", "pattern": "^(?:(?=a)a){2000000000}$"}), "field a: no string"),
         ("JSON", required({"$ref": "#"}), "without end"),
         ("JSON", False, "allows no value"),
     ],
@@ -188,6 +190,21 @@ def test_where_no_value_is_found_it_says_why(registry, request, schema_type, sch
     subject = re.sub(r"\W", "", request.node.name)
     registry.header(subject, json.dumps(schema), schema_type)
     assert re.search(f'found no record that fits subject "{subject}" version 1: .*{reason}', refusal(registry, subject))
+
+
+def test_logical_types_and_tight_bounds_get_plausible_values(registry):
+    properties = {
+        "day": {"type": "integer", "title": "org.apache.kafka.connect.data.Date", "connect.type": "int32"},
+        "seen": {"type": "integer", "title": "io.debezium.time.MicroTimestamp"},
+        "mail": {"type": "string", "format": "email", "maxLength": 14},
+        "price": {"type": "number", "maximum": 0.99},
+    }
+    registry.header("connect", json.dumps({"properties": properties, "required": list(properties)}), "JSON")
+    for record in records(registry, "connect", "--seed", "1"):
+        assert f"{datetime.fromtimestamp(record['day'] * 86400, UTC):%Y-%m}" == "2026-12"
+        assert f"{datetime.fromtimestamp(record['seen'] / 1e6, UTC):%Y-%m}" == "2026-12"
+        assert re.fullmatch(r"\w@example\.org", record["mail"])
+        assert record["price"] >= 0
 
 
 def test_a_wrong_subject_or_message_is_named(registry, customers):

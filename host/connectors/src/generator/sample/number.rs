@@ -127,6 +127,7 @@ impl Numbers {
         let width = (&high - &low).max(VARIETY.into());
         match (&min, &max) {
             (Some(min), _) if *min > high => high = min + width,
+            (_, Some(max)) if *max < low && max.sign() == Sign::Plus => low = (max - width).max(BigInt::ZERO),
             (_, Some(max)) if *max < low => low = max - width,
             _ => {}
         }

@@ -232,6 +232,7 @@ impl<'a> Place<'a> {
         mut write: impl FnMut(&mut Self, usize, &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         self.enter()?;
+        self.spend(length.min)?;
         let (count, mut seen) = (self.count(length), HashSet::new());
         out.push(b'[');
         for index in 0..count {

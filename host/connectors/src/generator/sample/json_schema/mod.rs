@@ -3,6 +3,7 @@
 //! It aims at all that the schema asks for. What a value must *not* be, as with `not` and the other branches of a
 //! `oneOf`, is left to the validator, whose refusal has that part drawn again.
 
+mod connect;
 mod containers;
 mod pattern;
 mod rules;
@@ -66,7 +67,10 @@ impl Writer {
         let types = types_to_try(&rules, place);
         place.choose(&types, out, |place, chosen, out| match chosen {
             Types::STRING => self.string(&rules, place).map(|text| write_string(&text, out)),
-            Types::NUMBER => write_literal(&numbers(&rules)?.draw(place)?, out),
+            Types::NUMBER => {
+                place.meaning = connect::time(&rules, place).unwrap_or(place.meaning);
+                write_literal(&numbers(&rules)?.draw(place)?, out)
+            }
             Types::OBJECT => self.write_object(&rules, place, out),
             Types::ARRAY => self.write_array(&rules, place, out),
             Types::BOOLEAN => write_literal(if place.random.bool() { "true" } else { "false" }, out),
@@ -109,9 +113,7 @@ fn numbers(rules: &Rules<'_>) -> Result<Numbers> {
         Some("int32") => Numbers::integers(i32::MIN, i32::MAX),
         _ => Numbers::default(),
     };
-    if !rules.types.has(Types::FRACTION) {
-        numbers.places = Some(0);
-    }
+    numbers.places = if rules.types.has(Types::FRACTION) { numbers.places.or(connect::scale(rules)) } else { Some(0) };
     let exact = |digits: &Option<Digits>| digits.as_deref().map(Exact::parse).transpose();
     let bound = |digits, is_exclusive| Ok::<_, Error>(exact(digits)?.map(|value| Bound { value, is_exclusive }));
     for node in &rules.nodes {

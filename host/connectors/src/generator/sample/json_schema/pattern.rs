@@ -14,6 +14,8 @@ use crate::generator::sample::place::Length;
 const PLAIN_DRAWS: usize = 8;
 /// Past the least length by this much, nothing is repeated more often than it must be.
 const SLACK: usize = 64;
+/// The most repetitions in one draw. A pattern with look-around may ask for billions, and still compile.
+const MAX_REPETITIONS: u32 = 1 << 20;
 
 /// The syntax tree of each pattern met so far, if it has one.
 #[derive(Default)]
@@ -27,19 +29,21 @@ struct Drawing<'a> {
     /// The length at which it is long enough.
     enough: usize,
     is_plain: bool,
+    repetitions_left: u32,
 }
 
 impl Patterns {
     /// `draw` counts the attempts so far.
     pub(super) fn draw(&self, pattern: &Pattern, length: Length, draw: usize, random: &mut Rng) -> String {
         let mut trees = self.0.borrow_mut();
-        let tree = trees.entry(pattern.as_str().to_owned()).or_insert_with_key(|pattern| {
+        let tree = trees.entry(pattern.as_strict().to_owned()).or_insert_with_key(|pattern| {
             regex_syntax::parse(&to_standard_regex(&without_look_around(pattern)).ok()?).ok()
         });
         let is_plain = draw < PLAIN_DRAWS;
         let stretch = if is_plain { 6 } else { random.choice([0, 2, 6, 16, 2 * length.min]).unwrap_or_default() };
         let enough = length.max.min(length.min.saturating_add(SLACK));
-        let mut drawing = Drawing { random, text: String::new(), stretch, enough, is_plain };
+        let mut drawing =
+            Drawing { random, text: String::new(), stretch, enough, is_plain, repetitions_left: MAX_REPETITIONS };
         tree.iter().for_each(|tree| drawing.append(tree));
         drawing.text
     }
@@ -47,10 +51,10 @@ impl Patterns {
 
 /// The last resort, for patterns that chance is unlikely to satisfy: several at once, or one with a backreference.
 pub(super) fn shortest(patterns: &[&Pattern]) -> String {
-    let standard: Vec<_> = patterns.iter().filter_map(|pattern| to_standard_regex(pattern.as_str()).ok()).collect();
+    let standard: Vec<_> = patterns.iter().filter_map(|pattern| to_standard_regex(pattern.as_strict()).ok()).collect();
     match string_matching(&standard.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &[]) {
         StringSearch::Found(text) if standard.len() == patterns.len() => text,
-        _ => patterns.iter().find_map(|pattern| pattern_example(pattern.as_str())).unwrap_or_default(),
+        _ => patterns.iter().find_map(|pattern| pattern_example(pattern.as_strict())).unwrap_or_default(),
     }
 }
 
@@ -65,6 +69,8 @@ impl Drawing<'_> {
             HirKind::Concat(parts) => parts.iter().for_each(|part| self.append(part)),
             HirKind::Alternation(branches) => self.random.choice(branches).into_iter().for_each(|b| self.append(b)),
             HirKind::Repetition(repetition) => {
+                let Some(left) = self.repetitions_left.checked_sub(repetition.min) else { return };
+                self.repetitions_left = left;
                 (0..repetition.min).for_each(|_| self.append(&repetition.sub));
                 let spare = repetition.max.map_or(usize::MAX, |max| (max - repetition.min) as usize);
                 for _ in 0..self.random.usize(..=self.stretch.min(spare)) {

@@ -4,8 +4,8 @@ use schemaduct_serdes::json_schema::Pattern;
 use schemaduct_value::{Error, Result, TemporalKind, excerpt};
 
 use super::Writer;
-use super::pattern;
 use super::rules::Rules;
+use super::{connect, pattern};
 use crate::generator::sample::meaning::Meaning;
 use crate::generator::sample::place::{Length, Place};
 use crate::generator::sample::text;
@@ -15,9 +15,13 @@ const DRAWS: usize = 96;
 
 impl Writer {
     pub(super) fn string(&self, rules: &Rules<'_>, place: &mut Place<'_>) -> Result<String> {
-        let is_base64 = rules.annotation("contentEncoding") == Some("base64");
-        let is_bytes = is_base64 || rules.annotation("connect.type") == Some("bytes");
-        let likely = match of_format(if is_bytes { Some("byte") } else { rules.annotation("format") }, place) {
+        let is_base64 = rules.nodes.iter().any(|node| node.is_base64());
+        let format = if is_base64 { Some("byte") } else { rules.annotation("format") };
+        let likely = match connect::string(rules, place).or_else(|| of_format(format, place)) {
+            Some(address) if format == Some("email") && address.len() > length(rules).max => {
+                let domain = if length(rules).max < "a@example.org".len() { "x.test" } else { "example.org" };
+                format!("{}@{domain}", place.random.lowercase())
+            }
             Some(formatted) => formatted,
             None if place.meaning == Meaning::Country && length(rules).max <= 3 => {
                 text::of(Meaning::CountryCode, place)
@@ -87,7 +91,7 @@ fn of_format(format: Option<&str>, place: &mut Place<'_>) -> Option<String> {
         "ipv4" => text::of(Meaning::Ip, place),
         "ipv6" => format!("2001:db8::{:x}", place.random.u16(1..)),
         "uri" | "uri-reference" | "uri-template" | "iri" | "iri-reference" | "url" => text::of(Meaning::Url, place),
-        "uuid" => text::of(Meaning::Uuid, place),
+        "uuid" | "uuid4" => text::of(Meaning::Uuid, place),
         "json-pointer" => format!("/{}", text::word(&mut place.random)),
         "relative-json-pointer" => format!("0/{}", text::word(&mut place.random)),
         "regex" => format!("^{}$", text::word(&mut place.random)),
