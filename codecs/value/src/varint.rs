@@ -1,6 +1,8 @@
 //! Base-128 integers, as both Avro and Protobuf write them.
 
-use crate::span::{append_prefix, chunk_at, word_at};
+use std::num::NonZeroU64;
+
+use crate::span::{append_prefix, word_at};
 
 const CONTINUATIONS: u64 = 0x8080_8080_8080_8080;
 
@@ -25,18 +27,12 @@ pub fn read_any(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
     (end <= bytes.len()).then(|| (pack(word & (stops ^ (stops - 1))), end))
 }
 
-/// The offset after the varint that starts at `at`, if [`read`] would take it.
+/// The offset after the varint that starts at `at`, if it takes at most `max_len` bytes, which is from 1 to 8.
 #[inline(always)]
-pub fn end(bytes: &[u8], at: usize) -> Option<usize> {
-    #[inline(never)]
-    fn by_reading(bytes: &[u8], at: usize) -> Option<usize> {
-        read(bytes, at).map(|(_, end)| end)
-    }
-    let word = chunk_at(bytes, at).map(|word| u64::from_le_bytes(*word));
-    match word.map(|word| !word & CONTINUATIONS) {
-        None | Some(0) => by_reading(bytes, at),
-        Some(stops) => Some(at + stops.trailing_zeros() as usize / 8 + 1),
-    }
+pub fn short_end(bytes: &[u8], at: usize, max_len: u32) -> Option<usize> {
+    let stops = NonZeroU64::new(!word_at(bytes, at) & CONTINUATIONS >> (64 - 8 * max_len))?;
+    let last = at + stops.trailing_zeros() as usize / 8;
+    (last < bytes.len()).then(|| last + 1)
 }
 
 /// Appends a varint.

@@ -114,20 +114,20 @@ impl<'a> Reader<'a> {
         self.input.choice(&[0, 1], "union").copied()
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn record(&mut self, index: usize, sink: &mut impl Sink, depth: usize) -> Result<()> {
-        self.check_nesting(depth)?;
         match &self.plan.records[index] {
-            Record::Plain(fields) => {
-                sink.begin_object(ObjectKind::Typed, fields.len());
-                for field in fields {
-                    self.field(field, sink, depth)?;
-                }
-            }
-            Record::Reshaped { actions, field_count } => {
-                sink.begin_object(ObjectKind::Typed, *field_count);
-                self.reshaped(actions, sink, depth)?;
-            }
+            Record::Plain(fields) => self.plain(fields, sink, depth),
+            Record::Reshaped { actions, field_count } => self.reshaped(actions, *field_count, sink, depth),
+        }
+    }
+
+    #[inline(never)]
+    fn plain(&mut self, fields: &'a [Field], sink: &mut impl Sink, depth: usize) -> Result<()> {
+        self.check_nesting(depth)?;
+        sink.begin_object(ObjectKind::Typed, fields.len());
+        for field in fields {
+            self.field(field, sink, depth)?;
         }
         sink.end_object();
         self.check_size(sink.size())
@@ -150,7 +150,15 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn reshaped(&mut self, actions: &'a [Action], sink: &mut impl Sink, depth: usize) -> Result<()> {
+    fn reshaped(
+        &mut self,
+        actions: &'a [Action],
+        field_count: usize,
+        sink: &mut impl Sink,
+        depth: usize,
+    ) -> Result<()> {
+        self.check_nesting(depth)?;
+        sink.begin_object(ObjectKind::Typed, field_count);
         let first_passed = self.scratch.passed.len();
         for action in actions {
             match action {
@@ -168,7 +176,8 @@ impl<'a> Reader<'a> {
             }
         }
         self.scratch.passed.truncate(first_passed);
-        Ok(())
+        sink.end_object();
+        self.check_size(sink.size())
     }
 
     #[inline(always)]

@@ -16,17 +16,17 @@ pub(super) struct Skip {
     op: SkipOp,
 }
 
-/// It has few cases, since more would be told apart by a slower jump table.
+/// Its tags lie far apart, so that the compiler tells them by branches and not by a slower jump table.
 #[derive(Clone, Debug)]
 #[repr(u8)]
 enum SkipOp {
-    Sized,
+    Sized = 0,
+    /// An int, or if it is wide a long.
     Integer {
-        /// Up to this many bytes, its value is sure to be in range.
-        safe_len: u8,
-    },
-    Fixed(u32),
-    Rare(RareSkip),
+        wide: bool,
+    } = 85,
+    Fixed(u32) = 170,
+    Rare(RareSkip) = 255,
 }
 
 #[derive(Clone, Debug)]
@@ -115,8 +115,8 @@ impl From<RareSkip> for SkipOp {
 }
 
 impl SkipOp {
-    const INT: Self = Self::Integer { safe_len: 4 };
-    const LONG: Self = Self::Integer { safe_len: u8::MAX };
+    const INT: Self = Self::Integer { wide: false };
+    const LONG: Self = Self::Integer { wide: true };
 
     fn of(rare: &Rare) -> Self {
         match rare {
@@ -167,15 +167,23 @@ impl Skipper<'_> {
     }
 
     /// Passes over `skips` from `at`, and gives the offset after them. They may open `levels` of containers.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn run(&mut self, skips: &[Skip], at: usize, levels: usize) -> Option<usize> {
-        self.values(skips, at, levels).filter(|&end| end <= self.bytes.len())
+        self.charge(skips, 1)?;
+        self.pass(skips, at, levels).filter(|&end| end <= self.bytes.len())
     }
 
+    /// [`Self::run`] as a call, for what is nested.
     #[inline(never)]
     fn values(&mut self, skips: &[Skip], at: usize, levels: usize) -> Option<usize> {
-        self.budget = self.budget.checked_sub(skips.len() + 1)?;
-        self.pass(skips, at, levels)
+        self.run(skips, at, levels)
+    }
+
+    /// Takes from the budget what `count` passes over `skips` cost.
+    #[inline(always)]
+    fn charge(&mut self, skips: &[Skip], count: usize) -> Option<()> {
+        self.budget = self.budget.checked_sub(count.checked_mul(skips.len() + 1)?)?;
+        Some(())
     }
 
     /// An offset may run past the end of the data. The next value, or else [`Self::run`], finds that out.
@@ -194,9 +202,10 @@ impl Skipper<'_> {
             }
             at = match op {
                 SkipOp::Sized => size(bytes, at).map(|(len, start)| start + len)?,
-                SkipOp::Integer { safe_len } => match varint::end(bytes, at)? {
-                    end if end - at <= usize::from(*safe_len) => end,
-                    _ => read(bytes, at, Input::int)?.1,
+                // Up to that many bytes, the value is sure to be in range.
+                SkipOp::Integer { wide } => match varint::short_end(bytes, at, if *wide { 8 } else { 4 }) {
+                    Some(end) => end,
+                    None => read(bytes, at, |input| input.integer(*wide))?.1,
                 },
                 SkipOp::Fixed(len) => at.checked_add(*len as usize)?,
                 SkipOp::Rare(rare) => self.rare(rare, at, levels)?,
@@ -237,7 +246,7 @@ impl Skipper<'_> {
             if count == 0 {
                 return Some(start);
             }
-            self.budget = self.budget.checked_sub(count.checked_mul(skips.len() + 1)?)?;
+            self.charge(skips, count)?;
             at = start;
             for _ in 0..count {
                 at = self.pass(skips, at, levels)?;

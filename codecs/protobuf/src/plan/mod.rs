@@ -10,7 +10,7 @@ use schemaduct_value::accept::Symbols;
 use schemaduct_value::{Label, NameIndex, varint};
 
 pub use build::is_well_known;
-pub(crate) use prune::{RareSkip, Skip, Skips};
+pub(crate) use prune::{Skip, Skips};
 
 use crate::Options;
 use crate::wire::{self, DELIMITED};

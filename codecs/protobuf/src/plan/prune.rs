@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use schemaduct_value::{NameIndex, Paths};
 
 use super::build::{by_number, expect};
-use super::{Field, FieldType, Message, Plan, Repetition};
+use super::{Field, FieldType, JsonForm, Message, Plan, Repetition};
 use crate::wire::{self, DELIMITED, FIXED32, FIXED64, START_GROUP, VARINT};
 
 /// How to pass over the fields of one message.
@@ -16,33 +16,31 @@ pub(crate) struct Skips {
     pruned: Option<u32>,
     /// Whether the fields that the schema lacks are read.
     keeps_unknown: bool,
-    /// What [`Self::find`] says of each of the low tags.
+    /// What [`Self::find`] says of each of the low tags, among them all that take one byte.
     pub(crate) by_tag: Box<[Skip]>,
 }
 
-/// How to pass over the value under one tag. It has few cases, since more would be told apart by a slower jump table.
+/// How to pass over the value under one tag.
+///
+/// The numbers lie far apart, so that the compiler tells the cases by branches and not by a slower jump table.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
 pub(crate) enum Skip {
-    Varint,
+    Varint = 0,
     /// A length, and content that has no framing of its own.
-    Bytes,
+    Bytes = 35,
     /// A message, by its index in [`Plan::skips`].
-    Message(u32),
-    Rare(RareSkip),
-}
-
-#[derive(Clone, Copy, Debug)]
-#[repr(u8)]
-pub(crate) enum RareSkip {
+    Message(u32) = 70,
+    /// The same, for a `Timestamp` or a `Duration`.
+    Time(u32) = 105,
     /// So many bytes.
-    Fixed(u8),
-    /// A message between two tags.
-    Group,
-    /// A list of values of this wire type.
-    Packed(u8),
+    Fixed(u8) = 140,
     /// The value is to be read, or the tag is not valid.
-    Stop,
+    Stop = 175,
+    /// A list of values of this wire type.
+    Packed(u8) = 210,
+    /// A message between two tags.
+    Group = 245,
 }
 
 impl Plan {
@@ -67,7 +65,7 @@ impl Plan {
 impl Skips {
     fn new(plan: &Plan, whole: u32, pruned: Option<u32>, keeps_unknown: bool) -> Self {
         let skips = Self { whole, pruned, keeps_unknown, by_tag: [].into() };
-        let tags = 0..wire::tag(plan.messages[whole as usize].by_number.len() as u32, 0);
+        let tags = 0..wire::tag(plan.messages[whole as usize].by_number.len() as u32, 0).max(0x80);
         Self { by_tag: tags.map(|tag| skips.find(plan, tag)).collect(), ..skips }
     }
 
@@ -77,16 +75,22 @@ impl Skips {
         let field_of = |message: u32| plan.messages[message as usize].field(tag).map(|(_, field)| field);
         let field = field_of(self.whole);
         let is_read = if field.is_some() { self.pruned.and_then(field_of).is_some() } else { self.keeps_unknown };
-        Skip::Rare(match (wire::wire_type(tag), field) {
-            _ if is_read || wire::number(tag) == 0 => RareSkip::Stop,
-            (VARINT, _) => return Skip::Varint,
-            (FIXED64, _) => RareSkip::Fixed(8),
-            (FIXED32, _) => RareSkip::Fixed(4),
-            (START_GROUP, _) => RareSkip::Group,
-            (DELIMITED, Some(field)) if field.tag != tag => RareSkip::Packed(wire::wire_type(field.tag) as u8),
-            (DELIMITED, _) => return self.message_under(plan, tag).map_or(Skip::Bytes, Skip::Message),
-            _ => RareSkip::Stop,
-        })
+        let is_time =
+            |message: u32| matches!(plan.messages[message as usize].form, JsonForm::Timestamp | JsonForm::Duration);
+        match (wire::wire_type(tag), field) {
+            _ if is_read || wire::number(tag) == 0 => Skip::Stop,
+            (VARINT, _) => Skip::Varint,
+            (FIXED64, _) => Skip::Fixed(8),
+            (FIXED32, _) => Skip::Fixed(4),
+            (START_GROUP, _) => Skip::Group,
+            (DELIMITED, Some(field)) if field.tag != tag => Skip::Packed(wire::wire_type(field.tag) as u8),
+            (DELIMITED, _) => match self.message_under(plan, tag) {
+                Some(inner) if is_time(inner) => Skip::Time(inner),
+                Some(inner) => Skip::Message(inner),
+                None => Skip::Bytes,
+            },
+            _ => Skip::Stop,
+        }
     }
 
     /// The index of the message that `tag` stands before, if the schema has one there.

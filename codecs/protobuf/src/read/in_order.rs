@@ -4,9 +4,10 @@ use super::{Context, Occurrence, Occurrences, ReadResult, Stop};
 use crate::plan::{Field, Message};
 use crate::wire::{Raw, Wire};
 
-pub(super) struct InOrder<'a>(Wire<'a>);
+/// `SKIPS` is for a plan's pruned root, so that reading a whole message never has to look for skips.
+pub(super) struct InOrder<'a, const SKIPS: bool>(Wire<'a>);
 
-impl<'a> Occurrences<'a> for InOrder<'a> {
+impl<'a, const SKIPS: bool> Occurrences<'a> for InOrder<'a, SKIPS> {
     const UNCHECKED: bool = true;
     type Rest = ();
 
@@ -18,6 +19,12 @@ impl<'a> Occurrences<'a> for InOrder<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next(&mut self, context: &mut Context<'a, '_>, message: &'a Message) -> ReadResult<Option<Occurrence<'a>>> {
         while !self.0.is_empty() {
+            if SKIPS && let Some(skips) = message.skips {
+                self.0.move_to(context.next_wanted(skips, self.0.offset()..self.0.end(), context.depth)?);
+                if self.0.is_empty() {
+                    break;
+                }
+            }
             let start = self.0.offset();
             let tag = self.0.tag()?;
             if let Some((position, field)) = message.field(tag) {
@@ -54,10 +61,6 @@ fn after_unknown<'a>(
 ) -> ReadResult<Wire<'a>> {
     if message.is_set {
         return Err(Stop::DISORDER);
-    } else if let Some(skips) = message.skips
-        && context.skip_fields(skips, &mut wire, start, context.depth)?
-    {
-        return Ok(wire);
     }
     wire.skip(tag, &mut context.scratch.groups)?;
     context.keep_unknown(start..wire.offset());

@@ -33,7 +33,7 @@ impl Plan {
     /// An error names the field and the offset in `message`, and leaves the sink as it was.
     #[inline]
     pub fn decode(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut crate::Scratch) -> Result<()> {
-        let result = scratch.reader.decode(self, 0, message, sink);
+        let result = scratch.reader.decode::<false>(self, 0, message, sink);
         result.map_err(|stop| stop.0.expect("the index leaves nothing out of order"))
     }
 
@@ -43,7 +43,7 @@ impl Plan {
     /// nothing. Then [decode](Self::decode) it whole.
     #[inline]
     pub fn decode_paths(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut crate::Scratch) -> bool {
-        self.pruned_root.is_some_and(|root| scratch.reader.decode(self, root, message, sink).is_ok())
+        self.pruned_root.is_some_and(|root| scratch.reader.decode::<true>(self, root, message, sink).is_ok())
     }
 }
 
@@ -85,8 +85,6 @@ pub(crate) struct Scratch {
     json: Vec<u8>,
     /// In a plan for columns, the open messages that might lie within themselves.
     open: Vec<u32>,
-    /// For each message around the one that is being skipped: its skips, and where it ends.
-    skipped: Vec<(u32, usize)>,
     /// How many attempts in a row have met disorder, and how many messages now go straight to the index. A producer
     /// that writes one message out of order writes most of them so.
     misses: u8,
@@ -95,12 +93,12 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     #[inline]
-    fn decode(&mut self, plan: &Plan, root: u32, input: &[u8], sink: &mut impl Sink) -> ReadResult {
+    fn decode<const SKIPS: bool>(&mut self, plan: &Plan, root: u32, input: &[u8], sink: &mut impl Sink) -> ReadResult {
         wire::check_size(&plan.options.limits, input.len())?;
         self.groups.reset(&plan.options.limits);
         if self.pause > 0 {
             self.pause -= 1;
-        } else if self.attempt::<InOrder<'_>>(plan, root, input, sink).is_ok() {
+        } else if self.attempt::<InOrder<'_, SKIPS>>(plan, root, input, sink).is_ok() {
             self.misses = 0;
             return Ok(());
         } else {

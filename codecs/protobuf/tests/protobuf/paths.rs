@@ -97,3 +97,20 @@ fn skipped_messages_keep_to_the_limit_of_nesting() {
     assert_eq!(codec.decode(&nested(50)).unwrap_err().kind(), ErrorKind::Limit);
     assert_eq!(pruned(&plan, &nested(50)), None);
 }
+
+#[test]
+fn a_skipped_time_is_checked_however_it_is_written() {
+    let declarations =
+        r#"import "google/protobuf/timestamp.proto"; message M { google.protobuf.Timestamp t = 1; int32 a = 2; }"#;
+    let plan = plan(&Codec::new(PROTO3, declarations), Options::default(), &only(&["a"]));
+    let decode = |time: &str| {
+        let time = bytes(time);
+        pruned(&plan, &[&[0x0a, time.len() as u8][..], &time, &[0x10, 7]].concat()).map(|json| json.to_string())
+    };
+    for time in ["", "08 01", "10 01", "08 81 01 10 81 01", "10 01 08 01", "08 ff ff ff ff ff ff ff ff ff 01"] {
+        assert_eq!(decode(time).as_deref(), Some(r#"{"a":7}"#), "{time}");
+    }
+    for time in ["08", "08 81", "08 01 10", "08 01 10 81", "08 01 00", "08 ff ff ff ff ff ff ff ff ff 02"] {
+        assert_eq!(decode(time), None, "{time}");
+    }
+}
