@@ -50,37 +50,49 @@ impl<'a> DatumSink<'a> {
         mem::take(&mut self.stack[0].1)
     }
 
+    /// Like [`Self::take`], but the value is moved to the arena.
+    #[inline(always)]
+    pub fn take_root(&mut self) -> &'a Datum<'a> {
+        self.roll_back((1, 0, 0));
+        match self.stack[0].1 {
+            // It was just stored in pieces, so copying it as one would stall the processor.
+            Datum::Object(kind, members) => self.arena.bump().alloc_with(|| Datum::Object(kind, members)),
+            other => self.arena.alloc(other),
+        }
+    }
+
     #[inline(always)]
     fn put(&mut self, value: Datum<'a>) {
         self.stack.last_mut().expect("the root is always there").1 = value;
     }
 
-    /// `bytes`, for as long as the arena lives. A reader's events do not tell how long their bytes live, so their
+    /// The bytes, for as long as the arena lives. A reader's events do not tell how long their bytes live, so their
     /// address shows whether they are part of the message.
     #[inline(always)]
-    fn keep(&mut self, bytes: &[u8]) -> &'a [u8] {
+    fn keep(&mut self, span: Span<'_>) -> &'a [u8] {
+        let bytes = span.bytes();
         self.size += bytes.len();
         let offset = bytes.as_ptr().addr().wrapping_sub(self.message.as_ptr().addr());
         match self.message.get(offset..).and_then(|rest| rest.get(..bytes.len())) {
             Some(borrowed) => borrowed,
-            None => self.arena.copy(bytes),
+            None => self.copy(span),
         }
     }
 
-    /// A name from a schema, which may not live as long as the arena. A short one is copied as one block, which costs
+    /// A few bytes are copied as one block. For a name from a schema, which may not live as long as the arena, that costs
     /// about as much as finding an earlier copy would.
     #[inline(always)]
-    fn copy_name(&self, name: Span<'_>) -> &'a [u8] {
-        match name.block::<16>() {
-            Some(block) => &self.arena.bump().alloc_with(|| *block)[..name.len()],
-            None => self.arena.copy(name.bytes()),
+    fn copy(&self, span: Span<'_>) -> &'a [u8] {
+        match span.block::<16>() {
+            Some(block) => &self.arena.bump().alloc_with(|| *block)[..span.len()],
+            None => self.arena.copy(span.bytes()),
         }
     }
 
     /// Like [`Sink::key`], for a key that is known to be UTF-8.
     #[inline(always)]
     pub(super) fn valid_key(&mut self, key: &[u8]) -> &'a [u8] {
-        let key = self.keep(key);
+        let key = self.keep(key.into());
         self.open |= MAY_REPEAT;
         self.announce(key);
         key
@@ -147,17 +159,17 @@ impl Sink for DatumSink<'_> {
             Scalar::UInt(value) => Datum::UInt(value),
             Scalar::Float(value) => Datum::Float(value),
             Scalar::Double(value) => Datum::Double(value),
-            Scalar::String(text) => Datum::String(self.keep(utf8(text)?)),
-            Scalar::Symbol(name) => Datum::Symbol(self.copy_name(name)),
-            Scalar::Bytes(bytes) => Datum::Bytes(self.keep(bytes.bytes())),
+            Scalar::String(text) => Datum::String(utf8(text).map(|_| self.keep(text))?),
+            Scalar::Symbol(name) => Datum::Symbol(self.copy(name)),
+            Scalar::Bytes(bytes) => Datum::Bytes(self.keep(bytes)),
             Scalar::Decimal(value) => {
                 self.size += size_of::<Decimal<'_>>() + value.unscaled().len();
                 Datum::Decimal(value.copy_to(self.arena))
             }
             Scalar::Temporal(value) => Datum::Temporal(value),
             Scalar::Uuid(bytes) => Datum::Uuid(bytes),
-            Scalar::Text(text) => Datum::Text(self.keep(text.bytes())),
-            Scalar::Number(digits) => Datum::Number(self.keep(digits)),
+            Scalar::Text(text) => Datum::Text(self.keep(text)),
+            Scalar::Number(digits) => Datum::Number(self.keep(digits.into())),
             Scalar::Computed(value) => Datum::Computed(value),
         };
         self.put(value);
@@ -176,7 +188,7 @@ impl Sink for DatumSink<'_> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn field(&mut self, field: &Label) {
-        self.announce(self.copy_name(field.text().span()));
+        self.announce(self.copy(field.text().span()));
     }
 
     #[inline]
@@ -194,7 +206,9 @@ impl Sink for DatumSink<'_> {
             _ => ObjectKind::Untyped,
         };
         self.end(|members| {
-            let members = arena.copy(members);
+            // A decoder that builds only a few paths makes many objects of one member, which are not worth a call.
+            let members =
+                if let [only] = members { std::slice::from_mut(arena.alloc(*only)) } else { arena.copy(members) };
             Datum::Object(kind, if may_repeat { without_repeats(members) } else { members })
         });
     }

@@ -1,7 +1,7 @@
 //! The loop behind every change to the rows of a batch, and the editor that it gives each row.
 
 use schemaduct_serdes::wire::Side;
-use schemaduct_value::Arena;
+use schemaduct_value::{Arena, DatumSink};
 use smallvec::SmallVec;
 
 use super::metadata::Edits;
@@ -24,6 +24,7 @@ pub struct Editor<'r, 'a> {
     pub(super) entry: &'r mut Entry,
     unchanged: Entry,
     pub(super) pass: &'r mut Pass,
+    sink: Option<DatumSink<'a>>,
 }
 
 /// What one loop over the rows has gathered so far.
@@ -78,7 +79,8 @@ impl Batch {
             let (count, mut rows) = (entries.len(), entries.iter_mut().enumerate());
             let Some((_, entry)) = rows.next() else { return count };
             // One editor serves every row, since making one costs as much as a small step does.
-            let mut editor = Editor { store, arena, roots, schemas, edits, unchanged: *entry, entry, pass: &mut pass };
+            let mut editor =
+                Editor { store, arena, roots, schemas, edits, unchanged: *entry, entry, pass: &mut pass, sink: None };
             loop {
                 if editor.entry.is_live() {
                     let start = out.len();
@@ -138,6 +140,12 @@ impl<'r, 'a: 'r> Editor<'r, 'a> {
     #[inline]
     pub fn arena(&self) -> &'a Arena {
         self.arena
+    }
+
+    /// A sink in that arena. It serves every row, since making one costs as much as a small tree does.
+    #[inline(always)]
+    pub(crate) fn sink(&mut self) -> &mut DatumSink<'a> {
+        self.sink.get_or_insert_with(|| DatumSink::new(self.arena))
     }
 
     /// The data in `field`, in a form that a result can share: JSON text is parsed into a tree, which the row keeps.

@@ -41,7 +41,7 @@ impl Row<'_> {
 
 impl Editor<'_, '_> {
     /// Notes that `part` is about to get a preview, if it can have one. Says whether it can.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin_preview(&mut self, part: Part) -> bool {
         let (row, original, index) = (self.row(), self.row().original(), part as usize);
         let has_same_headers =

@@ -1,7 +1,7 @@
 //! One bare message to structured data, in the form and with the paths that later steps need.
 
 use schemaduct_serdes::{DecodePlan, Scratch};
-use schemaduct_value::{Datum, DatumSink, JsonSink, Result};
+use schemaduct_value::{Datum, JsonSink, Result};
 
 use crate::usage::{Level, Need};
 use crate::{Context, Editor, Field, Form, Part};
@@ -76,19 +76,16 @@ impl Decoding {
             editor.set_output_schema(schema);
             return Ok(None);
         }
-        let (mut message, mut sink) = (message, DatumSink::new(editor.arena()));
+        let (mut message, arena, sink) = (message, editor.arena(), editor.sink());
         if !may_skip || self.extent == Extent::Most {
             // One copy of the whole message is cheaper than one of each string in it.
-            let copy = &*editor.arena().copy(message);
+            let copy = &*arena.copy(message);
             sink.borrow_from(copy);
             message = copy;
         }
-        if may_skip {
-            plan.decode_paths(message, &mut sink, scratch)
-        } else {
-            plan.decode(message, &mut sink, scratch)
-        }?;
+        if may_skip { plan.decode_paths(message, sink, scratch) } else { plan.decode(message, sink, scratch) }?;
+        let root = sink.take_root();
         editor.set_output_schema(plan.schema());
-        Ok(Some(editor.arena().alloc(sink.take())))
+        Ok(Some(root))
     }
 }
