@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use schemaduct_value::{Datum, Paths};
+use schemaduct_value::{Datum, Label, Paths};
 
 use crate::builtins::Path;
 use crate::syntax::{Argument, Base, Branch, CallSite, Expr, Key, Link, Program, Statement, Target};
@@ -159,16 +159,21 @@ impl Outcomes {
     }
 }
 
-/// Whether each statement sets another member of `root`, and none looks at `root`. Most mappings are like that.
-pub(crate) fn only_sets_members(statements: &[Statement]) -> bool {
+/// The key of each statement, if each sets another member of `root` and none looks at `root`. Most mappings are like that.
+pub(crate) fn member_keys(statements: &[Statement]) -> Option<Vec<Label>> {
     fn reads_root(expr: &Expr) -> bool {
         matches!(expr, Expr::Path(Base::Root, ..)) || operands(expr).into_iter().any(reads_root)
     }
     let mut keys = HashSet::new();
-    statements.iter().all(|statement| match statement {
-        Statement::Assign(Target::Root(path), value, _) => path.len() == 1 && keys.insert(path) && !reads_root(value),
-        _ => false,
-    })
+    let labels = statements.iter().enumerate().map(|(index, statement)| match statement {
+        Statement::Assign(Target::Root(path), value, _)
+            if path.len() == 1 && keys.insert(path) && !reads_root(value) =>
+        {
+            Some(Label::new(str::from_utf8(&path[0]).ok()?, index))
+        }
+        _ => None,
+    });
+    labels.collect()
 }
 
 /// The name of the function, if `expr` is just a call of one.
@@ -195,6 +200,7 @@ fn may_be_nothing(expr: &Expr) -> bool {
 fn operands(expr: &Expr) -> Vec<&Expr> {
     match expr {
         Expr::Literal(_) | Expr::String(_) | Expr::Path(..) | Expr::Metadata(_) => Vec::new(),
+        Expr::Predicate(predicate) => vec![&predicate.expr],
         Expr::List(items) | Expr::Interpolation(items) => items.iter().collect(),
         Expr::Object(members, _) => members.iter().flat_map(|(key, value)| [key, value]).collect(),
         Expr::If(branches) | Expr::Match(_, branches) => {

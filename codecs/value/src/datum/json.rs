@@ -24,9 +24,9 @@ impl<'a> Datum<'a> {
         self.print(&mut JsonSink::new(out), 0, limits)
     }
 
-    /// `depth` is the number of containers around the value.
+    /// Like [`Self::write_json_within`], for a value inside `depth` containers that `sink` has open.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn print(&self, sink: &mut JsonSink<'_>, depth: usize, limits: &Limits) -> Result<()> {
+    pub fn print(&self, sink: &mut JsonSink<'_>, depth: usize, limits: &Limits) -> Result<()> {
         match *self {
             Self::Null => sink.null(),
             Self::Bool(value) => sink.bool(value),

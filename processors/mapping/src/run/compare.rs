@@ -72,6 +72,7 @@ pub(crate) fn equals<'a>(left: Datum<'a>, right: Datum<'a>, heap: &Heap<'a>, dep
     match (left, right) {
         _ if let (Some(left), Some(right)) = (left.as_text(), right.as_text()) => Ok(same_key(left, right)),
         (Datum::Int(left), Datum::Int(right)) => Ok(left == right),
+        (Datum::Temporal(left), Datum::Temporal(right)) => Ok(left.order(right) == Some(Ordering::Equal)),
         (Datum::Null, other) | (other, Datum::Null) => Ok(matches!(other, Datum::Null)),
         _ => equals_any(left, right, heap, depth),
     }

@@ -3,12 +3,12 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::mem::ManuallyDrop;
 
-use schemaduct_value::{Datum, Member, ObjectKind, excerpt};
+use schemaduct_value::{Datum, JsonSink, Label, Member, ObjectKind, Sink, excerpt};
 
 use super::draft::Draft;
 use super::record::{InputRecord, Metadata};
 use super::text::write_text;
-use super::{Heap, InitialRoot, NOTHING, Operand, get};
+use super::{Heap, InitialRoot, NOTHING, Operand, Predicate, get};
 use crate::builtins::Call;
 use crate::error::{EvalError, Result};
 use crate::syntax::{Base, Body, Branch, Expr, Key, Link, Program, Statement, Target};
@@ -40,7 +40,7 @@ pub(super) struct RunState<'a> {
 
 impl<'a> RunState<'a> {
     /// Evaluators borrow it for as long as it borrows from the heap, so it cannot be dropped. It owns nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         program: &'a Program,
         record: InputRecord<'a>,
@@ -51,7 +51,7 @@ impl<'a> RunState<'a> {
             program,
             record,
             start,
-            input: Cell::new(None),
+            input: Cell::new(record.tree),
             root: RefCell::new(Draft::Unset),
             is_in_place: Cell::new(start == InitialRoot::Input),
             metadata: RefCell::new(Metadata::new(record, heap)?),
@@ -128,7 +128,7 @@ impl<'a> Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn main(heap: &'a Heap<'a>, run: &'a RunState<'a>) -> Result<Self> {
         Self::new(heap, run, &run.root, &run.program.main)
     }
@@ -136,24 +136,69 @@ impl<'a> Evaluator<'a> {
     /// Runs the statements, and gives `root`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn run(&self, body: &'a Body) -> Result<Datum<'a>> {
-        if body.only_sets_members && !self.is_in_place() && self.root.borrow().is_unset() {
+        if self.member_keys(body).is_some() {
             let members = self.members(&body.statements)?;
             return Ok(members.map_or(NOTHING, |members| Datum::Object(ObjectKind::Untyped, members)));
+        }
+        // A lone assignment to all of `root`, as in a query, needs no draft either.
+        if let [Statement::Assign(Target::Root(path), expr, location)] = &body.statements[..]
+            && path.is_empty()
+            && self.root.borrow().is_unset()
+        {
+            return self.evaluate(expr).map_err(|error| error.at(*location, ""));
         }
         self.execute(&body.statements)?;
         self.root.borrow().close(self.heap)
     }
 
+    /// The keys that `body` sets, if that is [all that it does](Body::member_keys) and `root` starts out empty.
+    #[inline(always)]
+    pub(super) fn member_keys(&self, body: &'a Body) -> Option<&'a [Label]> {
+        body.member_keys.as_deref().filter(|_| !self.is_in_place() && self.root.borrow().is_unset())
+    }
+
+    /// Like [`Self::members`], but it appends their object to `out` as JSON. Returns whether there is one.
+    #[inline(never)]
+    pub(super) fn print_members(&self, statements: &'a [Statement], keys: &[Label], out: &mut Vec<u8>) -> Result<bool> {
+        let (mut sink, limits, mut is_set) = (JsonSink::new(out), self.heap.limits, false);
+        sink.begin_object(ObjectKind::Untyped, keys.len());
+        for (statement, key) in statements.iter().zip(keys) {
+            let Statement::Assign(_, expr, location) = statement else { unreachable!("it sets a member") };
+            let mut computed = Datum::Null;
+            let value = match (expr, self.input_object()) {
+                (Expr::Path(Base::Input, path, _), Some(input)) if let Ok(field) = get(input, path) => field,
+                _ => {
+                    self.evaluate_into(expr, &mut computed).map_err(|error| error.at(*location, ""))?;
+                    &computed
+                }
+            };
+            is_set |= !value.is_nothing();
+            if !value.is_absent() {
+                sink.field(key);
+                value.print(&mut sink, 1, limits)?;
+            }
+        }
+        if is_set {
+            sink.end_object();
+            limits.check_nesting(1)?;
+            limits.check_decoded(sink.size())?;
+        }
+        Ok(is_set)
+    }
+
+    #[inline]
     pub(super) fn changed_metadata(&self) -> Ref<'a, Metadata<'a>> {
         self.run.metadata.borrow()
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(heap: &'a Heap<'a>, run: &'a RunState<'a>, root: &'a RefCell<Draft<'a>>, body: &Body) -> Result<Self> {
-        Ok(Self { heap, run, root, slots: heap.collect((0..body.slots).map(|_| Ok(Cell::new(NOTHING))))? })
+        let slots =
+            if body.slots == 0 { &[] } else { Cell::from_mut(heap.fill(body.slots, NOTHING)?).as_slice_of_cells() };
+        Ok(Self { heap, run, root, slots })
     }
 
-    /// Runs statements that [only set members](Body::only_sets_members). Each value is made in its place, with no
+    /// Runs statements that [only set members](Body::member_keys). Each value is made in its place, with no
     /// draft. There is no object if every value is nothing.
     fn members(&self, statements: &'a [Statement]) -> Result<Option<&'a [Member<'a>]>> {
         let (members, mut count, mut is_set) = (self.heap.fill(statements.len(), Member::default())?, 0, false);
@@ -164,7 +209,7 @@ impl<'a> Evaluator<'a> {
             let (key, value) = &mut members[count];
             *key = &path[0];
             self.evaluate_into(expr, value).map_err(|error| error.at(*location, ""))?;
-            if matches!(value, Datum::Extension(_)) && value.is_absent() {
+            if value.is_absent() {
                 is_set |= value.is_deleted();
             } else {
                 count += 1;
@@ -218,6 +263,12 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn is_input_edited(&self) -> bool {
         self.run.is_in_place.get() && !self.run.root.borrow().is_unset()
+    }
+
+    /// The input, if it is an object that is at hand and unchanged. Its fields can then be read without further checks.
+    #[inline(always)]
+    fn input_object(&self) -> Option<&'a Datum<'a>> {
+        self.run.input.get().filter(|input| matches!(input, Datum::Object(..)) && !self.is_input_edited())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -293,7 +344,17 @@ impl<'a> Evaluator<'a> {
                 self.path(base, path, value).map_err(|error| error.at(*location, ""))?
             }
             Expr::Chain(first, links) => self.chain(first, links, value)?,
+            Expr::Predicate(predicate) => self.predicate(predicate, value)?,
             _ => self.nested(|| self.compound(expr, value))?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn predicate(&self, predicate: &'a Predicate, value: &mut Datum<'a>) -> Result<()> {
+        match self.input_object().and_then(|input| predicate.test(input, self.heap)) {
+            Some(holds) => *value = Datum::Bool(holds),
+            None => self.evaluate_into(&predicate.expr, value)?,
         }
         Ok(())
     }
@@ -361,7 +422,9 @@ impl<'a> Evaluator<'a> {
                     |out: &mut _| pieces.iter().try_for_each(|piece| write_text(self.evaluate(piece)?, self.heap, out));
                 *value = Datum::Bytes(self.heap.write(write)?);
             }
-            Expr::Literal(_) | Expr::String(_) | Expr::Path(..) | Expr::Chain(..) => self.evaluate_into(expr, value)?,
+            Expr::Literal(_) | Expr::String(_) | Expr::Path(..) | Expr::Chain(..) | Expr::Predicate(_) => {
+                self.evaluate_into(expr, value)?
+            }
         }
         Ok(())
     }

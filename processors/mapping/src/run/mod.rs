@@ -7,6 +7,7 @@ mod exact;
 mod heap;
 mod number;
 mod operand;
+mod predicate;
 mod record;
 mod text;
 
@@ -19,6 +20,7 @@ pub(crate) use exact::{Exact, Rounding, is_exact};
 pub(crate) use heap::Heap;
 pub(crate) use number::Number;
 pub(crate) use operand::{DELETED, NOTHING, Operand, find, get, spread, utf8};
+pub(crate) use predicate::Predicate;
 pub(crate) use text::{JsonStyle, scientific, shortest, to_text};
 
 use crate::error::Result;
@@ -46,9 +48,19 @@ enum InitialRoot {
 
 /// What a run leaves behind, apart from the bytes of its payload.
 struct Effects<'a, 't> {
-    payload: Output<'t>,
+    payload: Payload<'t>,
     clears_metadata: bool,
     metadata: &'a [(&'a str, Option<&'a [u8]>)],
+}
+
+/// What becomes of the payload. Unlike an [`Output`] it fits in registers, so no copy of it stalls the processor.
+#[derive(Clone, Copy)]
+enum Payload<'t> {
+    Unchanged,
+    Absent,
+    Raw,
+    Json,
+    Tree(&'t Datum<'t>),
 }
 
 impl Runner {
@@ -88,10 +100,10 @@ impl Runner {
             }
         }
         record.after = match effects.payload {
-            Output::Tree(value) => OwnedData::Tree(value.to_value()),
-            Output::Json => OwnedData::Json(out),
-            Output::Absent => OwnedData::Absent,
-            _ => OwnedData::Raw(out),
+            Payload::Tree(value) => OwnedData::Tree(value.to_value()),
+            Payload::Json => OwnedData::Json(out),
+            Payload::Absent => OwnedData::Absent,
+            Payload::Raw | Payload::Unchanged => OwnedData::Raw(out),
         };
         Ok(Some(record))
     }
@@ -164,12 +176,11 @@ impl Runner {
 
     fn rewrite(&mut self, mapping: &Mapping, start: InitialRoot, batch: &mut Batch, form: Form) -> Result<(), Error> {
         let (mut origin, mut index) = (usize::MAX, 0);
-        batch.rewrite(&Part::After.into(), |_, editor, out| {
+        batch.rewrite(&Part::After.into(), |data, editor, out| {
             let (row, tree_arena) = (editor.row(), (form == Form::Tree).then(|| editor.arena()));
             (origin, index) = (row.origin(), if row.origin() == origin { index + 1 } else { 0 });
-            let Some(effects) =
-                self.run(&mapping.0, InputRecord::new(Some(&row), index), None, start, tree_arena, out)?
-            else {
+            let record = InputRecord::with_payload(Some(&row), data, index);
+            let Some(effects) = self.run(&mapping.0, record, None, start, tree_arena, out)? else {
                 editor.filter();
                 return Ok(Output::Unchanged);
             };
@@ -193,13 +204,22 @@ impl Runner {
         let run = RunState::new(program, record, start, &heap)?;
         let original = target.map(|target| run.set_target(target, &heap)).transpose()?;
         let evaluator = Evaluator::main(&heap, &run)?;
-        let payload = match evaluator.run(&program.main)? {
-            root if root.is_deleted() => return Ok(None),
-            root if original.is_some_and(|original| is_same(original, root)) => Output::Unchanged,
-            root => payload(root, &heap, tree_arena, out)?,
+        let payload = if let (Some(keys), None) = (evaluator.member_keys(&program.main), tree_arena) {
+            let len = out.len();
+            let printed = evaluator.print_members(&program.main.statements, keys, out);
+            if printed.inspect_err(|_| out.truncate(len))? { Payload::Json } else { Payload::Unchanged }
+        } else {
+            match evaluator.run(&program.main)? {
+                root if root.is_deleted() => return Ok(None),
+                root if original.is_some_and(|original| is_same(original, root)) => Payload::Unchanged,
+                root => payload(root, &heap, tree_arena, out)?,
+            }
         };
         let changed = evaluator.changed_metadata();
         let (clears_metadata, changes) = changed.changes();
+        if changes.is_empty() {
+            return Ok(Some(Effects { payload, clears_metadata, metadata: &[] }));
+        }
         // These are copied so that they no longer borrow from the row, which they are about to change.
         let metadata =
             self.arena.bump().alloc_slice_try_fill_iter(changes.iter().map(|&(name, value)| -> Result<_> {
@@ -228,10 +248,10 @@ fn payload<'a, 't>(
     heap: &Heap<'a>,
     tree_arena: Option<&'t Arena>,
     out: &mut Vec<u8>,
-) -> Result<Output<'t>> {
+) -> Result<Payload<'t>> {
     let is_raw = match root {
-        Datum::Null => return Ok(Output::Absent),
-        _ if root.is_nothing() => return Ok(Output::Unchanged),
+        Datum::Null => return Ok(Payload::Absent),
+        _ if root.is_nothing() => return Ok(Payload::Unchanged),
         _ if root.is_timestamp() => false,
         // These are written as text, but keep their type for a step that looks at them.
         Datum::Decimal(_) | Datum::Temporal(_) | Datum::Uuid(_) => tree_arena.is_none(),
@@ -239,12 +259,12 @@ fn payload<'a, 't>(
     };
     if is_raw {
         out.extend_from_slice(root.bytes(heap)?);
-        Ok(Output::Raw)
+        Ok(Payload::Raw)
     } else if let Some(tree_arena) = tree_arena {
-        Ok(Output::Tree(root.copy_within(tree_arena, heap.limits)?))
+        Ok(Payload::Tree(tree_arena.alloc(root.copy_within(tree_arena, heap.limits)?)))
     } else {
         root.write_json_within(out, heap.limits)?;
-        Ok(Output::Json)
+        Ok(Payload::Json)
     }
 }
 
@@ -256,6 +276,7 @@ impl Clone for Runner {
 }
 
 impl<'t> Effects<'_, 't> {
+    #[inline(always)]
     fn apply(self, editor: &mut Editor<'_, '_>) -> Output<'t> {
         if self.clears_metadata {
             editor.clear_metadata();
@@ -266,6 +287,12 @@ impl<'t> Effects<'_, 't> {
                 None => editor.remove_metadata(name),
             }
         }
-        self.payload
+        match self.payload {
+            Payload::Unchanged => Output::Unchanged,
+            Payload::Absent => Output::Absent,
+            Payload::Raw => Output::Raw,
+            Payload::Json => Output::Json,
+            Payload::Tree(root) => Output::Root(root),
+        }
     }
 }

@@ -11,16 +11,13 @@ use crate::syntax::Key;
 use crate::time::ZonedTime;
 
 /// What `deleted()` gives. Neither it nor [`NOTHING`] is ever in an array or an object.
-pub(crate) const DELETED: Datum<'static> =
-    Datum::Extension(&Extension { fallback: Datum::Null, state: &Absent::Deleted });
+pub(crate) const DELETED: Datum<'static> = Datum::Extension(&DELETED_MARK);
 /// What an `if` or a `match` gives when no branch is taken.
-pub(crate) const NOTHING: Datum<'static> =
-    Datum::Extension(&Extension { fallback: Datum::Null, state: &Absent::Nothing });
+pub(crate) const NOTHING: Datum<'static> = Datum::Extension(&NOTHING_MARK);
 
-enum Absent {
-    Deleted,
-    Nothing,
-}
+// These are told by their addresses, which is quicker than asking for the type of a state.
+static DELETED_MARK: Extension<'static> = Extension { fallback: Datum::Null, state: &() };
+static NOTHING_MARK: Extension<'static> = Extension { fallback: Datum::Null, state: &() };
 
 /// The methods that mappings add to [`Datum`].
 pub(crate) trait Operand<'a>: Copy {
@@ -35,17 +32,17 @@ pub(crate) trait Operand<'a>: Copy {
     /// Whether it is deleted or nothing.
     #[inline]
     fn is_absent(self) -> bool {
-        self.state::<Absent>().is_some()
+        self.is_deleted() || self.is_nothing()
     }
 
     #[inline]
     fn is_deleted(self) -> bool {
-        matches!(self.state(), Some(Absent::Deleted))
+        matches!(self.datum(), Datum::Extension(mark) if *mark == DELETED_MARK)
     }
 
     #[inline]
     fn is_nothing(self) -> bool {
-        matches!(self.state(), Some(Absent::Nothing))
+        matches!(self.datum(), Datum::Extension(mark) if *mark == NOTHING_MARK)
     }
 
     #[inline]

@@ -13,6 +13,8 @@ use crate::error::{EvalError, Result};
 pub(crate) struct InputRecord<'a> {
     /// `None` while a record is generated.
     row: Option<&'a Row<'a>>,
+    /// The payload, if it is a tree already.
+    pub(super) tree: Option<&'a Datum<'a>>,
     /// Its position among the rows that came from one record.
     pub(crate) index: usize,
 }
@@ -26,7 +28,13 @@ pub(crate) struct Metadata<'a> {
 
 impl<'a> InputRecord<'a> {
     pub(super) fn new(row: Option<&'a Row<'a>>, index: usize) -> Self {
-        Self { row, index }
+        Self::with_payload(row, row.map_or(Data::Absent, |row| row.data(Part::After)), index)
+    }
+
+    /// For a caller that has the row's payload at hand.
+    #[inline(always)]
+    pub(super) fn with_payload(row: Option<&'a Row<'a>>, payload: Data<'a>, index: usize) -> Self {
+        Self { row, tree: if let Data::Tree(tree) = payload { Some(tree) } else { None }, index }
     }
 
     pub(crate) fn failure(self) -> Option<&'a str> {

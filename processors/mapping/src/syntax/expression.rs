@@ -6,10 +6,11 @@ use schemaduct_value::Datum;
 use super::{Base, Branch, CallSite, Expr, Link, Parsed, Parser, slot_of};
 use crate::builtins::{Builtin, operators};
 use crate::error::Location;
+use crate::run::Predicate;
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
-        self.nested(|parser| parser.operation(0))
+        self.nested(|parser| parser.operation(0)).map(Predicate::recognize)
     }
 
     /// An expression and the bracket after it.

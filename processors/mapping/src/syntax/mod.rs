@@ -9,12 +9,13 @@ use std::any::Any;
 use std::sync::Mutex;
 
 use schemaduct_sdk::settings::unknown_name;
-use schemaduct_value::Datum;
+use schemaduct_value::{Datum, Label};
 
 use crate::SyntaxError;
-use crate::analysis::only_sets_members;
+use crate::analysis::member_keys;
 use crate::builtins::Builtin;
 use crate::error::Location;
+use crate::run::Predicate;
 use scanner::Scanner;
 
 /// The deepest that brackets, calls and blocks nest, and the most keys in the target of an assignment.
@@ -31,8 +32,8 @@ pub(crate) struct Program {
 pub(crate) struct Body {
     pub(crate) statements: Vec<Statement>,
     pub(crate) slots: usize,
-    /// See [`only_sets_members`].
-    pub(crate) only_sets_members: bool,
+    /// See [`member_keys`].
+    pub(crate) member_keys: Option<Vec<Label>>,
 }
 
 pub(crate) enum Statement {
@@ -69,6 +70,8 @@ pub(crate) enum Expr {
     /// A value, and the methods and operators that are applied to it in turn. Since it is flat, a long sum or a long
     /// row of methods takes no stack. A function is a method of null.
     Chain(Box<Expr>, Vec<Link>),
+    /// A chain that only compares fields of the input with constants.
+    Predicate(Box<Predicate>),
     /// The pieces of an interpolation.
     Interpolation(Vec<Expr>),
 }
@@ -195,7 +198,7 @@ impl<'s> Parser<'s> {
 
 impl Body {
     fn new(statements: Vec<Statement>, slots: usize) -> Self {
-        Self { only_sets_members: only_sets_members(&statements), statements, slots }
+        Self { member_keys: member_keys(&statements), statements, slots }
     }
 }
 

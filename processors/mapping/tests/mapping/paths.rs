@@ -2,7 +2,7 @@
 
 use schemaduct_mapping::{Mapping, MappingProcessor, MappingSettings, MutationProcessor, Runner};
 use schemaduct_sdk::{Batch, Needs, Part, Processor, RowError, Settings, Usage};
-use schemaduct_value::{Arena, Datum, Limits, Paths};
+use schemaduct_value::{Arena, Datum, Decimal, Limits, ObjectKind, Paths, Temporal, TemporalKind};
 
 /// `*` is all that lies below.
 fn describe(paths: &Paths) -> String {
@@ -67,4 +67,49 @@ fn a_query_holds_or_not_for_a_document_that_is_given() {
     assert_eq!(holds(r#"id == 7 && @topic == "orders""#), Ok(true));
     assert_eq!(holds("id == 8"), Ok(false));
     assert_eq!(holds("id"), Err(RowError::record("expected a bool, found a number")));
+}
+
+/// `this.a == 1` takes a quicker way than `this.get("a") == 1` does.
+#[test]
+fn comparisons_of_fields_with_constants_agree_with_any_other_comparison() {
+    let (batch, arena) = (Batch::from_iter([crate::record("payload")]), Arena::default());
+    let time = |kind, seconds| Datum::Temporal(Temporal::new(kind, seconds, 0).unwrap());
+    let decimal = |unscaled, scale| Datum::Decimal(Decimal::new(unscaled, scale).unwrap().copy_to(&arena));
+    let fields = [
+        Datum::Null,
+        Datum::Bool(true),
+        Datum::Int(1),
+        Datum::Double(f64::NAN),
+        Datum::String(b"1.50"),
+        Datum::Bytes(b"1970-01-02"),
+        Datum::List(&[Datum::Int(1)]),
+        decimal(&[0, 0, 150], 2),
+        decimal(&[15], 1),
+        decimal(&[0], 2),
+        time(TemporalKind::Timestamp, 86_400),
+        time(TemporalKind::LocalTimestamp, 86_400),
+        time(TemporalKind::Date, 86_400),
+        time(TemporalKind::Time, 0),
+    ];
+    let constants = r#"null true 1 1.5 "1.50" "15e-1" "0.00" "-0.00" "1970-01-02" "1970-01-02T01:00:00+01:00" "soon""#;
+    let mut seen = [0; 3];
+    for operator in ["==", "!=", "<", "<=", ">", ">="] {
+        for constant in constants.split(' ') {
+            for shape in ["A ?", "B == 2 || A ? && B < 2", "A ? && B == 1 || A == null"] {
+                let query =
+                    |a, b| shape.replace('A', a).replace('B', b).replace('?', &format!("{operator} {constant}"));
+                let queries = [query("this.a", "this.b"), query(r#"this.get("a")"#, r#"this.get("b")"#)];
+                let mappings = queries.each_ref().map(|query| query.parse::<Mapping>().unwrap());
+                for field in fields {
+                    let members = [(&b"a"[..], field), (b"b", Datum::Int(1))];
+                    let (row, document) = (batch.rows().next().unwrap(), Datum::Object(ObjectKind::Typed, &members));
+                    let [quick, other] =
+                        mappings.each_ref().map(|query| Runner::default().holds(query, row, &document).ok());
+                    assert_eq!(quick, other, "{} for {field:?}", queries[0]);
+                    seen[quick.map_or(2, usize::from)] += 1;
+                }
+            }
+        }
+    }
+    assert!(seen.iter().all(|&count| count > 100), "{seen:?} were false, true and errors");
 }
