@@ -41,7 +41,7 @@ fn has_root_ref(text: &str) -> bool {
     schemaduct_value::Value::from_json(text.as_bytes(), &LIMITS).is_ok_and(|root| root.get("$ref").is_some())
 }
 
-/// Decodes to JSON and to a tree, which must agree, and which must encode to that JSON.
+/// Decodes to JSON and to a tree, which must agree, and which must encode to that JSON if it is valid.
 fn decode(schema: &Schema, validate: bool, message: &[u8]) -> Result<Vec<u8>> {
     let plan = Plan::new(schema, Options { validate, drop_unknown: false, limits: LIMITS })?;
     let (mut scratch, mut json, mut tree, mut encoded) =
@@ -52,8 +52,14 @@ fn decode(schema: &Schema, validate: bool, message: &[u8]) -> Result<Vec<u8>> {
         Err(error) if error.kind() == ErrorKind::Limit => {}
         Err(error) => assert_eq!(direct, Err(error)),
         Ok(()) => {
-            plan.encode(&mut TreeSource::new(&tree.take()), &mut encoded, &mut scratch).unwrap();
-            assert_eq!(encoded, json);
+            let tree = tree.take();
+            assert_eq!(tree.to_string().as_bytes(), json);
+            let result = plan.encode(&mut TreeSource::new(&tree), &mut encoded, &mut scratch);
+            // A decoded string where the schema allows none is converted or refused.
+            if validate {
+                result.unwrap();
+                assert_eq!(encoded, json);
+            }
             assert_is_json(&json);
         }
     }

@@ -81,7 +81,7 @@ fn a_decoder_validates_only_if_it_is_asked_to() {
 #[test]
 fn values_pass_between_avro_and_json_schema() {
     let line = "{\"price\":12.30,\"day\":\"2024-10-04\",\"code\":\"/w==\",\"raw\":\"dGVzdA==\"}\n";
-    let properties = json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}, "raw": {"type": "string"}});
+    let properties = json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}, "raw": {"type": "string", "format": "byte"}});
     let folder = topic(&json!({"properties": properties}), line);
     let fields = json!([
         {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
@@ -94,6 +94,72 @@ fn values_pass_between_avro_and_json_schema() {
     output(&folder, "copy out?framing=length-prefixed avro?framing=length-prefixed --decode --encode a");
     output(&folder, "copy avro?framing=length-prefixed back?framing=length-prefixed --decode --encode s");
     assert_eq!(folder.read("back"), folder.read("out"));
+}
+
+/// Copies the JSON `value` of a `property` into the field of another schema. Gives what that prints, or the error.
+fn converted(property: &Value, value: &str, file: &str, schema: &str) -> Result<String, String> {
+    let folder = topic(&json!({"properties": {"v": property}}), &format!("{{\"v\":{value}}}\n"));
+    output(folder.write(file, schema), &format!("registry add t {file}"));
+    let copy = ran(&folder, "copy out?framing=length-prefixed to?framing=length-prefixed --decode --encode t");
+    if copy.stderr.contains("field v") { Err(copy.stderr.clone()) } else { Ok(output(&folder, "decode to")) }
+}
+
+#[test]
+fn a_decoded_value_is_converted_by_its_type_or_refused() {
+    let (number, string) = (json!({"type": "number"}), json!({"type": "string"}));
+    let base64 = json!({"type": "string", "contentEncoding": "base64"});
+    let connect = json!({
+        "type": "string", "connect.type": "bytes", "title": "org.apache.kafka.connect.data.Decimal",
+        "connect.parameters": {"scale": "2"},
+    });
+    let decimal = json!({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2});
+    let uuid = "\"123e4567-e89b-12d3-a456-426614174000\"";
+    let time = "\"2024-10-04T12:00:00.123Z\"";
+    let cases = [
+        (&number, "1234567.89", json!("float"), Err("would be rounded")),
+        (&number, "123456789012345678.91", json!(["null", "double"]), Err("would be rounded")),
+        (&number, "123456789012345678901", json!("double"), Err("would be rounded")),
+        (&number, "0.1", json!("float"), Ok("0.1")),
+        (&number, "1234567.890", json!(["null", "double"]), Ok("1234567.89")),
+        (&number, "6.02e23", json!("double"), Ok("6.02e+23")),
+        (&number, "3.0", json!("int"), Ok("3")),
+        (&string, "\"test\"", json!("bytes"), Ok("\"dGVzdA==\"")),
+        (&base64, "\"test\"", json!("bytes"), Ok("\"test\"")),
+        (&base64, "\"_w\"", json!("bytes"), Ok("\"/w==\"")),
+        (&connect, "\"1234\"", decimal, Err("expected a decimal, found bytes")),
+        (&string, uuid, json!({"type": "string", "logicalType": "uuid"}), Ok(uuid)),
+        (&string, time, json!(["null", {"type": "long", "logicalType": "timestamp-millis"}]), Ok(time)),
+        (&string, "\"B\"", json!(["null", {"type": "enum", "name": "E", "symbols": ["A", "B"]}]), Ok("\"B\"")),
+    ];
+    for (property, value, target, expected) in cases {
+        let avro = json!({"type": "record", "name": "T", "fields": [{"name": "v", "type": target}]});
+        let mut schemas = vec![("t.avsc", avro.to_string())];
+        if let Some(name @ ("float" | "bytes")) = target.as_str() {
+            schemas.push(("t.proto", format!("syntax = \"proto3\"; message T {{ {name} v = 1; }}")));
+        }
+        for (file, schema) in schemas {
+            match (converted(property, value, file, &schema), expected) {
+                (Ok(line), Ok(printed)) => assert_eq!(line, format!("{{\"v\":{printed}}}\n"), "{schema}"),
+                (Err(error), Err(why)) => assert!(error.contains(why), "{error}"),
+                (outcome, _) => panic!("{value} into {schema} gave {outcome:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_copy_under_the_same_schema_keeps_every_byte() {
+    let holding = |property: Value| json!({"type": "object", "properties": {"in": {"properties": {"v": property}}}});
+    let union = json!({"anyOf": [holding(json!({"type": "integer"})), holding(json!({"type": "string"}))]});
+    let marked = json!({"type": "string", "format": "byte"});
+    let properties = json!({"properties": {"n": {"type": "number"}, "b": {"items": marked}, "u": union}});
+    let line = r#"{"n":1.230e1,"b":["test","_w","no!"],"u":{"in":{"v":"12"}},"more":[0.10,"test"]}"#;
+    for (schema, line) in [(properties, line), (marked, "\"MTIzNA==\"")] {
+        let folder = topic(&schema, &format!("{line}\n"));
+        assert_eq!(output(&folder, "decode out"), format!("{line}\n"));
+        output(&folder, "copy out?framing=length-prefixed back?framing=length-prefixed --decode --encode s");
+        assert_eq!(folder.read("back"), folder.read("out"));
+    }
 }
 
 #[cfg(feature = "arrow")]
@@ -151,10 +217,13 @@ mod tables {
 
     #[test]
     fn a_topic_goes_to_parquet_and_back_with_every_property() {
+        let binary = json!({"properties": {"b": {"type": "string", "contentEncoding": "base64"}}});
         let other_roots =
             [(json!({}), "[1,{\"a\":null}]\n"), (json!({"type": "array", "items": {"$ref": "#"}}), "[[]]\n")];
         for (schema, lines) in
-            [(order(), ORDERS), (json!({"type": "string"}), "\"a\"\n")].into_iter().chain(other_roots)
+            [(order(), ORDERS), (json!({"type": "string"}), "\"a\"\n"), (binary, "{\"b\":\"dGVzdA==\"}\n")]
+                .into_iter()
+                .chain(other_roots)
         {
             for flag in ["", " --decode"] {
                 let folder = topic(&schema, lines);

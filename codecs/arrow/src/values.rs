@@ -146,7 +146,7 @@ impl ValueWriter {
             Shape::String | Shape::Enum { .. } | Shape::Uuid | Shape::BigDecimal => match source.string() {
                 Some(text) => return sink.scalar(Scalar::String(text)),
                 None => {
-                    accept::string(source, bytes)?;
+                    if column.has_json_schema() { json_string(source, bytes) } else { accept::string(source, bytes) }?;
                     Scalar::String((&*bytes).into())
                 }
             },
@@ -281,6 +281,17 @@ impl ValueWriter {
 fn check_json_kind(shape: &Shape, source: &mut impl Source) -> value::Result<()> {
     let is_number = matches!(shape, Shape::Int64 | Shape::Float64 | Shape::Decimal { .. });
     if is_number && source.kind()? != Kind::Number { Err(accept::unexpected(source, Kind::Number)) } else { Ok(()) }
+}
+
+/// The string of a JSON Schema's message, in which bytes are base64.
+fn json_string(source: &mut impl Source, text: &mut Vec<u8>) -> value::Result<()> {
+    let mark = source.mark();
+    if let Ok(bytes @ Scalar::Bytes(_)) = source.scalar() {
+        bytes.print_text(text);
+        return Ok(());
+    }
+    source.rewind(mark);
+    accept::string(source, text)
 }
 
 /// A JSON number as a double, if the shortest digits of that are the same number.

@@ -217,7 +217,9 @@ impl UnionForm {
                 None => {
                     source.rewind(mark);
                     let is_integer = match source.scalar()? {
-                        Scalar::Number(digits) => !digits.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')),
+                        Scalar::Number(digits) | Scalar::Exact(digits) => {
+                            !digits.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
+                        }
                         other => matches!(other, Scalar::Int(_) | Scalar::UInt(_)),
                     };
                     source.rewind(mark);

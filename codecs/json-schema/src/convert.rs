@@ -6,6 +6,7 @@ use schemaduct_value::accept::{self, simple_name};
 use schemaduct_value::{Error, JsonSink, Kind, Numeral, ObjectKind, Result, Scalar, Sink, Source, TemporalKind};
 use schemaduct_value::{excerpt, skip, transfer};
 
+use crate::branches::Chooser;
 use crate::outline::{OPEN, Outline, Outlines};
 use crate::{Options, Types};
 
@@ -36,7 +37,11 @@ impl<'a> Converter<'a> {
             (Kind::List, _) => self.list(outline, source, depth + 1),
             // A decoded object may stand for one value, as `google.type.Date` does.
             (_, Some(kind)) if kind != ObjectKind::Typed || outline.types.has(Types::OBJECT) => {
-                let outline = self.choose_branch(outline, source, depth + 1)?;
+                let outline = Chooser { outlines: self.outlines, options: self.options }.choose_branch(
+                    outline,
+                    source,
+                    depth + 1,
+                )?;
                 self.object(outline, source, depth + 1)
             }
             _ => accept::convert(source, outline.types, |value| self.scalar(outline, value)),
@@ -72,71 +77,6 @@ impl<'a> Converter<'a> {
         }
     }
 
-    /// The branch of a union that would change the object least, or the first of several. The object is not consumed.
-    fn choose_branch(&self, mut outline: &'a Outline, source: &mut impl Source, depth: usize) -> Result<&'a Outline> {
-        let mark = source.mark();
-        loop {
-            let mut closest: Option<(usize, &Outline)> = None;
-            for branch in outline.branches.iter().map(|&branch| &self.outlines.all[branch]) {
-                let changes = self.object_changes(branch, source, depth)?;
-                source.rewind(mark);
-                if let Some(changes) = changes.filter(|&changes| closest.is_none_or(|(least, _)| changes < least)) {
-                    closest = Some((changes, branch));
-                }
-                if changes == Some(0) {
-                    break;
-                }
-            }
-            let Some((_, branch)) = closest else { return Ok(outline) };
-            outline = branch;
-        }
-    }
-
-    /// How many members of the object would be dropped, or turned from strings into numbers. `None` if it has the
-    /// wrong keys or tags for the outline, and then it is left half read.
-    fn object_changes(&self, outline: &Outline, source: &mut impl Source, depth: usize) -> Result<Option<usize>> {
-        self.options.limits.check_nesting(depth)?;
-        let (mut object, mut required, mut changes) = (source.begin_object()?, 0, 0);
-        while let Some(key) = source.next_key(&mut object)? {
-            let property = outline.positions.get(key).map(|position| &outline.properties[position]);
-            if property.is_none() && outline.is_closed && outline.patterns.is_empty() {
-                if !self.options.drop_unknown {
-                    return Ok(None);
-                }
-                changes += 1;
-            }
-            required += usize::from(property.is_some_and(|property| property.is_required));
-            let member = property.map_or(OPEN, |property| property.outline);
-            let Some(within) = self.changes(member, source, depth)? else { return Ok(None) };
-            changes += within;
-        }
-        Ok((required >= outline.properties.iter().filter(|property| property.is_required).count()).then_some(changes))
-    }
-
-    /// Like [`Self::object_changes`], for any value. It looks into containers only if members may be dropped there.
-    fn changes(&self, position: usize, source: &mut impl Source, depth: usize) -> Result<Option<usize>> {
-        let (outline, may_drop) = (&self.outlines.all[position], self.options.drop_unknown && position != OPEN);
-        match source.kind()? {
-            Kind::Text if outline.symbols.is_some() => Ok(outline.symbol(source.scalar()?).map(|_| 0)),
-            Kind::Text if !outline.types.has(Types::STRING) => {
-                Ok(Some(usize::from(matches!(source.scalar()?, Scalar::String(_) | Scalar::Text(_)))))
-            }
-            Kind::Object if may_drop && source.object_kind() != Some(ObjectKind::Branch) => {
-                self.object_changes(outline, source, depth + 1)
-            }
-            Kind::List if may_drop && outline.prefix_items.is_empty() => {
-                self.options.limits.check_nesting(depth + 1)?;
-                let (mut list, mut changes) = (source.begin_list()?, 0);
-                while source.next_item(&mut list)? {
-                    let Some(within) = self.changes(outline.items, source, depth + 1)? else { return Ok(None) };
-                    changes += within;
-                }
-                Ok(Some(changes))
-            }
-            _ => skip(source, depth, &self.options.limits).map(|()| Some(0)),
-        }
-    }
-
     fn list(&mut self, outline: &Outline, source: &mut impl Source, depth: usize) -> Result<()> {
         self.options.limits.check_nesting(depth)?;
         let (mut list, mut position) = (source.begin_list()?, 0);
@@ -157,12 +97,7 @@ impl<'a> Converter<'a> {
         let (mut object, start) = (source.begin_object()?, self.text.len());
         self.sink.begin_object(ObjectKind::Untyped, 0);
         while let Some(key) = source.next_key(&mut object)? {
-            let mut member = outline.positions.get(key).map(|position| outline.properties[position].outline);
-            for (pattern, matched) in &outline.patterns {
-                if member.is_none() && pattern.is_match(key.bytes())? {
-                    member = Some(*matched);
-                }
-            }
+            let member = outline.member(key)?;
             if member.is_none() && outline.is_closed && self.options.drop_unknown {
                 skip(source, depth, &self.options.limits)?;
                 continue;
@@ -190,6 +125,7 @@ impl<'a> Converter<'a> {
             Scalar::Float(_) | Scalar::Double(_) | Scalar::Computed(_) => {
                 takes_numbers.then(|| self.number(outline, value))
             }
+            Scalar::Exact(_) => Some(self.sink.scalar(value)),
             _ if !value.is_typed() => Some(self.sink.scalar(value)),
             Scalar::Decimal(_) if takes_numbers => Some(self.number(outline, value)),
             Scalar::String(_) if takes_numbers && !takes_text => Some(self.number(outline, value)),

@@ -22,6 +22,8 @@
 //! # Ok::<(), schemaduct_value::Error>(())
 //! ```
 
+mod binary;
+mod branches;
 mod canonical;
 mod convert;
 mod number;

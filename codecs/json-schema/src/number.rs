@@ -1,6 +1,6 @@
-//! `multipleOf`, by the digits of both numbers.
+//! Numbers by their digits: their decoded values, and `multipleOf`.
 
-use schemaduct_value::Numeral;
+use schemaduct_value::{Numeral, Scalar};
 
 /// The remainders of a divisor with this many digits fit 128 bits, with room for one more digit.
 pub(crate) const MAX_DIVISOR_DIGITS: usize = 37;
@@ -10,6 +10,15 @@ pub(crate) const MAX_DIVISOR_DIGITS: usize = 37;
 pub(crate) struct Divisor {
     significand: u128,
     exponent: i64,
+}
+
+/// The typed value of a number in a message.
+#[inline(always)]
+pub(crate) fn decoded(digits: &[u8]) -> Scalar<'_> {
+    match Scalar::from_number(digits) {
+        Scalar::Number(digits) => Scalar::Exact(digits),
+        integer => integer,
+    }
 }
 
 /// Whether `value` is a whole multiple of `divisor`, which is a schema's `multipleOf`. Both are numbers in JSON's grammar.

@@ -5,7 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 use schemaduct_value::accept::Symbols;
-use schemaduct_value::{Label, NameIndex, Scalar, Value, compare_numbers};
+use schemaduct_value::{Label, NameIndex, Result, Scalar, Span, Value, compare_numbers};
 
 use crate::number::Divisor;
 use crate::{Node, NodeId, Pattern, Schema, Types};
@@ -93,6 +93,19 @@ impl Outlines {
 }
 
 impl Outline {
+    /// The outline of the member with this key, unless it is an additional one.
+    pub(crate) fn member(&self, key: Span<'_>) -> Result<Option<usize>> {
+        if let Some(position) = self.positions.get(key) {
+            return Ok(Some(self.properties[position].outline));
+        }
+        for (pattern, matched) in &self.patterns {
+            if pattern.is_match(key.bytes())? {
+                return Ok(Some(*matched));
+            }
+        }
+        Ok(None)
+    }
+
     /// The string of its `enum` that a value names. A title counts as the enum's name, which symbols may begin with.
     pub(crate) fn symbol(&self, value: Scalar<'_>) -> Option<&str> {
         let (symbols, names) = self.symbols.as_ref()?;

@@ -4,10 +4,12 @@ use std::mem::take;
 
 use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Paths, Result, Sink, Source};
 
+use crate::binary::BinaryReader;
+use crate::branches::Chooser;
 use crate::convert::Converter;
 use crate::read::{Buffers, Reader, Steps, Stop};
 use crate::select::{SelectingSink, Selection};
-use crate::{Schema, repeats};
+use crate::{Node, Schema, repeats};
 
 /// How a [`Plan`] reads and writes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +29,8 @@ pub struct Plan {
     schema: Schema,
     options: Options,
     selection: Option<Selection>,
+    /// Whether the schema marks any string as base64.
+    has_bytes: bool,
 }
 
 /// The buffers that plans work in.
@@ -34,7 +38,7 @@ pub struct Plan {
 pub struct Scratch {
     reader: Buffers,
     unescaped: Vec<u8>,
-    /// The JSON of a source's value, before it is validated.
+    /// The JSON of a source's value before it is validated, or that of a message before its base64 is decoded.
     converted: Vec<u8>,
     text: Vec<u8>,
 }
@@ -45,7 +49,14 @@ impl Plan {
         if options.validate {
             schema.check()?;
         }
-        Ok(Self { steps: Steps::new(schema, options.validate), schema: schema.clone(), options, selection: None })
+        let has_bytes = schema.nodes().iter().any(Node::is_base64);
+        Ok(Self {
+            steps: Steps::new(schema, options.validate),
+            schema: schema.clone(),
+            options,
+            selection: None,
+            has_bytes,
+        })
     }
 
     /// Prepares [`Self::decode_paths`] to build `paths` alone. Lists are built whole.
@@ -66,11 +77,12 @@ impl Plan {
 
     /// Pushes the value of `message` into a sink, which an error leaves as it was.
     ///
-    /// Its strings and numbers are [untyped](schemaduct_value::Scalar::is_typed), like those of any JSON text.
+    /// Its strings and numbers are [typed](schemaduct_value::Scalar::is_typed), and a string that the schema marks as
+    /// base64 is bytes.
     #[inline(never)]
     pub fn decode(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
         self.options.limits.check_message(message.len())?;
-        self.read(message, sink, scratch)
+        if self.has_bytes { self.read_with_bytes(message, sink, scratch) } else { self.read(message, sink, scratch) }
     }
 
     /// Appends `message` as one line of compact JSON to `json`, which an error leaves as it was.
@@ -129,6 +141,18 @@ impl Plan {
             outcome => outcome,
         };
         outcome.map(drop).map_err(Stop::into_error)
+    }
+
+    #[inline(never)]
+    fn read_with_bytes(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
+        let (mark, outlines, mut json) = (sink.mark(), self.schema.outlines(), take(&mut scratch.converted));
+        json.clear();
+        let result = self.compact(message, &mut json, scratch).and_then(|()| {
+            let (chooser, source) = (Chooser { outlines, options: &self.options }, JsonSource::new(&json));
+            BinaryReader { chooser, source, bytes: &mut scratch.text }.value(outlines.root, sink, 0)
+        });
+        scratch.converted = json;
+        result.inspect_err(|_| sink.roll_back(mark))
     }
 
     /// Reads the text once, and says whether it is compact. A sink that `discards` need not be given every value.

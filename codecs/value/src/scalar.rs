@@ -37,6 +37,8 @@ pub enum Scalar<'a> {
     Temporal(Temporal),
     /// A UUID.
     Uuid([u8; 16]),
+    /// Like [`Number`](Self::Number), from a message of a JSON Schema. It is never rounded to fit a float.
+    Exact(&'a [u8]),
     /// UTF-8 from a JSON string, or built by a program. For a `bytes` field it is base64.
     Text(Span<'a>),
     /// The characters of a JSON number that is no 64-bit integer.
@@ -101,7 +103,7 @@ impl<'a> Scalar<'a> {
         match self {
             Self::Null => Kind::Null,
             Self::Bool(_) => Kind::Bool,
-            Self::Int(_) | Self::UInt(_) | Self::Number(_) => Kind::Number,
+            Self::Int(_) | Self::UInt(_) | Self::Number(_) | Self::Exact(_) => Kind::Number,
             Self::Float(value) if value.is_finite() => Kind::Number,
             Self::Double(value) | Self::Computed(value) if value.is_finite() => Kind::Number,
             Self::Temporal(value) if !value.has_text() => Kind::Number,
@@ -129,7 +131,7 @@ impl<'a> Scalar<'a> {
         match self {
             Self::Null => "null",
             Self::Bool(_) => "a boolean",
-            Self::Int(_) | Self::UInt(_) | Self::Number(_) | Self::Computed(_) => "a number",
+            Self::Int(_) | Self::UInt(_) | Self::Number(_) | Self::Exact(_) | Self::Computed(_) => "a number",
             Self::Float(_) => "a float",
             Self::Double(_) => "a double",
             Self::String(_) | Self::Text(_) => "a string",
@@ -156,7 +158,7 @@ impl<'a> Scalar<'a> {
             Self::Decimal(value) => value.print(out),
             Self::Temporal(value) => value.print(out),
             Self::Uuid(bytes) => print_uuid(out, bytes),
-            Self::Number(digits) => out.extend_from_slice(digits),
+            Self::Number(digits) | Self::Exact(digits) => out.extend_from_slice(digits),
         }
         // NaN and the infinities are printed in quotes.
         if out.get(start) == Some(&b'"') {

@@ -169,9 +169,11 @@ impl Dialect {
             Datum::UInt(value) if value <= LARGEST_EXACT as u64 => wire::double(out, self.double, value as f64),
             Datum::Bytes(bytes) if self.is_exact => wire::bytes(out, BYTES, bytes),
             Datum::Decimal(decimal) if self.is_exact => wire::nest(out, DECIMAL, |out| decimal.print(out)),
-            Datum::Number(digits) if self.is_exact => wire::bytes(out, DECIMAL, digits),
-            Datum::Number(digits) if let Some(value) = exact_double(digits) => wire::double(out, self.double, value),
-            Datum::Int(_) | Datum::UInt(_) | Datum::Number(_) => return Err(inexact(value)),
+            Datum::Number(digits) | Datum::Exact(digits) if self.is_exact => wire::bytes(out, DECIMAL, digits),
+            Datum::Number(digits) | Datum::Exact(digits) if let Some(value) = exact_double(digits) => {
+                wire::double(out, self.double, value)
+            }
+            Datum::Int(_) | Datum::UInt(_) | Datum::Number(_) | Datum::Exact(_) => return Err(inexact(value)),
             // Conduit cannot print the other floats, even where it can carry them.
             Datum::Double(value) | Datum::Computed(value) if value.is_finite() => wire::double(out, self.double, value),
             Datum::Float(value) if value.is_finite() => wire::double(out, self.double, widen(value)),

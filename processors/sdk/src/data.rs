@@ -157,7 +157,7 @@ impl<'a> Data<'a> {
                 size_of_val(*members)
                     + members.iter().map(|(key, datum)| key.len() + Self::from(datum).size()).sum::<usize>()
             }
-            Self::Tree(Datum::Number(digits)) => digits.len(),
+            Self::Tree(Datum::Number(digits) | Datum::Exact(digits)) => digits.len(),
             _ => self.bytes().map_or(0, <[u8]>::len),
         }
     }

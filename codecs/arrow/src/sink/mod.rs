@@ -236,7 +236,7 @@ impl Sink for ColumnSink {
                 Some(unit) => self.put(value.to_ticks(unit)? as u64),
                 None => return self.timestamp(value),
             },
-            Scalar::Uuid(_) | Scalar::Text(_) | Scalar::Number(_) | Scalar::Computed(_) => {
+            Scalar::Uuid(_) | Scalar::Text(_) | Scalar::Number(_) | Scalar::Exact(_) | Scalar::Computed(_) => {
                 unreachable!("plans for columns give no such value")
             }
         }

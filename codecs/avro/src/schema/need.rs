@@ -42,7 +42,7 @@ impl Need {
             Scalar::Bool(_) => Self::Boolean,
             Scalar::Int(value) => Self::Integer(value),
             Scalar::UInt(value) => value.try_into().map_or(Self::Huge, Self::Integer),
-            Scalar::Number(text) => Self::number(text, digits)?,
+            Scalar::Number(text) | Scalar::Exact(text) => Self::number(text, digits)?,
             Scalar::Float(_) => Self::Float,
             Scalar::Double(_) | Scalar::Computed(_) => Self::Double,
             Scalar::Text(_) => Self::Text,

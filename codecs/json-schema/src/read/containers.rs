@@ -43,7 +43,7 @@ impl Reader<'_> {
         self.depth += 1;
         self.limits.check_nesting(self.depth)?;
         self.buffers.seen.resize(heights.seen + named.len().div_ceil(64), 0);
-        sink.begin_object(ObjectKind::Untyped, 0);
+        sink.begin_object(ObjectKind::Typed, 0);
         let (mut next, mut count, mut required) = (0, 0, 0);
         loop {
             // Producers mostly write properties in the order of the schema.

@@ -111,7 +111,7 @@ impl<'a> Reader<'a> {
         let (Step { unchecked, integers: (above, below), .. }, start) = (&self.steps[id.index()], self.source.mark());
         match self.json.get(start) {
             Some(b'"') if unchecked.has(Types::STRING) && self.discards => return Ok(self.source.skip_text()?),
-            Some(b'"') if unchecked.has(Types::STRING) => return Ok(sink.scalar(Scalar::Text(self.source.text()?))?),
+            Some(b'"') if unchecked.has(Types::STRING) => return Ok(sink.scalar(Scalar::String(self.source.text()?))?),
             Some(b'0'..=b'9' | b'-') if unchecked.has(Types::NUMBER) => return self.any_number(sink),
             Some(b'0'..=b'9' | b'-') => match self.source.int() {
                 Some(value) if *above < value as f64 && (value as f64) < *below => {

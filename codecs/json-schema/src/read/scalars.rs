@@ -7,7 +7,7 @@ use schemaduct_value::{Digits, Numeral, Scalar, Sink, Source, Value, compare_num
 
 use super::{Outcome, Reader, Stop};
 use crate::canonical::show;
-use crate::{Draft, Node, NodeId, Types};
+use crate::{Draft, Node, NodeId, Types, number};
 
 /// A number's text, cut short for a message.
 struct Shown<'a>(&'a [u8]);
@@ -17,7 +17,7 @@ impl Reader<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn any_number(&mut self, sink: &mut impl Sink) -> Outcome {
         let digits = self.source.number()?;
-        if self.discards { Ok(()) } else { Ok(sink.scalar(Scalar::from_number(digits))?) }
+        if self.discards { Ok(()) } else { Ok(sink.scalar(number::decoded(digits))?) }
     }
 
     pub(super) fn number(&mut self, id: NodeId, sink: &mut impl Sink) -> Outcome {
@@ -32,7 +32,7 @@ impl Reader<'_> {
                 if !step.types.has(Types::FRACTION) && !is_integer(digits, self.schema[id].draft) {
                     return Err(self.breach("type", format_args!("expected {}, found {}", step.types, Shown(digits))));
                 }
-                sink.scalar(Scalar::from_number(digits))?;
+                sink.scalar(number::decoded(digits))?;
                 fast_float2::parse(digits).unwrap_or(f64::NAN)
             }
         };
@@ -66,7 +66,7 @@ impl Reader<'_> {
     pub(super) fn string(&mut self, id: NodeId, sink: &mut impl Sink) -> Outcome {
         let (step, node, start) = (&self.steps[id.index()], &self.schema[id], self.source.mark());
         let text = self.source.text()?;
-        sink.scalar(Scalar::Text(text))?;
+        sink.scalar(Scalar::String(text))?;
         if !step.checks_strings {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! Encoding typed values.
 
 use schemaduct_json_schema::{Options, Plan, Scratch};
-use schemaduct_value::{Arena, Datum, DatumSource, Decimal, ObjectKind, Temporal};
+use schemaduct_value::{Arena, Datum, DatumSink, DatumSource, Decimal, ObjectKind, Temporal};
 
 use crate::{assert_mentions, parse, plan, quoted};
 
@@ -93,5 +93,21 @@ fn nothing_is_dropped_that_another_branch_declares() {
         let mut out = Vec::new();
         plan.encode_json(quoted(json).as_bytes(), &mut out, &mut Scratch::default()).unwrap();
         assert_eq!(out, quoted(expected).as_bytes());
+    }
+}
+
+#[test]
+fn a_string_is_bytes_in_the_branch_that_marks_it() {
+    let plan = plan(
+        "{'oneOf':[{'properties':{'v':{'type':'string'},'tag':{'const':'text'}}},
+                   {'properties':{'v':{'format':'byte'},'tag':{'const':'blob'}}}]}",
+    );
+    for (tag, expected) in [("text", Datum::String(b"dGVzdA==")), ("blob", Datum::Bytes(b"test"))] {
+        let (arena, message) = (Arena::default(), quoted(&format!("{{'v':'dGVzdA==','tag':'{tag}','n':0.10}}")));
+        let mut sink = DatumSink::new(&arena);
+        plan.decode(message.as_bytes(), &mut sink, &mut Scratch::default()).unwrap();
+        let value = sink.take();
+        assert_eq!((value.at(&["v"]), value.at(&["n"])), (Some(expected), Some(Datum::Exact(b"0.10"))));
+        assert_eq!(value.to_string(), message);
     }
 }

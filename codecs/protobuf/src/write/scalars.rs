@@ -132,7 +132,7 @@ impl<'a, S: Source> Writer<'a, S> {
                     digits @ [b'-' | b'0'..=b'9', ..] => accept::integer_text(digits).and_then(numbered),
                     symbol => unknown(excerpt(symbol)),
                 },
-                Scalar::Int(_) | Scalar::UInt(_) | Scalar::Number(_) | Scalar::Computed(_) => {
+                Scalar::Int(_) | Scalar::UInt(_) | Scalar::Number(_) | Scalar::Exact(_) | Scalar::Computed(_) => {
                     accept::integer_of(value)?.and_then(numbered)
                 }
                 Scalar::Null if enumeration.is_null => Ok(Some(0)),

@@ -88,7 +88,9 @@ pub fn ticks<T: TryFrom<i128>>(source: &mut impl Source, TemporalType { kind, un
         #[inline(always)]
         |value| {
             let ticks = match value {
-                Scalar::Int(_) | Scalar::UInt(_) | Scalar::Number(_) | Scalar::Computed(_) => numbers::whole(value)?,
+                Scalar::Int(_) | Scalar::UInt(_) | Scalar::Number(_) | Scalar::Exact(_) | Scalar::Computed(_) => {
+                    numbers::whole(value)?
+                }
                 _ => {
                     temporal_of(value, kind, Spelling::Lenient)?.and_then(|value| value.to_ticks(unit)).map(i128::from)
                 }

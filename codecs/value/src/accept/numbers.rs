@@ -101,7 +101,7 @@ fn unscaled(value: Scalar<'_>, precision: u32, scale: Option<u32>, out: &mut Vec
 #[inline(always)]
 fn with_digits<T>(value: Scalar<'_>, read: impl FnOnce(&[u8]) -> Result<T>) -> Option<Result<T>> {
     match value {
-        Scalar::Number(digits) => Some(read(digits)),
+        Scalar::Number(digits) | Scalar::Exact(digits) => Some(read(digits)),
         Scalar::String(text) | Scalar::Text(text) => Some(read(text.bytes())),
         _ => with_printed_digits(value, read),
     }
@@ -165,6 +165,11 @@ fn floating<F: Float>(value: Scalar<'_>) -> Option<Result<F>> {
             return Some(own.ok_or_else(|| out_of_range(value, type_name::<F>())));
         }
         Scalar::Number(_) | Scalar::Text(_) => return with_digits(value, nearest),
+        // Producers print a double as its shortest digits, also one as large as 6.02e23.
+        Scalar::Exact(digits) => match nearest(digits) {
+            Ok(own) => Some(own).filter(|&own| has_shortest_digits(own, digits) || spells(digits, own)),
+            Err(error) => return Some(Err(error)),
+        },
         _ => {
             return with_digits(value, |digits| {
                 Some(nearest(digits)?).filter(|&own| spells(digits, own)).ok_or_else(rounds)
@@ -200,12 +205,18 @@ pub(crate) fn nearest<F: Float>(text: &[u8]) -> Result<F> {
 
 /// Whether `float` stands for the number in `digits`, so that it would convert back to it: 12.3 does for `12.30`.
 fn spells<F: Float>(digits: &[u8], float: F) -> bool {
-    let is_same = |own: &[u8]| compare(digits, own).is_some_and(Ordering::is_eq);
     match float.into() {
         wide if !wide.is_finite() => true,
-        wide if is_large_and_whole(wide) => is_same(format!("{wide:.0}").as_bytes()),
-        _ => is_same(zmij::Buffer::new().format_finite(float).as_bytes()),
+        wide if is_large_and_whole(wide) => {
+            compare(digits, format!("{wide:.0}").as_bytes()).is_some_and(Ordering::is_eq)
+        }
+        _ => has_shortest_digits(float, digits),
     }
+}
+
+/// Whether the shortest digits of a finite `float` are the same number as `digits`.
+fn has_shortest_digits<F: Float>(float: F, digits: &[u8]) -> bool {
+    compare(digits, zmij::Buffer::new().format_finite(float).as_bytes()).is_some_and(Ordering::is_eq)
 }
 
 /// The shortest digits of such a float may be those of another integer, so all of its digits are used.

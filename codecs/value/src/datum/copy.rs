@@ -38,6 +38,7 @@ impl<'b> Copier<'_, 'b> {
             Datum::Double(value) => *copy = Datum::Double(value),
             Datum::Computed(value) => *copy = Datum::Computed(value),
             Datum::Number(digits) => *copy = Datum::Number(self.bytes(digits)?),
+            Datum::Exact(digits) => *copy = Datum::Exact(self.bytes(digits)?),
             Datum::Text(text) => *copy = Datum::Text(self.bytes(text)?),
             Datum::String(text) => *copy = Datum::String(self.bytes(text)?),
             Datum::Symbol(name) => *copy = Datum::Symbol(self.bytes(name)?),

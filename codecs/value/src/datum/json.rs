@@ -45,7 +45,7 @@ impl<'a> Datum<'a> {
         match *self {
             Self::UInt(value) => sink.uint(value),
             Self::Float(value) => sink.float(value),
-            Self::Number(digits) => sink.json(digits),
+            Self::Number(digits) | Self::Exact(digits) => sink.json(digits),
             Self::Bytes(bytes) => sink.bytes(bytes),
             Self::Temporal(value) => sink.temporal(value),
             Self::Decimal(decimal) => sink.scalar(Scalar::Decimal(*decimal))?,

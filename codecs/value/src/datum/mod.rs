@@ -56,6 +56,8 @@ pub enum Datum<'a> {
     Computed(f64),
     /// A JSON number that is no 64-bit integer. It keeps its digits, since only a schema can say what it is.
     Number(&'a [u8]),
+    /// Such a number from a message of a JSON Schema. It is never rounded to fit a float.
+    Exact(&'a [u8]),
     /// UTF-8 that came from JSON text, or that a step built. An encoder reads it as the JSON form of the field's type,
     /// so it may stand for bytes, a decimal or a time.
     Text(&'a [u8]),

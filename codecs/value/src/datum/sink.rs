@@ -170,6 +170,7 @@ impl Sink for DatumSink<'_> {
             Scalar::Uuid(bytes) => Datum::Uuid(bytes),
             Scalar::Text(text) => Datum::Text(self.keep(text)),
             Scalar::Number(digits) => Datum::Number(self.keep(digits.into())),
+            Scalar::Exact(digits) => Datum::Exact(self.keep(digits.into())),
             Scalar::Computed(value) => Datum::Computed(value),
         };
         self.put(value);

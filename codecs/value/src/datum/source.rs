@@ -48,7 +48,7 @@ impl<'a> Source for DatumSource<'a> {
         Ok(match self.current {
             Datum::Null => Kind::Null,
             Datum::Bool(_) => Kind::Bool,
-            Datum::Int(_) | Datum::UInt(_) | Datum::Number(_) => Kind::Number,
+            Datum::Int(_) | Datum::UInt(_) | Datum::Number(_) | Datum::Exact(_) => Kind::Number,
             Datum::Float(value) if value.is_finite() => Kind::Number,
             Datum::Double(value) | Datum::Computed(value) if value.is_finite() => Kind::Number,
             Datum::Temporal(value) if !value.has_text() => Kind::Number,
@@ -80,6 +80,7 @@ impl<'a> Source for DatumSource<'a> {
             Datum::Double(value) => Scalar::Double(value),
             Datum::Computed(value) => Scalar::Computed(value),
             Datum::Number(digits) => Scalar::Number(digits),
+            Datum::Exact(digits) => Scalar::Exact(digits),
             Datum::Text(text) => Scalar::Text(text.into()),
             Datum::String(text) => Scalar::String(text.into()),
             Datum::Symbol(name) => Scalar::Symbol(name.into()),

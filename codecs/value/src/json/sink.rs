@@ -148,7 +148,7 @@ impl Sink for JsonSink<'_> {
             Scalar::Decimal(value) => self.quoted(|out| value.print(out)),
             Scalar::Temporal(value) => self.temporal(value),
             Scalar::Uuid(bytes) => self.quoted(|out| print_uuid(out, bytes)),
-            Scalar::Number(digits) => self.json(digits),
+            Scalar::Number(digits) | Scalar::Exact(digits) => self.json(digits),
         }
         Ok(())
     }

@@ -62,6 +62,12 @@ impl TreeSink {
         self.slot().put(Value::Bytes(bytes.to_vec()));
     }
 
+    #[inline]
+    fn number(&mut self, digits: &[u8]) -> Result<()> {
+        self.slot().put(Value::Number(Digits(Text::from_utf8(digits.into())?)));
+        Ok(())
+    }
+
     fn decimal(&mut self, value: Decimal<'_>) -> Result<()> {
         self.digits.clear();
         value.print(&mut self.digits);
@@ -157,7 +163,8 @@ impl Sink for TreeSink {
             Scalar::Temporal(value) => self.slot().put(Value::Temporal(value)),
             Scalar::Uuid(bytes) => self.slot().put(Value::Uuid(bytes)),
             Scalar::Text(text) => self.untyped().string(text)?,
-            Scalar::Number(digits) => self.slot().put(Value::Number(Digits(Text::from_utf8(digits.into())?))),
+            Scalar::Exact(digits) => self.number(digits)?,
+            Scalar::Number(digits) => self.untyped().number(digits)?,
             Scalar::Computed(value) => self.untyped().slot().put(Value::Double(value)),
         }
         Ok(())

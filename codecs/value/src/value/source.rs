@@ -92,6 +92,7 @@ impl<'a> Source for TreeSource<'a> {
             Value::Float(value) => Scalar::Float(*value),
             Value::Double(value) if self.at.is_typed => Scalar::Double(*value),
             Value::Double(value) => Scalar::Computed(*value),
+            Value::Number(digits) if self.at.is_typed => Scalar::Exact(digits.0.as_bytes()),
             Value::Number(digits) => Scalar::Number(digits.0.as_bytes()),
             Value::String(text) if self.at.is_typed => Scalar::String(text.span()),
             Value::String(text) => Scalar::Text(text.span()),

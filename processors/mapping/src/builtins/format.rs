@@ -98,7 +98,8 @@ impl<'a> Verb<'a> {
             ('q', _) => format!("{:?}", cut(value.str(heap)?)),
             ('t', _) => value.bool()?.to_string(),
             ('f' | 'F', precision)
-                if exceeds_float || matches!(value, Datum::Number(_)) && Number::whole(value).is_ok() =>
+                if exceeds_float
+                    || matches!(value, Datum::Number(_) | Datum::Exact(_)) && Number::whole(value).is_ok() =>
             {
                 Exact::finite(value)?.round(precision.unwrap_or(6) as i32, Rounding::HalfAwayFromZero).to_string()
             }

@@ -110,7 +110,7 @@ fn to_whole<'a>(value: Datum<'a>, rounding: Rounding, heap: &Heap<'a>) -> Result
     const RANGE: std::ops::Range<f64> = i64::MIN as f64..i64::MAX as f64;
     // From 2^53 up, a float may print as the digits that it was read from and still be another integer.
     let is_large = |float: f64| float.abs() >= (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    if is_exact(value) || matches!(value, Datum::Number(_)) && is_large(Number::float_of(value)?) {
+    if is_exact(value) || matches!(value, Datum::Number(_) | Datum::Exact(_)) && is_large(Number::float_of(value)?) {
         let whole = Exact::finite(value)?.round(0, rounding);
         return i64::try_from(whole.clone().integer()?).map(Datum::Int).or_else(|_| whole.into_datum(&[value], heap));
     }

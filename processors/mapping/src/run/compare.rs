@@ -91,7 +91,9 @@ fn equals_any<'a>(left: Datum<'a>, right: Datum<'a>, heap: &Heap<'a>, depth: usi
     };
     let (left, right) = (comparand(left, right)?, comparand(right, left)?);
     match (left, right) {
-        (Datum::Number(left), Datum::Number(right)) if left == right => Ok(true),
+        (Datum::Number(left) | Datum::Exact(left), Datum::Number(right) | Datum::Exact(right)) if left == right => {
+            Ok(true)
+        }
         (Datum::Bool(left), Datum::Bool(right)) => Ok(left == right),
         (Datum::List(left), Datum::List(right)) if left.len() == right.len() => {
             all_equal(&mut left.iter().copied().zip(right.iter().copied()))

@@ -31,7 +31,7 @@ pub(crate) enum Rounding {
 pub(crate) fn is_exact(value: Datum<'_>) -> bool {
     match value {
         Datum::Decimal(_) => true,
-        Datum::Number(digits) => digits.len() > f64::DIGITS as usize && !is_float(digits),
+        Datum::Number(digits) | Datum::Exact(digits) => digits.len() > f64::DIGITS as usize && !is_float(digits),
         _ => value.state::<ExactNumber>().is_some(),
     }
 }
@@ -48,7 +48,7 @@ impl Exact {
         let integer = |value: i128| Self { unscaled: value.into(), scale: 0 };
         Ok(Some(match value {
             Datum::Decimal(decimal) => Self::from(*decimal),
-            Datum::Number(digits) => Self::parse(digits)?,
+            Datum::Number(digits) | Datum::Exact(digits) => Self::parse(digits)?,
             Datum::Extension(extension) if value.is_number() => return Self::of(extension.fallback),
             _ => match Number::of(value)? {
                 Number::Int(value) => integer(value.into()),

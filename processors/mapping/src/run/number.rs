@@ -22,7 +22,7 @@ impl Number {
             Datum::Int(value) => Ok(Self::Int(value)),
             Datum::UInt(value) => Ok(Self::UInt(value)),
             Datum::Double(value) | Datum::Computed(value) => Ok(Self::Double(value)),
-            Datum::Number(digits) => Self::parse(digits),
+            Datum::Number(digits) | Datum::Exact(digits) => Self::parse(digits),
             _ => Self::of_other(value),
         }
     }
@@ -39,7 +39,11 @@ impl Number {
     /// The nearest float to any number.
     #[inline]
     pub(crate) fn float_of(value: Datum<'_>) -> Result<f64> {
-        if let Datum::Number(digits) = value { Self::parse_float(digits) } else { Self::of(value).map(Self::float) }
+        if let Datum::Number(digits) | Datum::Exact(digits) = value {
+            Self::parse_float(digits)
+        } else {
+            Self::of(value).map(Self::float)
+        }
     }
 
     /// The number that `text` spells. One that may have more digits than a float holds keeps them.
@@ -77,7 +81,7 @@ impl Number {
     pub(crate) fn whole(value: Datum<'_>) -> Result<i128> {
         match value {
             Datum::Int(value) => return Ok(value.into()),
-            Datum::Number(digits) => return Ok(accept::integer(&mut JsonSource::new(digits))?),
+            Datum::Number(digits) | Datum::Exact(digits) => return Ok(accept::integer(&mut JsonSource::new(digits))?),
             _ if super::is_exact(value) => {
                 let whole = Exact::finite(value)?.integer()?;
                 return whole.try_into().map_err(|_| EvalError::new("the number is out of range for any integer"));

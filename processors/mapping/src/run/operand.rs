@@ -49,7 +49,7 @@ pub(crate) trait Operand<'a>: Copy {
     fn is_number(self) -> bool {
         match self.datum() {
             Datum::Int(_) | Datum::UInt(_) | Datum::Float(_) | Datum::Double(_) | Datum::Computed(_) => true,
-            Datum::Number(_) | Datum::Decimal(_) => true,
+            Datum::Number(_) | Datum::Exact(_) | Datum::Decimal(_) => true,
             other => other.state::<ExactNumber>().is_some(),
         }
     }

@@ -11,9 +11,10 @@ use super::value::{describe, json, plain, to_go};
 pub(super) fn equal<'a>(left: Datum<'a>, right: Datum<'a>, arena: &'a Arena) -> Result<bool> {
     match (left, right) {
         (Datum::Null, other) | (other, Datum::Null) => Ok(matches!(other, Datum::Null)),
-        (Datum::Decimal(_) | Datum::Number(_), Datum::Decimal(_) | Datum::Number(_)) => {
-            order(left, right, arena).map(Ordering::is_eq)
-        }
+        (
+            Datum::Decimal(_) | Datum::Number(_) | Datum::Exact(_),
+            Datum::Decimal(_) | Datum::Number(_) | Datum::Exact(_),
+        ) => order(left, right, arena).map(Ordering::is_eq),
         (Datum::Temporal(left), Datum::Temporal(right)) => Ok(left.order(right) == Some(Ordering::Equal)),
         (Datum::List(_), Datum::List(_)) | (Datum::Object(..), Datum::Object(..)) => {
             Ok(to_go(left, arena) == to_go(right, arena))

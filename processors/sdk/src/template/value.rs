@@ -37,7 +37,7 @@ fn exact_double(printed: &[u8], arena: &Arena) -> Option<f64> {
 }
 
 pub(super) fn json<'a>(value: Datum<'a>, arena: &'a Arena) -> &'a [u8] {
-    if let Datum::Number(digits) = value {
+    if let Datum::Number(digits) | Datum::Exact(digits) = value {
         return digits;
     }
     let Ok(text) = arena.write(|out| {
