@@ -206,12 +206,15 @@ impl Sink for DatumSink<'_> {
             BRANCH => ObjectKind::Branch,
             _ => ObjectKind::Untyped,
         };
-        self.end(|members| {
-            // A decoder that builds only a few paths makes many objects of one member, which are not worth a call.
-            let members =
-                if let [only] = members { std::slice::from_mut(arena.alloc(*only)) } else { arena.copy(members) };
-            Datum::Object(kind, if may_repeat { without_repeats(members) } else { members })
-        });
+        self.end(
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |members| {
+                // A decoder that builds only a few paths makes many objects of one member, which are not worth a call.
+                let members =
+                    if let [only] = members { std::slice::from_mut(arena.alloc(*only)) } else { arena.copy(members) };
+                Datum::Object(kind, if may_repeat { without_repeats(members) } else { members })
+            },
+        );
     }
 
     #[inline]
