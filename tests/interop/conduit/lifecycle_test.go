@@ -39,8 +39,7 @@ func TestSpecify(t *testing.T) {
 		}
 		size := must(os.Stat(path(name))).Size()
 		t.Logf("%s has %d bytes", name, size)
-		// JSON Schema's patterns bring two engines for regular expressions, with Unicode's tables.
-		equal(t, size < 4<<20 || strings.HasPrefix(name, "jsonschema.") && size < 5<<20, true)
+		equal(t, size < 4<<20, true)
 	}
 }
 
