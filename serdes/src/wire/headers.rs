@@ -92,6 +92,11 @@ impl<'a> SchemaHeaders<'a> {
         side.headers().iter().zip(is_present).filter_map(|(name, is_present)| is_present.then_some(*name))
     }
 
+    /// The names and values of those that the record has.
+    pub fn entries(&self, side: Side) -> impl Iterator<Item = (&'static str, &'a [u8])> + use<'a> {
+        side.headers().iter().zip(self.0).filter_map(|(name, value)| Some((*name, value?)))
+    }
+
     /// The same headers, with their values wherever `copy` puts them.
     pub fn copied<'b>(&self, copy: impl Fn(&[u8]) -> &'b [u8]) -> SchemaHeaders<'b> {
         SchemaHeaders(self.0.map(|value| value.map(&copy)))

@@ -25,9 +25,33 @@ impl Batch {
             }
         }
         let outcome = self.only_where(|row| Ok(row.is_previewed(part)), decode);
+        let outcome = outcome.and_then(|()| self.restore_schema_headers(part));
         self.settle(postponed, State::Failed);
         self.entries.iter_mut().for_each(|entry| entry.previews[index] = false);
         outcome
+    }
+
+    /// A row whose completion has failed is a frame again, so it needs the headers that its preview has removed. Such
+    /// rows are left flagged.
+    fn restore_schema_headers(&mut self, part: Part) -> Result<(), Error> {
+        let Some(side) = side_of_part(part).filter(|_| self.may_have_headers()) else { return Ok(()) };
+        let (index, mut has_failures) = (part as usize, false);
+        for entry in self.entries.iter_mut().filter(|entry| entry.previews[index]) {
+            if let State::Failed(failure) = entry.state {
+                (entry.state, has_failures) = (State::Flagged(failure), true);
+            }
+        }
+        if !has_failures {
+            return Ok(());
+        }
+        self.edit(|editor| {
+            let (row, original, arena) = (editor.row(), editor.row().original(), editor.arena());
+            if row.is_previewed(part) && row.entry.slots[index] == original.entry.slots[index] {
+                let headers = original.schema_headers(side).map(|found| found.copied(|value| arena.copy_bytes(value)));
+                editor.set_schema_headers(side, headers.iter().flat_map(|headers| headers.entries(side)));
+            }
+            Ok(())
+        })
     }
 }
 
