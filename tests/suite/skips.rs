@@ -106,6 +106,11 @@ fn component<T>(id: impl ToString, configured: T) -> Component<T> {
 
 /// The lines that each destination gets, and then the dead letters without their times.
 fn run(plan: &Plan, folder: &Folder, context: &Context, reads_all: bool) -> Vec<String> {
+    run_from(("framing", "length-prefixed"), plan, folder, context, reads_all)
+}
+
+/// Like [`run`], with the setting that says what the source's file holds.
+fn run_from(setting: (&str, &str), plan: &Plan, folder: &Folder, context: &Context, reads_all: bool) -> Vec<String> {
     let catalogue = schemaduct::catalogue();
     let names = (0..=plan.of_destinations.len()).map(|number| format!("out{number}"));
     let names: Vec<_> = names.collect();
@@ -126,7 +131,7 @@ fn run(plan: &Plan, folder: &Folder, context: &Context, reads_all: bool) -> Vec<
         specs.iter().enumerate().filter_map(step).collect()
     };
     let source = catalogue.sources().iter().find(|plugin| plugin.name() == "file").unwrap();
-    let settings = [("path", folder.path("in").display().to_string()), ("framing", "length-prefixed".into())];
+    let settings = [("path", folder.path("in").display().to_string()), (setting.0, setting.1.into())];
     let source = source.configure(&Node::from_pairs(settings), &Defaults::default()).unwrap();
     let destination =
         |(specs, name): (&Vec<Spec>, &String)| Endpoint { connector: output(name, ""), steps: steps("d", specs) };
@@ -290,5 +295,30 @@ fn a_filter_keeps_whole_records_whose_schema_ids_are_in_headers() {
             folder.json_lines("out").iter().map(|record| record["payload"]["after"].clone()).collect();
         assert_eq!(payloads, [json!({"id": 1, "note": "x"}), json!({"id": 3, "note": "z"})]);
         assert!(!folder.text("out").contains("__value_schema_id"));
+    }
+
+    // With a note that is not UTF-8, the second record passes the filter and then fails. It is still a whole frame.
+    let mut letters = String::new();
+    for mut letter in folder.json_lines("dead") {
+        // A registry in memory gives out numbers, and no GUIDs.
+        let record = &mut letter["payload"]["after"];
+        record["origin"]["headers"][0]["value"] = json!("AAAAAAE=");
+        record["metadata"]["kafka.header.__value_schema_id"] = json!("\0\0\0\0\x01");
+        letters += &format!("{letter}\n").replace("BAJ5", "BAL/");
+    }
+    folder.write("in", letters);
+    let schemas = Arc::new(MemorySource::new());
+    schemas.register("r", &registry::Schema::new(registry::Format::Avro, folder.text("r.avsc"))).unwrap();
+    let context = Context::from_schemas(schemas);
+    let shared = vec![
+        plugin("avro.decode", &[]),
+        Spec::ReadAll,
+        mapping("root = if this.id == 3 { deleted() }"),
+        Spec::Catch(vec![mapping(r#"root.has_id = metadata("kafka.header.__value_schema_id") != null"#)]),
+    ];
+    let plan = Plan { of_source: Vec::new(), shared, of_destinations: vec![Vec::new()] };
+    for reads_all in [true, false] {
+        let outputs = run_from(("format", "dead-letter"), &plan, &folder, &context, reads_all);
+        assert!(outputs[0].contains(r#""after":{"has_id":true}"#), "{reads_all}: {outputs:?}");
     }
 }
