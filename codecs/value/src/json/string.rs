@@ -110,6 +110,26 @@ fn stops(bytes: &[u8], at: usize) -> (u64, bool) {
     }
 }
 
+/// For the 64 bytes from `at`, which is not inside an escape: a bit for both bytes of each `\"`, `\\`, `\n`, `\r` and
+/// `\t`. These are valid as they stand, so a string that is only checked need not visit them one by one.
+#[inline(always)]
+fn common_escapes(bytes: &[u8], at: usize) -> u64 {
+    const EVEN: u64 = 0x5555_5555_5555_5555;
+    let (mut backslashes, mut letters) = (0, 0);
+    for offset in [0, 16, 32, 48] {
+        let block = u8x16::from_array(block_at(bytes, at + offset));
+        let is = |byte| block.simd_eq(u8x16::splat(byte));
+        backslashes |= u64::from(is(b'\\').to_bitmask()) << offset;
+        letters |= u64::from((is(b'"') | is(b'n') | is(b'r') | is(b't')).to_bitmask()) << offset;
+    }
+    // In a run of backslashes every second byte is escaped: the odd ones if the run begins at an even place, and
+    // otherwise the even ones. Adding its first bit to a run clears it, which leaves only the runs of the first kind.
+    let follows = backslashes << 1;
+    let even_runs = backslashes.wrapping_add(backslashes & !follows & !EVEN);
+    let escaped = follows & (EVEN ^ even_runs << 1) & (backslashes | letters);
+    escaped | escaped >> 1
+}
+
 /// Writes runs of text with escapes between them. It keeps the buffer longer than what is written, so that the loop over
 /// the escapes of 64 bytes works on one slice.
 struct Runs<'a> {
@@ -219,6 +239,9 @@ fn read_any<'a, const UNESCAPES: bool>(
         needs_check |= is_beyond_ascii;
         let next = |found: u64| base + found.trailing_zeros() as usize;
         let is_escape = |found: u64| found != 0 && json.get(next(found)) == Some(&b'\\');
+        if !UNESCAPES && is_escape(found) {
+            found &= !common_escapes(json, base);
+        }
         if is_escape(found) {
             let mut runs = UNESCAPES.then(|| Runs::new(unescaped, &mut written, base - copied_to));
             while is_escape(found) {

@@ -60,6 +60,17 @@ proptest! {
     }
 
     #[test]
+    fn a_string_that_is_only_checked_ends_where_serde_json_ends_it(
+        pieces in prop::collection::vec(prop::sample::select(vec![r"\\", r#"\""#, r"\n", r"\/", r"\u0041", "n"]), 0..90),
+        ending in r#"[\\"nx\t]{0,4}"#,
+    ) {
+        let json = format!(r#"["{}{ending}","\\"]"#, pieces.concat());
+        let mut source = JsonSource::new(json.as_bytes());
+        let skipped = source.skip(0, &Limits::default()).and_then(|()| source.finish());
+        prop_assert_eq!(skipped.is_ok(), serde_json::from_str::<serde_json::Value>(&json).is_ok());
+    }
+
+    #[test]
     fn long_strings_read_the_same_with_any_escapes(texts in prop::collection::vec((text(), any::<bool>()), 0..6)) {
         let spell = |(text, as_units): &(String, bool)| match as_units {
             true => text.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect(),
