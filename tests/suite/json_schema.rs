@@ -81,7 +81,7 @@ fn a_decoder_validates_only_if_it_is_asked_to() {
 #[test]
 fn values_pass_between_avro_and_json_schema() {
     let line = "{\"price\":12.30,\"day\":\"2024-10-04\",\"code\":\"/w==\",\"raw\":\"dGVzdA==\"}\n";
-    let properties = json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}, "raw": {"type": "string", "format": "byte"}});
+    let properties = json!({"price": {"type": "number"}, "day": {"type": "string"}, "code": {"contentEncoding": "base64"}, "raw": {"type": "string"}});
     let folder = topic(&json!({"properties": properties}), line);
     let fields = json!([
         {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},

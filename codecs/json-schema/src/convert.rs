@@ -117,11 +117,11 @@ impl<'a> Converter<'a> {
     /// `None` if no value of this type can go where the outline is.
     fn scalar(&mut self, outline: &Outline, value: Scalar<'_>) -> Option<Result<()>> {
         let (takes_text, takes_numbers) = (outline.types.has(Types::STRING), outline.types.intersects(Types::NUMBER));
-        let takes_any_text = takes_text && outline.format.is_none() && outline.symbols.is_none();
+        let is_open = outline.types == Types::ALL && outline.format.is_none() && outline.symbols.is_none();
         match value {
-            // Encoders read a JSON string as base64 where they need bytes, so no other form would come back the same.
-            Scalar::Bytes(_) if takes_any_text || outline.is_base64 => Some(self.sink.scalar(value)),
-            _ if takes_any_text && outline.types == Types::ALL && !outline.is_base64 => Some(self.sink.scalar(value)),
+            // Only a marked string is decoded to bytes again. Any other comes back as its UTF-8.
+            Scalar::Bytes(_) if outline.is_base64 => Some(self.sink.scalar(value)),
+            _ if is_open && !outline.is_base64 => Some(self.sink.scalar(value)),
             Scalar::Float(_) | Scalar::Double(_) | Scalar::Computed(_) => {
                 takes_numbers.then(|| self.number(outline, value))
             }
@@ -161,7 +161,10 @@ impl<'a> Converter<'a> {
         };
         match (value, outline.symbol(value)) {
             (_, Some(symbol)) => self.sink.string(symbol.into()),
-            (Scalar::Bytes(bytes), _) => self.sink.string(bytes).map_err(|_| Error::mismatch("they are not UTF-8")),
+            (Scalar::Bytes(bytes), _) => self
+                .sink
+                .string(bytes)
+                .map_err(|_| Error::mismatch("they are not UTF-8, and the string has no `contentEncoding: base64`")),
             (Scalar::Temporal(time), _) if let Some(wanted) = wanted.filter(|&wanted| wanted != time.kind()) => {
                 Err(Error::mismatch(format_args!("the format is that of {}", wanted.describe())))
             }
