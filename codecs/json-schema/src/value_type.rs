@@ -18,7 +18,7 @@ pub(crate) fn of(outlines: &Outlines) -> Type {
     let node = |outline: &Outline, types| {
         let shape = shape(outline, types, all);
         let name = outline.title.clone().filter(|_| matches!(shape, Shape::Record(_)));
-        Node { shape, name, language: Some(Language::JsonSchema) }
+        Node { shape, name, language: Some(Language::JsonSchema), meaning: None }
     };
     let mut nodes: Vec<_> = all.iter().map(|outline| node(outline, outline.types)).collect();
     nodes.push(Shape::String.into());
@@ -63,7 +63,7 @@ fn shape(outline: &Outline, types: Types, all: &[Outline]) -> Shape {
 
 fn field(name: &str, link: Link, is_required: bool) -> Field {
     let link = Link { is_nullable: link.is_nullable || !is_required, ..link };
-    Field { name: name.into(), link, implied: if is_required { Implied::Other } else { Implied::Null }, oneof: None }
+    Field::new(name, link, if is_required { Implied::Other } else { Implied::Null })
 }
 
 /// Whether no other shape holds all its values. JSON text holds null too.

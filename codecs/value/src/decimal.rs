@@ -11,7 +11,7 @@ use crate::span::append_prefix;
 use crate::{Arena, Error, ErrorKind, Result, Scalar, excerpt};
 
 /// Changing the radix takes more than linear time, so the length has a bound. SQL precisions end at 1,000.
-const MAX_DIGITS: u32 = 10_000;
+pub(crate) const MAX_DIGITS: u32 = 10_000;
 /// The bytes that a number of [`MAX_DIGITS`] takes. Every shorter one has fewer digits.
 const MAX_BYTES: usize = 4_153;
 
@@ -97,7 +97,7 @@ impl<'a> Decimal<'a> {
 
     /// Does what [`append_parsed`] would with the text, if [`append_small`] can.
     #[inline]
-    pub(crate) fn append_small(self, out: &mut Vec<u8>, precision: u32, scale: Option<u32>) -> Option<i32> {
+    pub(crate) fn append_small(self, out: &mut Vec<u8>, precision: u32, scale: Option<i32>) -> Option<i32> {
         append_small(out, self.to_i64()?, self.scale, precision, scale)
     }
 
@@ -124,7 +124,7 @@ impl fmt::Display for Decimal<'_> {
 
 /// Appends the unscaled value of `text` in the fewest bytes. Nothing is rounded. Returns the scale, which unless it is
 /// given is the one that `text` is written with.
-pub(crate) fn append_parsed(out: &mut Vec<u8>, text: &[u8], precision: u32, scale: Option<u32>) -> Result<i32> {
+pub(crate) fn append_parsed(out: &mut Vec<u8>, text: &[u8], precision: u32, scale: Option<i32>) -> Result<i32> {
     match parse_small(text).and_then(|(value, own_scale)| append_small(out, value, own_scale, precision, scale)) {
         Some(scale) => Ok(scale),
         None => append_any(out, text, precision, scale),
@@ -152,8 +152,8 @@ fn parse_small(text: &[u8]) -> Option<(i64, i32)> {
 
 /// Appends `value`, which has `own_scale`, in the common case that no digit is lost and 64 bits will do.
 #[inline]
-fn append_small(out: &mut Vec<u8>, value: i64, own_scale: i32, precision: u32, scale: Option<u32>) -> Option<i32> {
-    let scale = scale.map_or(Some(own_scale), |scale| scale.try_into().ok())?;
+fn append_small(out: &mut Vec<u8>, value: i64, own_scale: i32, precision: u32, scale: Option<i32>) -> Option<i32> {
+    let scale = scale.unwrap_or(own_scale);
     let factor = *POWERS_OF_TEN.get(usize::try_from(scale.checked_sub(own_scale)?).ok()?)?;
     let value = value.checked_mul(factor.try_into().ok()?)?;
     if POWERS_OF_TEN.get(precision as usize).is_some_and(|&bound| value.unsigned_abs() >= bound) {
@@ -165,7 +165,7 @@ fn append_small(out: &mut Vec<u8>, value: i64, own_scale: i32, precision: u32, s
 }
 
 #[inline(never)]
-fn append_any(out: &mut Vec<u8>, text: &[u8], precision: u32, scale: Option<u32>) -> Result<i32> {
+fn append_any(out: &mut Vec<u8>, text: &[u8], precision: u32, scale: Option<i32>) -> Result<i32> {
     let refuse = |why: fmt::Arguments<'_>| Error::mismatch(format_args!("{} {why}", excerpt(text)));
     let numeral = Numeral::parse(text).ok_or_else(|| refuse(format_args!("is not a decimal, such as \"-1234.50\"")))?;
     let scale = scale.map_or_else(|| numeral.scale(), i64::from);

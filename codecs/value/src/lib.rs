@@ -17,6 +17,7 @@
 // its own, and a reader or writer at the nesting limit would outgrow a thread's stack.
 
 pub mod accept;
+pub mod connect;
 mod datum;
 mod decimal;
 mod error;
@@ -49,7 +50,7 @@ pub use scalar::{Kind, ObjectKind, Scalar};
 pub use sink::{Discard, Sink};
 pub use source::{Source, skip, transfer};
 pub use span::Span;
-pub use temporal::{Spelling, Temporal, TemporalKind, TemporalType, Unit};
+pub use temporal::{Infinity, Spelling, Temporal, TemporalKind, TemporalType, Unit};
 pub use text::Text;
 pub use types::Type;
 pub use value::{Digits, Object, TreeCursor, TreeSink, TreeSource, Value};

@@ -41,6 +41,7 @@ impl Schema {
             shape: converter.shape(self.root().to(id)),
             name: avro.name.as_ref().map(|name| name.full.clone()),
             language: Some(Language::Avro),
+            meaning: None,
         });
         Type::new(nodes.chain([Shape::String.into(), Shape::UInt32.into()]).collect(), converter.link(self.root))
     }
@@ -64,8 +65,7 @@ impl Converter<'_> {
             (_, Some(Logical::BigDecimal)) => Shape::BigDecimal,
             (_, Some(Logical::Uuid)) => Shape::Uuid,
             (_, Some(Logical::Duration)) => {
-                let field =
-                    |name: &str| types::Field { name: name.into(), link: part, implied: Implied::Other, oneof: None };
+                let field = |name: &str| types::Field::new(name, part, Implied::Other);
                 Shape::Record(DURATION_PARTS.map(field).into())
             }
             (Base::String, _) if node.logical == Some(Logical::Uuid) => Shape::Uuid,
@@ -94,7 +94,7 @@ impl Converter<'_> {
         let link = self.link(field.type_id);
         let is_null = link.is_nullable && matches!(field.default, None | Some(Value::Null));
         let implied = if is_null { Implied::Null } else { Implied::Other };
-        types::Field { name: field.key().into(), link, implied, oneof: None }
+        types::Field::new(field.key(), link, implied)
     }
 
     /// A union of one bare type, with or without null, is that type.

@@ -39,7 +39,12 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     fn convert(mut self) -> Type {
-        let named = |name: &str, shape| Node { shape, name: Some(name.into()), language: Some(Language::Protobuf) };
+        let named = |name: &str, shape| Node {
+            shape,
+            name: Some(name.into()),
+            language: Some(Language::Protobuf),
+            meaning: None,
+        };
         let messages = self.plan.messages.iter().enumerate();
         let mut nodes: Vec<_> =
             messages.map(|(index, message)| named(&message.name, self.message(message, index == 0))).collect();
@@ -74,6 +79,7 @@ impl Converter<'_> {
                 Presence::Required => Implied::Other,
             },
             oneof: field.oneof.map(|index| message.oneofs[index as usize].clone()),
+            default: None,
         });
         Shape::Record(fields.collect())
     }

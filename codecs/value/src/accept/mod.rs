@@ -13,8 +13,8 @@ use base64_simd::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 
 pub use composite::{decimal_message, simple_name, unwrap_branch, unwrap_record};
 use numbers::narrow;
-pub(crate) use numbers::nearest;
 pub use numbers::{decimal, decimal_with_scale, double, float, integer, integer_of, integer_text};
+pub(crate) use numbers::{nearest, unscaled};
 pub use symbols::Symbols;
 
 use crate::{Error, ErrorKind, Kind, ObjectKind, Result, Scalar, Source};

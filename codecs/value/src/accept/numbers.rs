@@ -63,7 +63,7 @@ pub fn decimal(source: &mut impl Source, precision: u32, scale: u32, out: &mut V
         source,
         "a decimal",
         #[inline(always)]
-        |value| unscaled(value, precision, Some(scale), out),
+        |value| unscaled(value, precision, Some(scale.try_into().unwrap_or(i32::MAX)), out),
     )
     .map(drop)
 }
@@ -88,7 +88,12 @@ pub(super) fn whole(value: Scalar<'_>) -> Option<Result<i128>> {
 }
 
 #[inline(always)]
-fn unscaled(value: Scalar<'_>, precision: u32, scale: Option<u32>, out: &mut Vec<u8>) -> Option<Result<i32>> {
+pub(crate) fn unscaled(
+    value: Scalar<'_>,
+    precision: u32,
+    scale: Option<i32>,
+    out: &mut Vec<u8>,
+) -> Option<Result<i32>> {
     match value {
         Scalar::Decimal(value) if let Some(scale) = value.append_small(out, precision, scale) => Some(Ok(scale)),
         _ => with_digits(value, |digits| {

@@ -62,6 +62,22 @@ pub struct TemporalType {
     pub unit: Unit,
 }
 
+/// An end of time, as Postgres has them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Infinity {
+    /// Before every date.
+    Negative,
+    /// After every date.
+    Positive,
+}
+
+impl Infinity {
+    /// As Postgres and Debezium spell it.
+    pub fn text(self) -> &'static str {
+        if self == Self::Negative { "-infinity" } else { "infinity" }
+    }
+}
+
 impl Temporal {
     /// The value at `seconds` since 1970 (for a time, since midnight), unless it has no text form.
     #[inline]
@@ -128,6 +144,25 @@ impl Temporal {
     pub fn has_text(self) -> bool {
         let (seconds, nanos) = self.split();
         has_text(self.kind, seconds, nanos)
+    }
+
+    /// The infinity that its stored integer stands for in Debezium's events.
+    ///
+    /// They are the constants of Postgres's JDBC driver and of Debezium's connector, the ends of 64 bits, and what becomes
+    /// of those on some paths through the connector: a division by 1,000, or a year that has lost its sign.
+    #[inline]
+    pub fn infinity(self) -> Option<Infinity> {
+        match (self.unit.filter(|_| self.kind != TemporalKind::Time)?, self.ticks) {
+            (Unit::Days, -2_147_472_692 | 2_146_033_979)
+            | (Unit::Millis, 9_223_372_036_825_200)
+            | (Unit::Millis | Unit::Micros, 9_223_372_036_825_200_000)
+            | (_, i64::MAX) => Some(Infinity::Positive),
+            (Unit::Days, -2_147_472_691 | 2_146_033_980)
+            | (Unit::Millis, -9_223_372_036_832_400)
+            | (Unit::Millis | Unit::Micros, -9_223_372_036_832_400_000)
+            | (_, ..=-9_223_372_036_854_775_807) => Some(Infinity::Negative),
+            _ => None,
+        }
     }
 
     /// The year, month and day, if the value has a text form.

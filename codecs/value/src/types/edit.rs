@@ -56,9 +56,8 @@ impl Type {
             fields.iter_mut().for_each(|field| (field.link.is_nullable, field.implied) = (true, Implied::Null));
         }
         let (nodes, link) = self.nodes_with(&old.with(rest, value)?);
-        let name = str::from_utf8(key.as_ref()).ok()?.into();
-        let field =
-            Field { name, link, implied: if link.is_nullable { Implied::Null } else { Implied::Other }, oneof: None };
+        let name = str::from_utf8(key.as_ref()).ok()?;
+        let field = Field::new(name, link, if link.is_nullable { Implied::Null } else { Implied::Other });
         match position {
             Some(position) => fields[position] = field,
             None => fields.push(field),
@@ -123,7 +122,11 @@ impl Type {
     /// A new record under this one's name. The old one stays in `nodes`, since other places may use it.
     fn with_fields(&self, mut nodes: Vec<Node>, fields: Vec<Field>) -> Self {
         let link = Link { node: nodes.len(), ..self.link };
-        nodes.push(Node { shape: Shape::Record(fields), name: self.name().map(Into::into), language: self.language() });
+        nodes.push(Node {
+            name: self.name().map(Into::into),
+            language: self.language(),
+            ..Shape::Record(fields).into()
+        });
         Self::new(nodes, link)
     }
 }

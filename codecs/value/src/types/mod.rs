@@ -4,13 +4,15 @@
 //! position.
 
 mod edit;
+mod meaning;
 
 use std::fmt;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use crate::{TemporalKind, TemporalType, Unit};
+pub use self::meaning::Meaning;
+use crate::{TemporalKind, TemporalType, Unit, Value};
 
 /// The field of a JSON Schema's record that holds, as a JSON object, the members that have no other field. An optional
 /// field that is null stands for a missing member, so one that is there and null is kept here too.
@@ -41,6 +43,8 @@ pub struct Node {
     pub name: Option<String>,
     /// The language of that schema.
     pub language: Option<Language>,
+    /// What its values stand for.
+    pub meaning: Option<Meaning>,
 }
 
 /// A language in which types are declared.
@@ -97,7 +101,7 @@ pub enum Shape {
 }
 
 /// A field of a record.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Field {
     /// Its key in the decoded value.
     pub name: String,
@@ -107,6 +111,8 @@ pub struct Field {
     pub implied: Implied,
     /// The group of fields of which at most one is set.
     pub oneof: Option<String>,
+    /// The default that the schema declares, unless it is null, as a decoder would give it.
+    pub default: Option<Value>,
 }
 
 /// The value of a field that a record leaves out.
@@ -166,6 +172,11 @@ impl Type {
         self.node().language
     }
 
+    /// What its values stand for, beyond what their shape says.
+    pub fn meaning(&self) -> Option<&Meaning> {
+        self.node().meaning.as_ref()
+    }
+
     /// Whether a value may be null.
     #[inline]
     pub fn is_nullable(&self) -> bool {
@@ -223,9 +234,27 @@ impl fmt::Display for Type {
     }
 }
 
+impl Field {
+    /// A field that is in no group, and declares no default.
+    pub fn new(name: impl Into<String>, link: Link, implied: Implied) -> Self {
+        Self { name: name.into(), link, implied, oneof: None, default: None }
+    }
+}
+
+/// Defaults are compared as they print, so that one of NaN equals itself.
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        let printed = |field: &Self| field.default.as_ref().map(Value::to_string);
+        (&self.name, self.link, self.implied, &self.oneof) == (&other.name, other.link, other.implied, &other.oneof)
+            && printed(self) == printed(other)
+    }
+}
+
+impl Eq for Field {}
+
 impl From<Shape> for Node {
     fn from(shape: Shape) -> Self {
-        Self { shape, name: None, language: None }
+        Self { shape, name: None, language: None, meaning: None }
     }
 }
 
