@@ -13,7 +13,7 @@ use crate::schema::wrong_format;
 use crate::wire::{IdPlacement, WireFormat};
 
 /// How to decode each format. A schema is refused if its format has no options.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct DecodeOptions {
     /// For Avro.
     #[cfg(feature = "avro")]
@@ -34,12 +34,14 @@ pub struct DecodeOptions {
     pub ignore_rules: bool,
     /// The schema of messages that are no frames. It cannot be a Protobuf one, whose frames also select a message.
     pub default_id: Option<SchemaId>,
+    /// Whether the logical types of Kafka Connect and Debezium are real dates, times and decimals. By default they are.
+    pub connect_types: bool,
     /// How frames name their schemas.
     pub wire: WireFormat,
 }
 
 /// How to encode each format. A schema is refused if its format has no options.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct EncodeOptions {
     /// For Avro.
     #[cfg(feature = "avro")]
@@ -50,6 +52,8 @@ pub struct EncodeOptions {
     /// For JSON Schema.
     #[cfg(feature = "json-schema")]
     pub json_schema: Option<json_schema::Options>,
+    /// Whether the logical types of Kafka Connect and Debezium are real dates, times and decimals. By default they are.
+    pub connect_types: bool,
     /// How frames name their schemas.
     pub wire: WireFormat,
     /// Where they do.
@@ -57,6 +61,43 @@ pub struct EncodeOptions {
     /// Whether a Protobuf schema with several top-level messages, none of which is named, writes each value as the one
     /// that it fits. Otherwise such a schema is refused.
     pub find_message: bool,
+}
+
+impl Default for DecodeOptions {
+    fn default() -> Self {
+        Self {
+            #[cfg(feature = "avro")]
+            avro: None,
+            #[cfg(feature = "avro")]
+            avro_reader: None,
+            #[cfg(feature = "protobuf")]
+            protobuf: None,
+            #[cfg(feature = "json-schema")]
+            json_schema: None,
+            paths: Paths::default(),
+            ignore_rules: false,
+            default_id: None,
+            connect_types: true,
+            wire: WireFormat::default(),
+        }
+    }
+}
+
+impl Default for EncodeOptions {
+    fn default() -> Self {
+        Self {
+            #[cfg(feature = "avro")]
+            avro: None,
+            #[cfg(feature = "protobuf")]
+            protobuf: None,
+            #[cfg(feature = "json-schema")]
+            json_schema: None,
+            connect_types: true,
+            wire: WireFormat::default(),
+            id_placement: IdPlacement::default(),
+            find_message: false,
+        }
+    }
 }
 
 impl DecodeOptions {

@@ -72,6 +72,25 @@ impl SchemaOrigin {
 }
 
 impl ParsedSchema {
+    /// The same schema, in which the logical types of Kafka Connect and Debezium are real dates, times and decimals.
+    #[must_use]
+    pub fn with_connect_types(&self) -> Self {
+        match *self {
+            #[cfg(feature = "avro")]
+            Self::Avro(ref schema) => Self::Avro(with_connect_types(schema)),
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(ref file, ref message) => Self::Protobuf(file.with_connect_types().into(), message.clone()),
+            #[cfg(feature = "json-schema")]
+            Self::JsonSchema(ref schema) => Self::JsonSchema(schema.with_connect_types()),
+        }
+    }
+
+    /// [`Self::with_connect_types`], if a setting asks for them.
+    #[must_use]
+    pub fn with_connect_types_if(&self, connect_types: bool) -> Self {
+        if connect_types { self.with_connect_types() } else { self.clone() }
+    }
+
     /// How frames select its message, for a format whose frames do. Indexes are spelled in `buffer`.
     #[cfg_attr(not(feature = "protobuf"), allow(unused_variables, clippy::ptr_arg))]
     pub(crate) fn selector<'a>(&'a self, wire: WireFormat, buffer: &'a mut Vec<u8>) -> Result<Option<Selector<'a>>> {
@@ -82,6 +101,12 @@ impl ParsedSchema {
         }
         Ok(None)
     }
+}
+
+/// Most schemas have none, and are shared instead of copied.
+#[cfg(feature = "avro")]
+pub(crate) fn with_connect_types(schema: &Arc<avro::Schema>) -> Arc<avro::Schema> {
+    if schema.has_connect_names() { schema.with_connect_types().into() } else { schema.clone() }
 }
 
 /// The formats of this build.

@@ -42,7 +42,7 @@ impl Representation {
             return node.logical.or_else(|| debezium_type(&node));
         }
         node.logical.filter(|logical| match self {
-            Self::Columns { .. } => matches!(logical, Logical::Temporal(_) | Logical::Decimal { .. }),
+            Self::Columns { .. } => !matches!(logical, Logical::BigDecimal | Logical::Uuid | Logical::Duration),
             _ => !self.is_avro_json(),
         })
     }

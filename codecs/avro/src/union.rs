@@ -270,6 +270,7 @@ impl Class {
         let wide = matches!(node.base, Base::Long);
         match (&node.base, node.logical) {
             (_, Some(Logical::Temporal(temporal_type))) => Self::Temporal { wide, temporal_type },
+            (_, Some(Logical::Composite(_))) => Self::OtherText,
             (Base::Record(_) | Base::Map(_), _) | (_, Some(Logical::Duration)) => Self::Object,
             (Base::Bytes | Base::Fixed(_) | Base::Enum { .. }, _) | (_, Some(_)) => Self::OtherText,
             (Base::Null, _) => Self::Null,

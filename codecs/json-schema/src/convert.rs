@@ -1,9 +1,12 @@
 //! Writes the value of any source as JSON, giving each typed value the form that the schema has for it.
 //!
-//! Untyped values are written as they are. The result is validated afterwards, like any other JSON text.
+//! Untyped values are written as they are, unless they are of a logical type of Kafka Connect. The result is validated afterwards, like any other JSON text.
 
 use schemaduct_value::accept::{self, simple_name};
-use schemaduct_value::{Error, JsonSink, Kind, Numeral, ObjectKind, Result, Scalar, Sink, Source, TemporalKind};
+use schemaduct_value::connect::{DecimalType, Logical};
+use schemaduct_value::{
+    Decimal, Error, JsonSink, Kind, Numeral, ObjectKind, Result, Scalar, Sink, Source, TemporalKind,
+};
 use schemaduct_value::{excerpt, skip, transfer};
 
 use crate::branches::Chooser;
@@ -16,6 +19,7 @@ pub(crate) struct Converter<'a> {
     pub(crate) sink: JsonSink<'a>,
     /// The keys of the open objects, for the path of an error.
     pub(crate) text: &'a mut Vec<u8>,
+    pub(crate) buffers: &'a mut [Vec<u8>; 2],
 }
 
 impl<'a> Converter<'a> {
@@ -33,6 +37,9 @@ impl<'a> Converter<'a> {
         if source.object_kind() == Some(ObjectKind::Branch) {
             outline = self.unwrap(outline, source)?;
         }
+        if outline.connect.converts() && self.logical(outline, source)? {
+            return Ok(());
+        }
         match (source.kind()?, source.object_kind()) {
             (Kind::List, _) => self.list(outline, source, depth + 1),
             // A decoded object may stand for one value, as `google.type.Date` does.
@@ -46,6 +53,38 @@ impl<'a> Converter<'a> {
             }
             _ => accept::convert(source, outline.types, |value| self.scalar(outline, value)),
         }
+    }
+
+    /// Writes a value of a logical type as Connect stores it. Null, and an object that is given by its fields, are left.
+    fn logical(&mut self, outline: &Outline, source: &mut impl Source) -> Result<bool> {
+        match (&outline.connect.logical, &outline.connect.layout, source.kind()?) {
+            (_, _, Kind::Null) | (_, Some(_), Kind::Object) => return Ok(false),
+            (_, Some(layout), _) => accept::convert(source, layout.describe(), |value| {
+                Some(layout.split(value, &mut self.buffers[0])?.and_then(|parts| layout.write(&parts, &mut self.sink)))
+            })?,
+            (&Some(Logical::Temporal(of)), ..) if of.is_wide() => self.sink.int(accept::ticks(source, of)?),
+            (&Some(Logical::Temporal(of)), ..) => self.sink.int(accept::ticks::<i32>(source, of)?.into()),
+            (&Some(Logical::Decimal(of)), ..) => {
+                let is_number = !outline.types.has(Types::STRING);
+                accept::convert(source, "a decimal", |value| self.decimal(of, is_number, value))?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn decimal(&mut self, of: DecimalType, is_number: bool, value: Scalar<'_>) -> Option<Result<()>> {
+        self.buffers.iter_mut().for_each(Vec::clear);
+        let [unscaled, printed] = &mut *self.buffers;
+        Some(of.append(value, unscaled)?.and_then(|()| match value {
+            _ if !is_number => self.sink.scalar(Scalar::Bytes((&*unscaled).into())),
+            // A number keeps its digits.
+            _ if value.kind() == Kind::Number => self.sink.scalar(value),
+            _ => {
+                Decimal::new(unscaled, of.scale)?.print(printed);
+                self.sink.scalar(Scalar::Number(printed))
+            }
+        }))
     }
 
     /// Goes on to the value in a union's wrapper, unless the schema takes the wrapper itself. Returns its outline.

@@ -22,9 +22,9 @@
 //! # Ok::<(), schemaduct_value::Error>(())
 //! ```
 
-mod binary;
 mod branches;
 mod canonical;
+mod connect;
 mod convert;
 mod number;
 mod outline;
@@ -33,6 +33,7 @@ mod read;
 mod repeats;
 mod schema;
 mod select;
+mod typed;
 mod value_type;
 
 pub use canonical::of as canonical_form;

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use schemaduct_value::accept::Symbols;
 use schemaduct_value::{Label, NameIndex, Result, Scalar, Span, Value, compare_numbers};
 
+use crate::connect::{self, Connect};
 use crate::number::Divisor;
 use crate::{Node, NodeId, Pattern, Schema, Types};
 
@@ -27,6 +28,8 @@ pub(crate) struct Outlines {
 pub(crate) struct Outline {
     pub(crate) types: Types,
     pub(crate) title: Option<String>,
+    /// It says nothing unless the schema has [Connect's types](Schema::with_connect_types).
+    pub(crate) connect: Connect,
 
     /// The digits after the point that `multipleOf` allows, or that Kafka Connect's decimal has.
     pub(crate) scale: Option<i64>,
@@ -82,6 +85,7 @@ impl Outlines {
         while let Some((position, nodes)) = builder.pending.pop_front().filter(|_| builder.work < MAX_WORK) {
             builder.all[position] = builder.merge(&nodes);
         }
+        connect::add_layouts(&mut builder.all);
         Self { all: builder.all, root }
     }
 
@@ -171,6 +175,9 @@ impl<'a> Builder<'a> {
         if types.has(Types::STRING) {
             let nodes = self.parts(given, Types::STRING).nodes;
             self.merge_strings(&mut outline, &nodes);
+        }
+        if self.schema.has_connect_types() {
+            outline.connect = Connect::new(&own, types - Types::NULL, outline.is_base64);
         }
         if types.has(Types::ARRAY) {
             let nodes = self.parts(given, Types::ARRAY).nodes;

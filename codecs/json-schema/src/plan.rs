@@ -4,11 +4,11 @@ use std::mem::take;
 
 use schemaduct_value::{Discard, JsonSink, JsonSource, Limits, Paths, Result, Sink, Source};
 
-use crate::binary::BinaryReader;
 use crate::branches::Chooser;
 use crate::convert::Converter;
 use crate::read::{Buffers, Reader, Steps, Stop};
 use crate::select::{SelectingSink, Selection};
+use crate::typed::TypedReader;
 use crate::{Node, Schema, repeats};
 
 /// How a [`Plan`] reads and writes.
@@ -31,6 +31,8 @@ pub struct Plan {
     selection: Option<Selection>,
     /// Whether the schema marks any string as base64.
     has_bytes: bool,
+    /// Whether any of Connect's types is printed otherwise than it is stored.
+    converts: bool,
 }
 
 /// The buffers that plans work in.
@@ -38,9 +40,10 @@ pub struct Plan {
 pub struct Scratch {
     reader: Buffers,
     unescaped: Vec<u8>,
-    /// The JSON of a source's value before it is validated, or that of a message before its base64 is decoded.
+    /// The JSON of a source's value before it is validated, or that of a message before its values get their types.
     converted: Vec<u8>,
     text: Vec<u8>,
+    buffers: [Vec<u8>; 2],
 }
 
 impl Plan {
@@ -56,6 +59,7 @@ impl Plan {
             options,
             selection: None,
             has_bytes,
+            converts: schema.has_connect_types() && schema.outlines().all.iter().any(|own| own.connect.converts()),
         })
     }
 
@@ -82,18 +86,25 @@ impl Plan {
     #[inline(never)]
     pub fn decode(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
         self.options.limits.check_message(message.len())?;
-        if self.has_bytes { self.read_with_bytes(message, sink, scratch) } else { self.read(message, sink, scratch) }
+        if self.has_bytes || self.converts {
+            self.read_with_types(message, sink, scratch)
+        } else {
+            self.read(message, sink, scratch)
+        }
     }
 
     /// Appends `message` as one line of compact JSON to `json`, which an error leaves as it was.
     pub fn decode_json(&self, message: &[u8], json: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
         self.options.limits.check_message(message.len())?;
+        if self.converts {
+            return self.read_with_types(message, &mut JsonSink::new(json), scratch);
+        }
         self.compact(message, json, scratch)
     }
 
     /// Appends the message for a JSON document to `out`, which an error leaves as it was.
     pub fn encode_json(&self, json: &[u8], out: &mut Vec<u8>, scratch: &mut Scratch) -> Result<()> {
-        if self.options.drop_unknown {
+        if self.options.drop_unknown || self.converts {
             self.encode(&mut JsonSource::new(json), out, scratch)
         } else {
             self.write(json, out, scratch)
@@ -108,7 +119,14 @@ impl Plan {
         let mut json = take(&mut scratch.converted);
         json.clear();
         let (outlines, sink) = (self.schema.outlines(), JsonSink::new(&mut json));
-        let converted = Converter { outlines, options: &self.options, sink, text: &mut scratch.text }.root(source);
+        let converted = Converter {
+            outlines,
+            options: &self.options,
+            sink,
+            text: &mut scratch.text,
+            buffers: &mut scratch.buffers,
+        }
+        .root(source);
         let result = converted.and_then(|()| self.write(&json, out, scratch));
         scratch.converted = json;
         result
@@ -144,12 +162,12 @@ impl Plan {
     }
 
     #[inline(never)]
-    fn read_with_bytes(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
+    fn read_with_types(&self, message: &[u8], sink: &mut impl Sink, scratch: &mut Scratch) -> Result<()> {
         let (mark, outlines, mut json) = (sink.mark(), self.schema.outlines(), take(&mut scratch.converted));
         json.clear();
         let result = self.compact(message, &mut json, scratch).and_then(|()| {
             let (chooser, source) = (Chooser { outlines, options: &self.options }, JsonSource::new(&json));
-            BinaryReader { chooser, source, bytes: &mut scratch.text }.value(outlines.root, sink, 0)
+            TypedReader { chooser, source, buffers: &mut scratch.buffers }.value(outlines.root, sink, 0)
         });
         scratch.converted = json;
         result.inspect_err(|_| sink.roll_back(mark))

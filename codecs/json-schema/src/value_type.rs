@@ -1,10 +1,13 @@
 //! The type that a schema's values have in a table.
 
-use schemaduct_value::Type;
+use schemaduct_value::connect::Logical;
 use schemaduct_value::types::{Field, Implied, Language, Link, Node, REST, Shape};
+use schemaduct_value::{JsonSource, TreeSink, Type, Value};
 
-use crate::Types;
+use crate::branches::Chooser;
 use crate::outline::{OPEN, Outline, Outlines};
+use crate::typed::TypedReader;
+use crate::{Options, Types};
 
 /// The digits of a 128-bit decimal, and how many of them may come after the point.
 const PRECISION: u32 = 38;
@@ -16,9 +19,11 @@ const MAX_COLLECTIONS: usize = 16;
 pub(crate) fn of(outlines: &Outlines) -> Type {
     let all = &outlines.all;
     let node = |outline: &Outline, types| {
-        let shape = shape(outline, types, all);
-        let name = outline.title.clone().filter(|_| matches!(shape, Shape::Record(_)));
-        Node { shape, name, language: Some(Language::JsonSchema), meaning: None }
+        let logical = outline.connect.logical.as_ref();
+        let known = logical.and_then(Logical::shape).or(outline.connect.stored.clone());
+        let shape = known.unwrap_or_else(|| shape(outline, types, outlines));
+        let name = outline.title.clone().filter(|_| matches!(shape, Shape::Record(_)) || outline.connect.converts());
+        Node { shape, name, language: Some(Language::JsonSchema), meaning: logical.and_then(Logical::meaning) }
     };
     let mut nodes: Vec<_> = all.iter().map(|outline| node(outline, outline.types)).collect();
     nodes.push(Shape::String.into());
@@ -31,7 +36,8 @@ pub(crate) fn of(outlines: &Outlines) -> Type {
     Type::new(nodes, Link { node: root, is_nullable })
 }
 
-fn shape(outline: &Outline, types: Types, all: &[Outline]) -> Shape {
+fn shape(outline: &Outline, types: Types, outlines: &Outlines) -> Shape {
+    let all = &outlines.all;
     let link = |node: usize| Link { node, is_nullable: all[node].types.has(Types::NULL) && !is_json(&all[node], all) };
     match (types - Types::NULL, outline.scale) {
         (Types::NONE, _) if types == Types::NULL => Shape::Null,
@@ -46,7 +52,10 @@ fn shape(outline: &Outline, types: Types, all: &[Outline]) -> Shape {
         (Types::OBJECT, _) if !outline.properties.is_empty() => {
             let properties = outline.properties.iter().filter(|property| &**property.label.text() != REST);
             let mut fields: Vec<_> = properties
-                .map(|property| field(property.label.text(), link(property.outline), property.is_required))
+                .map(|property| Field {
+                    default: default(outlines, property.outline),
+                    ..field(property.label.text(), link(property.outline), property.is_required)
+                })
                 .collect();
             let is_fixed = outline.is_closed
                 && outline.patterns.is_empty()
@@ -64,6 +73,14 @@ fn shape(outline: &Outline, types: Types, all: &[Outline]) -> Shape {
 fn field(name: &str, link: Link, is_required: bool) -> Field {
     let link = Link { is_nullable: link.is_nullable || !is_required, ..link };
     Field::new(name, link, if is_required { Implied::Other } else { Implied::Null })
+}
+
+/// The default of a field of Kafka Connect's, as a decoder would give it.
+fn default(outlines: &Outlines, position: usize) -> Option<Value> {
+    let (json, mut sink) = (outlines.all[position].connect.default.as_ref()?.to_string(), TreeSink::default());
+    let (chooser, source) = (Chooser { outlines, options: &Options::default() }, JsonSource::new(json.as_bytes()));
+    TypedReader { chooser, source, buffers: &mut Default::default() }.value(position, &mut sink, 0).ok()?;
+    Some(sink.take())
 }
 
 /// Whether no other shape holds all its values. JSON text holds null too.

@@ -52,6 +52,14 @@ impl<'a> Decimal<'a> {
         self.scale
     }
 
+    /// The digits of the unscaled integer. Zero has one.
+    pub fn precision(self) -> u32 {
+        match self.to_i128() {
+            Some(value) => value.unsigned_abs().checked_ilog10().unwrap_or(0) + 1,
+            None => digits(self.unscaled).len() as u32,
+        }
+    }
+
     /// The unscaled integer, if it fits.
     #[inline]
     pub fn to_i128(self) -> Option<i128> {

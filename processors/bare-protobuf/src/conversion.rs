@@ -56,9 +56,12 @@ impl Plans {
         Ok(Self {
             decode: DecodePlan::bare(
                 &parsed,
-                &DecodeOptions { paths: paths.clone(), ..DecodeOptions::protobuf(options) },
+                &DecodeOptions { paths: paths.clone(), connect_types: false, ..DecodeOptions::protobuf(options) },
             )?,
-            encode: EncodePlan::bare(&parsed, &EncodeOptions::protobuf(options))?,
+            encode: EncodePlan::bare(
+                &parsed,
+                &EncodeOptions { connect_types: false, ..EncodeOptions::protobuf(options) },
+            )?,
             name: name.into(),
             limits: options.limits,
         })

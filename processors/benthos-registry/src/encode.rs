@@ -121,6 +121,7 @@ impl EncodeSettings {
             protobuf: Some(protobuf::Options { drop_unknown, limits, ..protobuf::Options::canonical() }),
             json_schema: Some(json_schema::Options { validate: true, drop_unknown, limits }),
             find_message: true,
+            connect_types: false,
             ..EncodeOptions::new(limits)
         }
     }

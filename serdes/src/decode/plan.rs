@@ -3,13 +3,13 @@
 use schemaduct_registry_client::Format;
 use schemaduct_value::{Result, Sink};
 
-#[cfg(feature = "avro")]
-use crate::avro;
 #[cfg(feature = "json-schema")]
 use crate::json_schema;
 #[cfg(feature = "protobuf")]
 use crate::protobuf;
 use crate::{DecodeOptions, ParsedSchema, SchemaHandle, SchemaOrigin, Scratch};
+#[cfg(feature = "avro")]
+use crate::{avro, schema::with_connect_types};
 
 /// Reads the bare messages of one type. It never changes, so threads can share it.
 #[derive(Debug)]
@@ -51,14 +51,18 @@ impl DecodePlan {
         options: &DecodeOptions,
     ) -> Result<Self> {
         let refusal = |format: Format| options.accepted().refusal(format);
-        let paths = &options.paths;
+        let (paths, parsed) = (&options.paths, &parsed.with_connect_types_if(options.connect_types));
         let exact_schema = |is_exact: bool| is_exact.then(|| SchemaHandle::of_paths(paths.clone()));
         match *parsed {
             #[cfg(feature = "avro")]
             ParsedSchema::Avro(ref writer) => {
                 let mut avro_options = options.avro.ok_or_else(|| refusal(Format::Avro))?;
                 avro_options.bare_root_bytes &= options.wire.has_bare_root_bytes();
-                let (reader, origin) = options.avro_reader.as_ref().map_or((writer, origin), |reader| (reader, None));
+                let typed = |reader| {
+                    if options.connect_types { with_connect_types(reader) } else { std::sync::Arc::clone(reader) }
+                };
+                let reader = options.avro_reader.as_ref().map(typed);
+                let (reader, origin) = reader.as_ref().map_or((writer, origin), |reader| (reader, None));
                 let parsed = ParsedSchema::Avro(reader.clone());
                 let (schema, avro::DecodeOptions { dialect, unions, .. }) = (reader.clone(), avro_options);
                 let schema = match dialect {

@@ -65,6 +65,7 @@ impl EncodePlan {
     /// Compiles a schema for messages without a frame.
     pub fn bare(parsed: &ParsedSchema, options: &EncodeOptions) -> Result<Self> {
         let refusal = |format: Format| options.accepted().refusal(format);
+        let parsed = &parsed.with_connect_types_if(options.connect_types);
         let writer = match *parsed {
             #[cfg(feature = "avro")]
             ParsedSchema::Avro(ref schema) => {

@@ -13,6 +13,7 @@ use crate::{DecodeOptions, Decoder};
 #[derive(Debug)]
 pub struct Reader {
     options: DecodeOptions,
+    has_connect_types: bool,
     unread: Unread,
     partial: PartialHeader,
     body: Option<Body>,
@@ -34,7 +35,19 @@ struct Body {
 impl Reader {
     /// A reader at the start of a file.
     pub fn new(options: DecodeOptions) -> Self {
-        Self { options, unread: Unread::default(), partial: PartialHeader::default(), body: None }
+        Self {
+            options,
+            has_connect_types: false,
+            unread: Unread::default(),
+            partial: PartialHeader::default(),
+            body: None,
+        }
+    }
+
+    /// Whether records are read by the file's schema [with its Connect types](crate::Schema::with_connect_types).
+    #[must_use]
+    pub fn with_connect_types(self, has_connect_types: bool) -> Self {
+        Self { has_connect_types, ..self }
     }
 
     /// Takes the next bytes of the file.
@@ -47,7 +60,9 @@ impl Reader {
         if self.body.is_none()
             && let Some(header) = self.partial.advance(&mut self.unread, &self.options.limits)?
         {
-            let (decoder, options) = (Decoder::new(&header.schema, self.options), self.options);
+            let typed = self.has_connect_types.then(|| header.schema.with_connect_types());
+            let (decoder, options) =
+                (Decoder::new(typed.as_ref().unwrap_or(&header.schema), self.options), self.options);
             self.body = Some(Body { header, decoder, options, block: Vec::new(), used: 0, left: 0, block_offset: 0 });
         }
         Ok(self.body.as_ref().map(|body| &body.header))

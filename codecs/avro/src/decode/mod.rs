@@ -1,5 +1,6 @@
 //! Avro bytes to a sink.
 
+mod composite;
 mod input;
 mod plan;
 mod prune;
@@ -10,7 +11,7 @@ mod skip;
 use schemaduct_value::{Error, JsonSink, Limits, Paths, Result, Sink, TreeSink, Value, varint};
 
 use crate::representation::Representation;
-use crate::schema::Base;
+use crate::schema::{Base, Node};
 use crate::{Dialect, Schema, Scratch, Unions};
 use plan::{Plan, Step};
 use prune::Pruned;
@@ -53,8 +54,8 @@ impl DecodePlan {
         options.bare_root_bytes &= matches!(writer.root().base, Base::Bytes);
         Self {
             steps: resolve::resolve(
-                writer,
-                reader,
+                writer.root(),
+                reader.root(),
                 Representation::of_values(options.dialect, options.unions),
                 options.limits,
             )
@@ -70,8 +71,11 @@ impl DecodePlan {
     /// is a string of Avro's own JSON. Of the logical types only dates, times and decimals of a fixed scale count. A field
     /// that only `writer` has fails the datum, unless `drop_unknown` is set.
     pub fn for_columns(writer: &Schema, reader: &Schema, drop_unknown: bool, limits: Limits) -> (Self, bool) {
-        let (mut steps, losses) = resolve::resolve(writer, reader, Representation::Columns { drop_unknown }, limits);
-        steps.json = Some(resolve::resolve(writer, reader, Representation::AvroJson { drop_unknown }, limits).0.into());
+        let (mut steps, losses) =
+            resolve::resolve(writer.root(), reader.root(), Representation::Columns { drop_unknown }, limits);
+        steps.json = Some(
+            resolve::resolve(writer.root(), reader.root(), Representation::AvroJson { drop_unknown }, limits).0.into(),
+        );
         (Self { steps, options: DecodeOptions { limits, ..DecodeOptions::default() }, pruned: None }, losses.is_empty())
     }
 
@@ -167,7 +171,15 @@ impl From<DecodePlan> for Decoder {
 /// This is the verdict of the resolution that [`Decoder::resolving`] uses, with one addition. A changed time unit is
 /// converted there but listed here, since other Avro libraries would take the number in the wrong unit.
 pub fn incompatibilities(writer: &Schema, reader: &Schema, limits: &Limits) -> Vec<Error> {
-    resolve::resolve(writer, reader, Representation::Values(Unions::Wrapped), *limits).1
+    resolve::resolve(writer.root(), reader.root(), Representation::Values(Unions::Wrapped), *limits).1
+}
+
+/// The value of a field's default, from its bytes.
+pub(crate) fn default_value(node: Node<'_>, bytes: &[u8], representation: Representation) -> Option<Value> {
+    let (limits, mut sink) = (Limits::default(), TreeSink::default());
+    let (plan, _) = resolve::resolve(node, node, representation, limits);
+    Reader::new(&plan, &limits, &mut Default::default(), bytes).root(&plan.root, &mut sink).ok()?;
+    Some(sink.take())
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@ use schemaduct_value::{Error, Label, Result, TemporalType, Unit};
 
 use super::skip::Skip;
 use crate::TypeId;
+use crate::schema::Composite;
 use crate::union::UnionForm;
 
 #[derive(Debug)]
@@ -60,6 +61,13 @@ pub(super) enum Rare {
         scale: i32,
     },
     BigDecimal,
+    /// A record that stands for a single value. One that does not is read as the record at `index`, unless a column is
+    /// to hold it.
+    Composite {
+        composite: Arc<Composite>,
+        index: usize,
+        has_column: bool,
+    },
     /// A decimal of either kind, given as a JSON number.
     DecimalNumber(Box<Rare>),
     /// A date, a time or a local timestamp, given as a timestamp.

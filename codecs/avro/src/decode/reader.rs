@@ -10,6 +10,7 @@ use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, 
 use super::skip::{Skip, Skipper};
 use crate::TypeId;
 use crate::dialect::DAY_OF_TIMES;
+use crate::schema::Composite;
 use crate::union::UnionForm;
 
 /// Buffers that outlive a datum.
@@ -19,6 +20,8 @@ pub(crate) struct Scratch {
     passed: Vec<usize>,
     json: Vec<u8>,
     text: String,
+    /// The text of a record that stands for a single value.
+    single: Vec<u8>,
     /// A record that a column holds as JSON text.
     record: Vec<u8>,
     /// In a plan for columns, the open records that might lie within themselves.
@@ -242,6 +245,13 @@ impl<'a> Reader<'a> {
                 .and_then(|value| sink.scalar(Scalar::Decimal(value)))
                 .map_err(|error| error.at(start)),
             Rare::BigDecimal => self.big_decimal(sink).map_err(|error| error.at(start)),
+            Rare::Composite { composite, index, has_column } => match self.composite(composite, sink)? {
+                true => Ok(()),
+                false if *has_column => {
+                    Err(Error::mismatch(format_args!("its fields are not {}", composite.layout.describe())).at(start))
+                }
+                false => self.record(*index, sink, depth + 1),
+            },
             Rare::Uuid => sink.scalar(Scalar::Uuid(self.input.array()?)),
             Rare::Duration => self.duration(sink),
             Rare::Array(item) => self.array(item, sink, depth + 1),
@@ -460,6 +470,23 @@ impl<'a> Reader<'a> {
             (Ok(unscaled), Ok(scale), 0) => sink.scalar(Scalar::Decimal(Decimal::new(unscaled.bytes(), scale)?)),
             _ => Err(Error::malformed("the bytes are not a big-decimal")),
         }
+    }
+
+    /// Takes a record if it stands for a single value.
+    #[inline(never)]
+    fn composite(&mut self, composite: &Composite, sink: &mut impl Sink) -> Result<bool> {
+        let mut input = self.input;
+        let parts = super::composite::parts(composite, &mut input).ok();
+        let Some(value) = parts.and_then(|parts| composite.layout.join(&parts, &mut self.scratch.single)) else {
+            return Ok(false);
+        };
+        self.input = input;
+        match value {
+            Scalar::Decimal(decimal) => sink.scalar(Scalar::Decimal(decimal))?,
+            Scalar::String(text) => sink.scalar(Scalar::String(text))?,
+            _ => unreachable!("a single value is a decimal or text"),
+        }
+        Ok(true)
     }
 
     fn duration(&mut self, sink: &mut impl Sink) -> Result<()> {

@@ -7,36 +7,36 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use schemaduct_value::{Error, Label, Limits, Result, excerpt};
+use schemaduct_value::{Error, Label, Limits, Result, TemporalKind, excerpt};
 
 use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
 use crate::representation::Representation;
-use crate::schema::{self, Base, DURATION_PARTS, Defaults, Logical, Name, Node, Schema, Type, TypeId};
+use crate::schema::{self, Base, DURATION_PARTS, Defaults, Logical, Name, Node, Type, TypeId};
 use crate::union::{Class, UnionForm, Wrap};
 
 /// The plan, and the places where the schemas do not match.
-pub(super) fn resolve(
-    writer: &Schema,
-    reader: &Schema,
+pub(super) fn resolve<'a>(
+    writer: Node<'a>,
+    reader: Node<'a>,
     representation: Representation,
     limits: Limits,
 ) -> (Plan, Vec<Error>) {
     let mut resolver = Resolver {
         representation,
-        reader_root: reader.root(),
+        reader_root: reader,
         defaults: Defaults::new(limits),
         records: Vec::new(),
         record_indexes: HashMap::default(),
         enums: HashMap::default(),
         reused: if matches!(representation, Representation::Columns { .. }) {
-            reader.reused_types()
+            reader.schema().reused_types()
         } else {
             HashMap::default()
         },
         path: None,
         faults: Vec::new(),
     };
-    let root = resolver.step(writer.root(), reader.root());
+    let root = resolver.step(writer, reader);
     // Records wait in a queue, since a chain of names can be far deeper than the stack.
     let mut records = Vec::new();
     while let Some((writer, reader, path)) = resolver.records.get(records.len()).cloned() {
@@ -151,6 +151,7 @@ impl<'a> Resolver<'a> {
             (_, Base::Boolean, _) => Op::Boolean.into(),
             (_, Base::String, _) => Op::String.into(),
             (_, _, Some(Logical::Decimal { scale, .. })) => decimal(Rare::Decimal { size, scale: scale as i32 }).into(),
+            (_, _, Some(Logical::ConnectDecimal(own))) => Rare::Decimal { size, scale: own.scale }.into(),
             (_, _, Some(Logical::BigDecimal)) => decimal(Rare::BigDecimal).into(),
             (_, _, Some(Logical::Uuid)) => Rare::Uuid.into(),
             (_, _, Some(Logical::Duration)) => Rare::Duration.into(),
@@ -168,7 +169,12 @@ impl<'a> Resolver<'a> {
                     self.records.push((writer, reader, self.path.clone()));
                     self.records.len() - 1
                 });
+                let composite = self.representation.logical(reader).and_then(|_| writer.composite());
                 match self.reused.get(&reader.identity()) {
+                    _ if let Some(composite) = composite => {
+                        let has_column = matches!(self.representation, Representation::Columns { .. });
+                        Rare::Composite { composite: composite.into(), index, has_column }.into()
+                    }
                     Some(&type_id) => Rare::ColumnRecord { index, type_id }.into(),
                     None => Op::Record(index).into(),
                 }
@@ -349,6 +355,19 @@ fn likeness(writer: &Type, reader: &Type) -> Option<Likeness> {
         (from, to) if from == to => Likeness::Same,
         (None, _) | (_, None) => Likeness::Relabelled,
         (Some(Logical::Temporal(from)), Some(Logical::Temporal(to))) if from.kind == to.kind => Likeness::OtherUnit,
+        // A reader's schema may say that Debezium's timestamps are in UTC.
+        (Some(Logical::Temporal(from)), Some(Logical::Temporal(to)))
+            if writer.is_inferred()
+                && (from.kind, to.kind) == (TemporalKind::LocalTimestamp, TemporalKind::Timestamp) =>
+        {
+            if from.unit == to.unit { Likeness::Relabelled } else { Likeness::OtherUnit }
+        }
+        (Some(from), Some(to))
+            if (writer.is_inferred() || reader.is_inferred())
+                && scale(from).is_some_and(|own| scale(to) == Some(own)) =>
+        {
+            Likeness::Relabelled
+        }
         // The specification wants equal precisions too, but a wider one holds every value, and columns do grow.
         (Some(Logical::Decimal { precision, scale }), Some(Logical::Decimal { precision: wider, scale: same }))
             if scale == same && precision < wider =>
@@ -358,6 +377,14 @@ fn likeness(writer: &Type, reader: &Type) -> Option<Likeness> {
         _ => return None,
     };
     Some(of_bases.max(of_logical_types))
+}
+
+fn scale(decimal: Logical) -> Option<i64> {
+    match decimal {
+        Logical::Decimal { scale, .. } => Some(scale.into()),
+        Logical::ConnectDecimal(decimal) => Some(decimal.scale.into()),
+        _ => None,
+    }
 }
 
 /// Whether its values stand for something other than what its base type stores.

@@ -144,7 +144,7 @@ impl SkipOp {
                 Print::Bare(step) | Print::Wrapped(step) | Print::GuardedObject(step) => Skip::new(step).op,
                 Print::Number(number) => Self::number(*number),
             },
-            Rare::ColumnRecord { index, .. } => RareSkip::Record(*index).into(),
+            Rare::ColumnRecord { index, .. } | Rare::Composite { index, .. } => RareSkip::Record(*index).into(),
             Rare::Refuse(_) => RareSkip::Refuse.into(),
         }
     }

@@ -112,7 +112,7 @@ impl<'a, S: Source> Writer<'a, S> {
         }
         // A decoder prints a stored decimal even beyond its precision, and that must not come back as a number.
         if let (Some(error), Some(Choice { branch, wrapped: false })) = (&failure, printed)
-            && matches!(union.steps[branch].op, Op::Rare(Rare::Decimal { .. }))
+            && matches!(union.steps[branch].op, Op::Rare(Rare::Decimal { .. } | Rare::ConnectDecimal(_)))
         {
             let is_decimal = accept::decimal_with_scale(source, &mut Vec::new()).is_ok();
             source.rewind(mark);
@@ -126,7 +126,10 @@ impl<'a, S: Source> Writer<'a, S> {
         let bare_kind = if is_single { Kind::Text } else { kind };
         // A dialect may have text even for a type that is an object in our own form.
         let is_respelled = |at: usize| kind == Kind::Text && matches!(union.steps[at].op, Op::Rare(Rare::Respelled(_)));
-        let bare = (0..branches.len()).filter(|&at| takes(branches[at].class, bare_kind) || is_respelled(at));
+        let is_composite =
+            |at: usize| kind == Kind::Object && matches!(union.steps[at].op, Op::Rare(Rare::Composite(..)));
+        let bare = (0..branches.len())
+            .filter(|&at| takes(branches[at].class, bare_kind) || is_respelled(at) || is_composite(at));
         let (mut fits, mut misfits) = (Vec::new(), Vec::new());
         for choice in wrapper.into_iter().chain(bare.map(Choice::bare)) {
             if Some(choice) == printed {

@@ -1,6 +1,7 @@
 //! A source to Avro bytes.
 
 mod branches;
+mod composite;
 mod key_order;
 mod plan;
 mod respelled;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use schemaduct_value::accept::Symbols;
+use schemaduct_value::connect::DecimalType;
 use schemaduct_value::{Error, Label, Limits, NameIndex, Result, TemporalKind, TemporalType, varint};
 
 use super::key_order::Slots;
 use crate::Dialect;
 use crate::dialect::debezium_type;
 use crate::representation::Representation;
-use crate::schema::{self, Base, Defaults, Logical, Node, Schema, Type};
+use crate::schema::{self, Base, Composite, Defaults, Logical, Node, Schema, Type};
 use crate::union::{Class, UnionForm};
 
 #[derive(Debug)]
@@ -80,6 +81,9 @@ pub(super) enum Rare {
         scale: u32,
     },
     BigDecimal,
+    ConnectDecimal(DecimalType),
+    /// A record that stands for a single value. It may also be given as the record at this index.
+    Composite(Arc<Composite>, usize),
     Uuid,
     Duration,
     /// A type whose values the dialect spells in a way of its own.
@@ -188,9 +192,13 @@ impl<'a> Compiler<'a> {
             (Base::Long, _) => return Op::Long,
             (Base::Double, _) => return Op::Double,
             (Base::String, _) => return Op::String,
-            (Base::Record(fields), _) => {
+            (Base::Record(fields), logical) => {
+                let index = self.records.len();
                 self.records.push((node, fields));
-                return Op::Record(self.records.len() - 1);
+                return match logical.and_then(|_| node.composite()) {
+                    Some(composite) => Op::Rare(Rare::Composite(composite.into(), index)),
+                    None => Op::Record(index),
+                };
             }
             (Base::Union(branches), _) => {
                 let form = self.representation.union_form(node, branches, is_root);
@@ -207,6 +215,7 @@ impl<'a> Compiler<'a> {
                 return Op::Union(self.unions.len() - 1);
             }
             (_, Some(Logical::Decimal { precision, scale })) => Rare::Decimal { size, precision, scale },
+            (_, Some(Logical::ConnectDecimal(decimal))) => Rare::ConnectDecimal(decimal),
             (_, Some(Logical::BigDecimal)) => Rare::BigDecimal,
             (_, Some(Logical::Uuid)) => Rare::Uuid,
             (_, Some(Logical::Duration)) => Rare::Duration,

@@ -113,7 +113,8 @@ fn likeness(value: Scalar<'_>, branch: &Op) -> Option<Likeness> {
         (Scalar::Uuid(_), Op::Rare(Rare::Uuid)) => true,
         (Scalar::Bytes(_), Op::Rare(Rare::Bytes { size })) => size.is_none(),
         (Scalar::Decimal(value), Op::Rare(Rare::Decimal { scale, .. })) => value.scale() == *scale as i32,
-        (Scalar::Decimal(_), Op::Rare(Rare::BigDecimal)) => false,
+        (Scalar::Decimal(value), Op::Rare(Rare::ConnectDecimal(own))) => value.scale() == own.scale,
+        (Scalar::Decimal(_), Op::Rare(Rare::BigDecimal | Rare::Composite(..))) => false,
         (Scalar::Temporal(value), Op::Rare(Rare::Ticks { temporal_type, .. }))
             if value.kind() == temporal_type.kind =>
         {

@@ -8,7 +8,7 @@ use super::EncodeOptions;
 use super::branches::Trials;
 use super::key_order::KeyOrders;
 use super::plan::{Enum, Field, Nullable, Op, Plan, Rare, Record, Step};
-use crate::schema::DURATION_PARTS;
+use crate::schema::{Composite, DURATION_PARTS};
 
 /// Buffers that outlive a datum.
 #[derive(Debug, Default)]
@@ -16,7 +16,7 @@ pub(crate) struct Scratch {
     /// For each open record whose keys came out of order, where each field was written, as (start, length).
     spans: Vec<(usize, usize)>,
     unordered: Vec<u8>,
-    /// The bytes that a dialect gives as text.
+    /// The bytes that a dialect gives as text, or the parts of a single value.
     pub(super) bytes: Vec<u8>,
     key_orders: KeyOrders,
     pub(super) keys: Keys,
@@ -271,11 +271,28 @@ impl<'a, S: Source> Writer<'a, S> {
                 write_long(out, scale.into());
                 Ok(())
             })?,
+            Rare::ConnectDecimal(decimal) => {
+                with_length(out, |out| accept::convert(source, "a decimal", |value| decimal.append(value, out)))?
+            }
+            Rare::Composite(ref composite, record) => self.composite(composite, record, source, out)?,
             Rare::Uuid => out.extend_from_slice(&accept::uuid(source)?),
             Rare::Duration => duration(source, out)?,
             Rare::Respelled(ref rare) => self.respelled(rare, source, out)?,
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn composite(&mut self, composite: &Composite, record: usize, source: &mut S, out: &mut Vec<u8>) -> Result<()> {
+        accept::unwrap_branch(source)?;
+        if source.object_kind().is_some() {
+            // Its fields are no containers, so the depth does not matter.
+            return self.record(record, source, out, 1);
+        }
+        accept::convert(source, composite.layout.describe(), |value| {
+            let parts = composite.layout.split(value, &mut self.scratch.bytes)?;
+            Some(parts.and_then(|parts| super::composite::write(composite, &parts, out)))
+        })
     }
 
     #[inline(never)]

@@ -1,5 +1,6 @@
 //! A parsed schema: a graph of types, held in one list.
 
+mod connect;
 mod defaults;
 mod infer;
 mod need;
@@ -10,8 +11,10 @@ mod types;
 use std::fmt;
 
 use foldhash::{HashMap, HashSet};
+use schemaduct_value::connect::DecimalType;
 use schemaduct_value::{Limits, NameIndex, Object, Result, TemporalKind, TemporalType, Unit, Value};
 
+pub(crate) use self::connect::Composite;
 pub(crate) use defaults::Defaults;
 pub use infer::Inference;
 pub use parse::{TypeNames, without_comments};
@@ -94,6 +97,8 @@ pub struct Type {
     pub name: Option<Name>,
     /// The rest of the definition, kept for printing: the doc, aliases, the logical type, custom attributes.
     attributes: Object,
+    /// What Kafka Connect or Debezium calls it, once [`Schema::with_connect_types`] has looked.
+    connect: Option<schemaduct_value::connect::Logical>,
 }
 
 /// How the values of a type are stored.
@@ -121,10 +126,17 @@ pub enum Base {
 #[allow(missing_docs, reason = "these are the names in Avro's specification")]
 pub enum Logical {
     Temporal(TemporalType),
-    Decimal { precision: u32, scale: u32 },
+    Decimal {
+        precision: u32,
+        scale: u32,
+    },
     BigDecimal,
     Uuid,
     Duration,
+    /// Kafka Connect's decimal, where the schema declares no valid one.
+    ConnectDecimal(DecimalType),
+    /// A record of Debezium's that stands for a single value.
+    Composite(schemaduct_value::connect::Composite),
 }
 
 /// What a named type is called.
@@ -183,7 +195,7 @@ impl Field {
 
 impl Type {
     fn new(base: Base) -> Self {
-        Self { base, logical: None, name: None, attributes: Object::default() }
+        Self { base, logical: None, name: None, attributes: Object::default(), connect: None }
     }
 
     /// The full name of a named type, otherwise the base type's.
@@ -198,7 +210,12 @@ impl Type {
 
     /// The base type with the logical type, even of a named type: `fixed.decimal`.
     pub(crate) fn logical_name(&self) -> Option<String> {
-        Some(format!("{}.{}", self.base.name(), self.logical?.name()))
+        Some(format!("{}.{}", self.base.name(), self.logical.filter(|_| !self.is_inferred())?.name()))
+    }
+
+    /// Whether its logical type comes from a name of Kafka Connect's, and is not declared.
+    pub(crate) fn is_inferred(&self) -> bool {
+        self.connect.is_some() && !matches!(self.logical, None | Some(Logical::Decimal { .. }))
     }
 
     pub(crate) fn attribute(&self, key: &str) -> Option<&Value> {
@@ -255,9 +272,11 @@ impl Logical {
         match self {
             Self::Temporal(TemporalType { kind, unit }) => {
                 let entry = TEMPORAL_TYPES.iter().find(|entry| (entry.1, entry.2) == (kind, unit));
-                entry.expect("temporal types are made from this table").0
+                // Only Debezium has a type that Avro lacks.
+                entry.map_or("time-nanos", |entry| entry.0)
             }
-            Self::Decimal { .. } => "decimal",
+            Self::Decimal { .. } | Self::ConnectDecimal(_) => "decimal",
+            Self::Composite(_) => "a single value",
             Self::BigDecimal => "big-decimal",
             Self::Uuid => "uuid",
             Self::Duration => "duration",
@@ -280,6 +299,10 @@ impl<'a> Node<'a> {
 
     pub(crate) fn get(self) -> &'a Type {
         &self.schema.types[self.id]
+    }
+
+    pub(crate) fn schema(self) -> &'a Schema {
+        self.schema
     }
 
     /// What tells this type from any other, in this schema or another.

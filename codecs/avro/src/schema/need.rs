@@ -100,6 +100,9 @@ impl Need {
     pub(super) fn fits(self, known: &Type) -> bool {
         match (self, &known.base, known.logical) {
             (Self::Integer(_) | Self::Huge | Self::Float | Self::Double, _, Some(Logical::Decimal { .. })) => true,
+            // A schema that Kafka Connect wrote is not widened at its own types.
+            (Self::Null | Self::Boolean, _, Some(Logical::ConnectDecimal(_) | Logical::Composite(_))) => false,
+            (_, _, Some(Logical::ConnectDecimal(_) | Logical::Composite(_))) => true,
             (Self::Null, Base::Null, _) | (Self::Boolean, Base::Boolean, _) | (Self::Integer(_), Base::Long, _) => true,
             (Self::Integer(value), Base::Int, _) => i32::try_from(value).is_ok(),
             (Self::Integer(value), Base::Double, _) => value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS,

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use schemaduct_value::{
-    Error, ErrorKind, Limits, Object, Result, TemporalKind, TemporalType, TreeSource, Unit, Value, accept, excerpt,
-};
+use schemaduct_value::{Error, ErrorKind, Limits, Object, Result, TemporalType, TreeSource, Value, accept, excerpt};
 
 use super::{Base, Field, Logical, Name, Record, TEMPORAL_TYPES, Type, TypeId};
 
@@ -191,7 +189,7 @@ impl<'a> Parser<'a> {
 
 fn defined_by(json: &Value, base: Base) -> Type {
     let structure = ["type", "name", "namespace", "size", "symbols", "items", "values", "fields"];
-    Type { logical: logical(json, &base), base, name: None, attributes: without(json, &structure) }
+    Type { logical: logical(json, &base), base, name: None, attributes: without(json, &structure), connect: None }
 }
 
 fn without(json: &Value, keys: &[&str]) -> Object {
@@ -231,8 +229,8 @@ pub(super) fn logical(json: &Value, base: &Base) -> Option<Logical> {
         ("duration", Base::Fixed(12)) => Some(Logical::Duration),
         (name, Base::Int | Base::Long) => {
             let &(_, kind, unit) = TEMPORAL_TYPES.iter().find(|entry| entry.0 == name)?;
-            let is_on_int = matches!((kind, unit), (TemporalKind::Date, _) | (TemporalKind::Time, Unit::Millis));
-            (is_on_int == matches!(base, Base::Int)).then_some(Logical::Temporal(TemporalType { kind, unit }))
+            let temporal_type = TemporalType { kind, unit };
+            (temporal_type.is_wide() == matches!(base, Base::Long)).then_some(Logical::Temporal(temporal_type))
         }
         _ => None,
     }

@@ -1,9 +1,10 @@
 //! A schema as a format-neutral [`Type`].
 
 use schemaduct_value::types::{self, Branch, Implied, Language, Link, Shape, Type};
-use schemaduct_value::{TemporalKind, TemporalType, Unit, Value};
+use schemaduct_value::{Limits, TemporalKind, TemporalType, Unit, Value, connect};
 
-use super::{Base, DURATION_PARTS, Field, Logical, Node, Record, Schema, TypeId};
+use super::{Base, DURATION_PARTS, Defaults, Field, Logical, Node, Record, Schema, TypeId};
+use crate::decode::default_value;
 use crate::representation::Representation;
 use crate::union::Wrap;
 use crate::{Dialect, Unions};
@@ -41,7 +42,7 @@ impl Schema {
             shape: converter.shape(self.root().to(id)),
             name: avro.name.as_ref().map(|name| name.full.clone()),
             language: Some(Language::Avro),
-            meaning: None,
+            meaning: converter.connect(avro).and_then(connect::Logical::meaning),
         });
         Type::new(nodes.chain([Shape::String.into(), Shape::UInt32.into()]).collect(), converter.link(self.root))
     }
@@ -68,7 +69,10 @@ impl Converter<'_> {
                 let field = |name: &str| types::Field::new(name, part, Implied::Other);
                 Shape::Record(DURATION_PARTS.map(field).into())
             }
+            (_, Some(Logical::ConnectDecimal(decimal))) => decimal.shape(),
+            (_, Some(Logical::Composite(composite))) => composite.shape(),
             (Base::String, _) if node.logical == Some(Logical::Uuid) => Shape::Uuid,
+            (Base::String, _) if node.connect == Some(connect::Logical::Uuid) => Shape::Uuid,
             (Base::Null, _) => Shape::Null,
             (Base::Boolean, _) => Shape::Boolean,
             (Base::Int, _) => Shape::Int32,
@@ -94,7 +98,28 @@ impl Converter<'_> {
         let link = self.link(field.type_id);
         let is_null = link.is_nullable && matches!(field.default, None | Some(Value::Null));
         let implied = if is_null { Implied::Null } else { Implied::Other };
-        types::Field::new(field.key(), link, implied)
+        types::Field { default: self.default(field), ..types::Field::new(field.key(), link, implied) }
+    }
+
+    fn connect<'t>(&self, of: &'t super::Type) -> Option<&'t connect::Logical> {
+        of.connect.as_ref().filter(|_| !self.representation.is_avro_json())
+    }
+
+    /// A named type can be large, and be used by many fields, so a default is decoded only if it needs none.
+    fn default(&self, field: &Field) -> Option<Value> {
+        let (default, root) = (field.default.as_ref().filter(|&default| *default != Value::Null)?, self.schema.root());
+        match (self.representation, default) {
+            (Representation::Columns { .. }, _) => None,
+            _ if is_small(root.to(field.type_id)) => {
+                let bytes = Defaults::new(Limits::default()).of(root, field)?.ok()?;
+                default_value(root.to(field.type_id), &bytes, self.representation)
+            }
+            (_, Value::List(items)) if items.is_empty() => Some(default.clone()),
+            (_, Value::String(_)) if matches!(root.to(self.link(field.type_id).node).base, Base::Enum { .. }) => {
+                Some(default.clone())
+            }
+            _ => None,
+        }
     }
 
     /// A union of one bare type, with or without null, is that type.
@@ -121,5 +146,14 @@ impl Converter<'_> {
             is_wrapped: branch.wrap == Wrap::Always,
         });
         branches.collect()
+    }
+}
+
+fn is_small(node: Node<'_>) -> bool {
+    match &node.base {
+        Base::Record(_) | Base::Enum { .. } => matches!(node.logical, Some(Logical::Composite(_))),
+        Base::Array(inner) | Base::Map(inner) => is_small(node.to(*inner)),
+        Base::Union(branches) => branches.iter().all(|&branch| is_small(node.to(branch))),
+        _ => true,
     }
 }

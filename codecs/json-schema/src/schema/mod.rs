@@ -25,13 +25,17 @@ use crate::{repeats, value_type};
 /// To walk it, begin at `schema[schema.root()]`, and index it with each [`NodeId`] that a [`Node`] holds. The graph may
 /// have cycles, but each passes into a property or an item.
 #[derive(Clone, Debug)]
-pub struct Schema(Arc<Inner>);
+pub struct Schema {
+    inner: Arc<Inner>,
+    has_connect_types: bool,
+}
 
 #[derive(Debug)]
 struct Inner {
     graph: compile::Graph,
     defect: Option<Error>,
-    outlines: OnceLock<Outlines>,
+    /// Without Connect's types, and with them.
+    outlines: [OnceLock<Outlines>; 2],
 }
 
 /// What one document needs from others.
@@ -70,23 +74,35 @@ impl Schema {
         });
         let references = references.collect::<Result<Vec<_>>>()?;
         let (graph, defect) = compile::graph(Index::new(&root, &references), limits);
-        Ok(Self(Arc::new(Inner { graph, defect, outlines: OnceLock::new() })))
+        Ok(Self { inner: Arc::new(Inner { graph, defect, outlines: Default::default() }), has_connect_types: false })
+    }
+
+    /// The same schema, in which the types that Kafka Connect and Debezium name are real dates, times and decimals.
+    /// Messages are stored and validated as they were.
+    #[must_use]
+    pub fn with_connect_types(&self) -> Self {
+        Self { inner: self.inner.clone(), has_connect_types: self.nodes().iter().any(Node::is_from_connect) }
+    }
+
+    /// Whether it has been given [Connect's types](Self::with_connect_types), and may have any.
+    pub fn has_connect_types(&self) -> bool {
+        self.has_connect_types
     }
 
     /// Fails unless messages can be validated with it.
     pub fn check(&self) -> Result<()> {
-        self.0.defect.clone().map_or(Ok(()), Err)
+        self.inner.defect.clone().map_or(Ok(()), Err)
     }
 
     /// The schema of a whole message.
     pub fn root(&self) -> NodeId {
-        self.0.graph.root
+        self.inner.graph.root
     }
 
     /// The types that a valid value can have, by `type`, `enum` and `const` in the node and in its `allOf`, `anyOf` and
     /// `oneOf`.
     pub fn types(&self, node: NodeId) -> Types {
-        self.0.graph.types[node.index()]
+        self.inner.graph.types[node.index()]
     }
 
     /// Whether a whole message can be an array. One whose schema has `properties` and no `type` is taken for an object.
@@ -100,11 +116,11 @@ impl Schema {
     }
 
     pub(crate) fn nodes(&self) -> &[Node] {
-        &self.0.graph.nodes
+        &self.inner.graph.nodes
     }
 
     pub(crate) fn outlines(&self) -> &Outlines {
-        self.0.outlines.get_or_init(|| Outlines::new(self))
+        self.inner.outlines[usize::from(self.has_connect_types)].get_or_init(|| Outlines::new(self))
     }
 }
 

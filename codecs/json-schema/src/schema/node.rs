@@ -1,6 +1,6 @@
 //! One subschema, in the same terms for every draft.
 
-use schemaduct_value::{Digits, Object, Value};
+use schemaduct_value::{Digits, Object, Value, connect};
 
 use super::keywords::count;
 use super::{Draft, Pattern, Types};
@@ -110,6 +110,11 @@ impl Node {
     pub fn connect_scale(&self) -> Option<u32> {
         self.annotation("title").filter(|&title| title == "org.apache.kafka.connect.data.Decimal")?;
         self.annotations.get("connect.parameters")?.get("scale")?.as_str()?.parse().ok()
+    }
+
+    /// Whether Kafka Connect's converter may have written it.
+    pub(crate) fn is_from_connect(&self) -> bool {
+        self.annotation("connect.type").is_some() || self.annotation("title").is_some_and(connect::may_be_logical)
     }
 
     /// Its position among the fields of a struct of Kafka Connect, whose `properties` may be in another order.

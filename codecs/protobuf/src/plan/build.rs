@@ -126,7 +126,9 @@ struct Declaration {
 
 impl Builder<'_> {
     fn message(&mut self, descriptor: &MessageDescriptor, map: Option<Features>) -> Result<Message, SchemaError> {
+        let may_join = self.schema.has_connect_types && self.options.is_lossless() && *descriptor != self.met[0].0;
         let form = match form(descriptor) {
+            _ if may_join && let Some(single) = joined(descriptor) => JsonForm::Joined(single),
             form if !self.for_columns => form,
             _ if *descriptor == self.met[0].0 => JsonForm::Object,
             JsonForm::Timestamp => JsonForm::Timestamp,
@@ -372,6 +374,26 @@ fn form(message: &MessageDescriptor) -> JsonForm {
     };
     let usual = DescriptorPool::global().get_message_by_name(name);
     if usual.is_some_and(|usual| outline(&usual) == outline(message)) { form } else { JsonForm::Object }
+}
+
+/// What a message stands for, if it has just the fields that Kafka Connect's converter gives it, and none has presence.
+fn joined(message: &MessageDescriptor) -> Option<Single> {
+    let (single, kinds): (_, &[_]) = match (message.full_name(), message.name()) {
+        ("confluent.type.Decimal", _) => (Single::BinaryDecimal, &[Type::Bytes, Type::Uint32, Type::Int32]),
+        ("google.type.Date", _) => (Single::Date, &[const { Type::Int32 }; 3]),
+        ("google.type.TimeOfDay", _) => (Single::Time, &[const { Type::Int32 }; 4]),
+        (_, "VariableScaleDecimal") if message.fields().map(|field| field.name().to_owned()).eq(["scale", "value"]) => {
+            (Single::ScaledDecimal, &[Type::Int32, Type::Bytes])
+        }
+        _ => return None,
+    };
+    let is_usual = |(number, kind): (u32, &Type)| {
+        message
+            .get_field(number)
+            .is_some_and(|field| field.kind() == *kind && !field.is_list() && !field.supports_presence())
+    };
+    (message.fields().len() + message.extensions().len() == kinds.len() && (1..).zip(kinds).all(is_usual))
+        .then_some(single)
 }
 
 fn is_entry(fields: &[Field]) -> bool {

@@ -7,7 +7,7 @@ mod types;
 
 use prost_reflect::FieldDescriptor;
 use schemaduct_value::accept::Symbols;
-use schemaduct_value::{Label, NameIndex, varint};
+use schemaduct_value::{Label, NameIndex, TemporalKind, TemporalType, Unit, varint};
 
 pub use build::is_well_known;
 pub(crate) use prune::{Skip, Skips};
@@ -80,6 +80,8 @@ pub(crate) enum JsonForm {
     Empty,
     /// An object, which may also be given as the single value that it stands for.
     Single(Single),
+    /// That single value, unless it would lose a part of the message.
+    Joined(Single),
     /// The value of its only field: the wrappers, `Struct` and `ListValue`.
     Bare,
     /// The value of whichever field is set.
@@ -90,13 +92,15 @@ pub(crate) enum JsonForm {
     Any,
 }
 
-/// A message that stands for a single value, though it is printed as an object.
+/// A message that stands for a single value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Single {
     /// `confluent.type.Decimal`.
     BinaryDecimal,
     /// `google.type.Decimal`.
     TextDecimal,
+    /// Debezium's `VariableScaleDecimal`.
+    ScaledDecimal,
     /// `google.type.Date`.
     Date,
     /// `google.type.TimeOfDay`.
@@ -263,11 +267,22 @@ impl Message {
 }
 
 impl JsonForm {
-    /// Whether the message is printed as an object of its fields.
+    /// Whether the message is always printed as an object of its fields.
     #[inline]
-    pub(crate) fn has_members(self) -> bool {
+    pub(crate) fn is_object(self) -> bool {
         matches!(self, Self::Object | Self::Empty | Self::Single(_))
     }
+
+    /// Whether its fields have their names, wherever they are printed.
+    #[inline]
+    pub(crate) fn has_members(self) -> bool {
+        matches!(self, Self::Object | Self::Empty | Self::Single(_) | Self::Joined(_))
+    }
+}
+
+impl Single {
+    pub(crate) const DATE: TemporalType = TemporalType { kind: TemporalKind::Date, unit: Unit::Days };
+    pub(crate) const TIME: TemporalType = TemporalType { kind: TemporalKind::Time, unit: Unit::Nanos };
 }
 
 impl Field {

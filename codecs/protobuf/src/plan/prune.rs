@@ -111,7 +111,7 @@ impl Pruner {
     /// The index of the message that reads `paths` of the one at `whole`.
     fn message(&mut self, whole: u32, paths: &Paths) -> u32 {
         let (message, key) = (&self.plan.messages[whole as usize], (whole, std::ptr::from_ref(paths)));
-        if !message.form.has_members() || message.is_set {
+        if !message.form.is_object() || message.is_set {
             self.is_exact = false;
             return whole;
         } else if let Some(&index) = self.indexes.get(&key) {

@@ -2,7 +2,7 @@
 
 use schemaduct_value::types::{self, Implied, Language, Link, Node, Shape, Type};
 
-use super::{Enum, Field, FieldType, JsonForm, Message, Plan, Presence, Repetition};
+use super::{Enum, Field, FieldType, JsonForm, Message, Plan, Presence, Repetition, Single};
 use crate::Enums;
 
 /// The nodes after those of the messages and the enums.
@@ -57,6 +57,9 @@ impl Converter<'_> {
         match message.form {
             _ if is_root && self.for_columns => self.record(message),
             JsonForm::Timestamp => Shape::Instant,
+            JsonForm::Joined(Single::Date) => Shape::Temporal(Single::DATE),
+            JsonForm::Joined(Single::Time) => Shape::Temporal(Single::TIME),
+            JsonForm::Joined(_) => Shape::BigDecimal,
             JsonForm::Bare if message.fields[0].repetition == Repetition::Single => scalar(message.fields[0].kind),
             JsonForm::Bare | JsonForm::Value => Shape::Json,
             JsonForm::Any if !self.for_columns => Shape::Json,

@@ -6,6 +6,7 @@
 
 mod in_order;
 mod indexed;
+mod joined;
 mod reader;
 mod skip;
 mod well_known;
@@ -136,7 +137,7 @@ trait Occurrences<'a>: Sized {
     /// Whether the order is only hoped for, so that the reader has to check it.
     const UNCHECKED: bool;
     /// The parts of a message after its first, which merge with it. The default is none.
-    type Rest: Default;
+    type Rest: Clone + Default;
 
     /// Starts on a message. Its unknown fields are in `scratch.unknown` by the time that `next` returns `None`.
     fn open(context: &mut Context<'a, '_>, message: &'a Message, first: Raw, rest: Self::Rest) -> ReadResult<Self>;

@@ -32,14 +32,14 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
         if let Some(twin) = message.twin {
             return self.column_message(message, twin, content, rest);
         }
-        if !message.form.has_members() {
+        if !message.form.is_object() {
             return self.well_known(message, content, rest);
         }
         self.object(message, content, rest)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn object(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> ReadResult {
+    pub(super) fn object(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> ReadResult {
         self.enter()?;
         // Few members take less than four bytes, and a small message must not reserve room for a large schema.
         let expected = message.fields.len().min(message.expected.len() + content.bits as usize / 4);
@@ -210,7 +210,7 @@ impl<'a, 's, S: Sink, O: Occurrences<'a>> Reader<'a, 's, S, O> {
 
     /// The fault of a message whose unknown fields, which start at `from`, cannot be put out.
     #[cold]
-    fn no_room(&self, message: &Message, from: usize, at: usize) -> Stop {
+    pub(super) fn no_room(&self, message: &Message, from: usize, at: usize) -> Stop {
         let (name, unknown) = (&message.name, &self.context.scratch.unknown[from..]);
         let why = if self.context.plan.can_hold_unknown {
             "unknown fields, which its JSON form cannot keep".into()

@@ -13,6 +13,7 @@ impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
     pub(super) fn well_known(&mut self, message: &'a Message, content: Raw, rest: O::Rest) -> ReadResult {
         let at = content.at;
         let result = match message.form {
+            JsonForm::Joined(single) => self.joined(message, single, content, rest),
             JsonForm::FieldMask => self.field_mask(message, content, rest),
             JsonForm::Timestamp | JsonForm::Duration | JsonForm::Any => {
                 self.pair(message, content, rest, |this, first, second, _| match message.form {

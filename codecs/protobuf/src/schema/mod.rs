@@ -35,6 +35,7 @@ pub struct Schema {
     root: FileDescriptor,
     /// What the pool does not keep of each file, by the file's index.
     origins: Vec<Origin>,
+    pub(crate) has_connect_types: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +66,15 @@ impl Schema {
         let files = [(name, content)].into_iter().chain(references.iter().copied());
         let files = files.map(|(name, content)| File::parse(name, content, limits));
         Self::link_or_repair(name, &files.collect::<Result<Vec<_>, _>>()?)
+    }
+
+    /// The same schema, in which the messages that Kafka Connect's converter uses are single values:
+    /// `confluent.type.Decimal`, `google.type.Date` and `TimeOfDay`, and Debezium's `VariableScaleDecimal`.
+    ///
+    /// Only [`Dialect::Lossless`](crate::Dialect::Lossless) and columns have them so, and only below the root.
+    #[must_use]
+    pub fn with_connect_types(&self) -> Self {
+        Self { has_connect_types: true, ..self.clone() }
     }
 
     /// Reads a serialized `FileDescriptorSet`. Its last file is the root, and it may leave built-in files out.
@@ -163,6 +173,6 @@ impl Schema {
             }
         }
         let root = pool.get_file_by_name(root).expect("the root is among the files that were linked");
-        Ok(Self { root, origins })
+        Ok(Self { root, origins, has_connect_types: false })
     }
 }

@@ -22,7 +22,7 @@ impl<'a, S: Source> Writer<'a, S> {
             JsonForm::Bare | JsonForm::Value => return self.bare(message),
             JsonForm::FieldMask => return self.field_mask(),
             JsonForm::Any => return self.any(),
-            JsonForm::Single(single) => return self.single(message, single),
+            JsonForm::Single(single) | JsonForm::Joined(single) => return self.single(message, single),
             JsonForm::Object | JsonForm::Empty => return self.members(message, false),
         };
         self.number_field(tag(1, VARINT), seconds as u64);
@@ -64,13 +64,14 @@ impl<'a, S: Source> Writer<'a, S> {
         // Both decimal messages have a field `value`, with different meanings.
         let is_other_decimal = matches!(
             (single, accept::decimal_message(self.source)),
-            (Single::BinaryDecimal, Some(true)) | (Single::TextDecimal, Some(false))
+            (Single::BinaryDecimal | Single::ScaledDecimal, Some(true)) | (Single::TextDecimal, Some(false))
         );
         if self.source.object_kind().is_some() && !is_other_decimal {
             return self.members(message, false);
         }
         let parts: &[i32] = match single {
-            Single::BinaryDecimal => return self.binary_decimal(),
+            Single::BinaryDecimal if message.form == JsonForm::Single(single) => return self.binary_decimal(),
+            Single::BinaryDecimal | Single::ScaledDecimal => return self.connect_decimal(single),
             Single::TextDecimal => return self.text_decimal(),
             Single::Date => {
                 &accept::temporal(self.source, TemporalKind::Date, Spelling::Lenient)?.date().expect("it has text")
@@ -95,6 +96,24 @@ impl<'a, S: Source> Writer<'a, S> {
         }
         self.close_length(content);
         self.number_field(tag(3, VARINT), scale.max(0) as u64);
+        Ok(())
+    }
+
+    /// Writes what Kafka Connect's converter would: the value's own scale, and as its precision the digits that it has.
+    fn connect_decimal(&mut self, single: Single) -> Result<()> {
+        let mut unscaled = std::mem::take(&mut self.scratch.moved);
+        unscaled.clear();
+        let scale = accept::decimal_with_scale(self.source, &mut unscaled)?;
+        if single == Single::ScaledDecimal {
+            self.number_field(tag(1, VARINT), scale as u64);
+        }
+        self.tag(tag(if single == Single::ScaledDecimal { 2 } else { 1 }, DELIMITED));
+        write_text(self.out, (&unscaled).into());
+        if single == Single::BinaryDecimal {
+            self.number_field(tag(2, VARINT), Decimal::new(&unscaled, scale)?.precision().into());
+            self.number_field(tag(3, VARINT), scale as u64);
+        }
+        self.scratch.moved = unscaled;
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! A decoder gives the single value only if an encoder would make the same fields of it. Any other stays an object.
 
 use super::{Base, TextTime, interval, structured};
+use crate::types::Shape;
 use crate::{Decimal, Error, Label, ObjectKind, Result, Scalar, Sink, Source, accept, excerpt};
 
 /// What such a struct stands for.
@@ -54,6 +55,11 @@ const SCALE: usize = 0;
 const UNSCALED: usize = 0;
 
 impl Composite {
+    /// The shape of the single values.
+    pub fn shape(self) -> Shape {
+        if self == Self::Decimal { Shape::BigDecimal } else { Shape::String }
+    }
+
     /// The layout of a struct with these fields, if each is known and has the usual type.
     pub fn layout<'a>(self, fields: impl IntoIterator<Item = (&'a str, Option<Base>)>) -> Option<Layout> {
         let field = |((name, base), index)| match (self.slot(name)?, base?) {

@@ -21,6 +21,9 @@ use crate::Unit::{Days, Micros, Millis, Nanos};
 use crate::types::{Meaning, Shape};
 use crate::{TemporalType, Value};
 
+const CONNECT: &str = "org.apache.kafka.connect.data.";
+const DEBEZIUM: &str = "io.debezium.";
+
 /// What a logical type is stored as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "these are Connect's names")]
@@ -53,7 +56,7 @@ impl Logical {
     pub fn of(name: &str, base: Base, parameters: Option<&Value>) -> Option<Self> {
         let parameter = |key| parameters?.get(key)?.as_str();
         let temporal = |kind, unit| Self::Temporal(TemporalType { kind, unit });
-        if let Some(name) = name.strip_prefix("org.apache.kafka.connect.data.") {
+        if let Some(name) = name.strip_prefix(CONNECT) {
             return match (name, base) {
                 ("Date", Base::Int32) => Some(temporal(Date, Days)),
                 ("Time", Base::Int32) => Some(temporal(Time, Millis)),
@@ -67,7 +70,7 @@ impl Logical {
         let allowed = || parameter("allowed").map(allowed_values).unwrap_or_default();
         let text = |kind| Self::Stored(Meaning::Time(kind));
         let structured = |kind| Self::Composite(Composite::Time(kind));
-        Some(match (name.strip_prefix("io.debezium.")?, base) {
+        Some(match (name.strip_prefix(DEBEZIUM)?, base) {
             ("time.Date", Base::Int32) => temporal(Date, Days),
             ("time.Time", Base::Int32) => temporal(Time, Millis),
             ("time.MicroTime", Base::Int64) => temporal(Time, Micros),
@@ -128,8 +131,7 @@ impl Logical {
         Some(match *self {
             Self::Temporal(temporal_type) => Shape::Temporal(temporal_type),
             Self::Decimal(decimal) => decimal.shape(),
-            Self::Composite(Composite::Decimal) => Shape::BigDecimal,
-            Self::Composite(_) => Shape::String,
+            Self::Composite(composite) => composite.shape(),
             Self::Uuid => Shape::Uuid,
             Self::Stored(_) => return None,
         })
@@ -145,6 +147,11 @@ impl Logical {
             _ => None,
         }
     }
+}
+
+/// Whether a name is in the namespace of any logical type.
+pub fn may_be_logical(name: &str) -> bool {
+    name.starts_with(CONNECT) || name.starts_with(DEBEZIUM)
 }
 
 /// The values of a list with commas. A comma within a value has a backslash before it.

@@ -71,6 +71,13 @@ pub enum Infinity {
     Positive,
 }
 
+impl TemporalType {
+    /// Whether its ticks take 64 bits. Those of a date, or of a time in milliseconds, take 32.
+    pub fn is_wide(self) -> bool {
+        !matches!((self.kind, self.unit), (TemporalKind::Date, _) | (TemporalKind::Time, Unit::Millis))
+    }
+}
+
 impl Infinity {
     /// As Postgres and Debezium spell it.
     pub fn text(self) -> &'static str {

@@ -105,9 +105,7 @@ impl Op {
     /// The step for a logical type that is stored as this one reads, and that type if it can be used.
     fn with(self, logical: Option<Logical>) -> (Self, Option<Logical>) {
         let op = match (&logical, self) {
-            (&Some(Logical::Temporal(temporal_type)), op) => {
-                Self::Temporal { temporal_type, is_wide: matches!(op, Self::Int64) }
-            }
+            (&Some(Logical::Temporal(temporal_type)), _) => Self::Temporal(temporal_type),
             (&Some(Logical::Decimal(decimal)), _) => Self::Decimal(decimal),
             (Some(Logical::Composite(composite)), Self::Struct(structure)) => {
                 match composite.layout(structure.fields.iter().map(|(label, step)| (&**label.text(), step.op.base()))) {

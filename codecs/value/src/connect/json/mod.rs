@@ -41,10 +41,7 @@ enum Op {
     Double,
     String,
     Bytes,
-    Temporal {
-        temporal_type: TemporalType,
-        is_wide: bool,
-    },
+    Temporal(TemporalType),
     Decimal(DecimalType),
     Array(Box<Step>),
     /// A map whose keys are strings, which is an object.

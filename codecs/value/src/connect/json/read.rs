@@ -37,8 +37,12 @@ impl<S: Source, K: Sink> Reader<'_, S, K> {
             Op::Float => Scalar::Float(accept::float(source)?),
             Op::Double => Scalar::Double(accept::double(source)?),
             Op::Bytes => accept::bytes(source, bytes).map(|()| Scalar::Bytes((&*bytes).into()))?,
-            Op::Temporal { temporal_type, is_wide } => {
-                let ticks = if is_wide { accept::integer(source)? } else { accept::integer::<i32>(source)?.into() };
+            Op::Temporal(temporal_type) => {
+                let ticks = if temporal_type.is_wide() {
+                    accept::integer(source)?
+                } else {
+                    accept::integer::<i32>(source)?.into()
+                };
                 Scalar::Temporal(Temporal::from_ticks(temporal_type, ticks))
             }
             Op::Decimal(decimal) => {

@@ -1,25 +1,27 @@
-//! Decodes a message whose schema marks some strings as base64, and gives those as bytes.
+//! Decodes a message whose schema gives some values a type that JSON lacks: bytes, or a logical type of Kafka Connect.
 //!
 //! A mark may lie in a branch of a union, which the reader knows only afterwards, and only if it validates. So this goes
 //! over text that the reader has checked, by the same outlines as the encoder.
 
-use schemaduct_value::{JsonSource, Kind, ObjectKind, Result, Scalar, Sink, Source, accept};
+use schemaduct_value::connect::{DecimalType, Logical};
+use schemaduct_value::{Decimal, JsonSource, Kind, ObjectKind, Result, Scalar, Sink, Source, Temporal, accept};
 
 use crate::branches::Chooser;
 use crate::number;
 use crate::outline::Outline;
 
-pub(crate) struct BinaryReader<'a> {
+pub(crate) struct TypedReader<'a> {
     pub(crate) chooser: Chooser<'a>,
     pub(crate) source: JsonSource<'a>,
-    pub(crate) bytes: &'a mut Vec<u8>,
+    pub(crate) buffers: &'a mut [Vec<u8>; 2],
 }
 
-impl<'a> BinaryReader<'a> {
+impl<'a> TypedReader<'a> {
     /// Takes the value that has the outline at `position`.
     pub(crate) fn value(&mut self, position: usize, sink: &mut impl Sink, depth: usize) -> Result<()> {
         let outline = &self.chooser.outlines.all[position];
         match self.source.kind()? {
+            kind if outline.connect.converts() && self.logical(outline, kind, sink)? => Ok(()),
             Kind::List => self.list(outline, sink, depth + 1),
             Kind::Object => self.object(outline, sink, depth + 1),
             Kind::Text if outline.is_base64 => self.base64(sink),
@@ -28,6 +30,45 @@ impl<'a> BinaryReader<'a> {
             Kind::Null | Kind::Bool => sink.scalar(self.source.scalar()?),
         }?;
         self.chooser.options.limits.check_decoded(sink.size())
+    }
+
+    /// Takes a value of a logical type. One that breaks its schema, or would be encoded as other text, is left.
+    fn logical(&mut self, outline: &Outline, kind: Kind, sink: &mut impl Sink) -> Result<bool> {
+        let start = self.source.mark();
+        match (&outline.connect.logical, &outline.connect.layout, kind) {
+            (_, Some(layout), Kind::Object) => return layout.read(&mut self.source, sink, self.buffers),
+            (&Some(Logical::Temporal(temporal_type)), _, Kind::Number) => {
+                let is_wide = temporal_type.is_wide();
+                let ticks = Scalar::from_number(self.source.number()?);
+                if let Scalar::Int(ticks) = ticks
+                    && (is_wide || i32::try_from(ticks).is_ok())
+                {
+                    return sink.scalar(Scalar::Temporal(Temporal::from_ticks(temporal_type, ticks))).map(|()| true);
+                }
+            }
+            (&Some(Logical::Decimal(of)), _, Kind::Number | Kind::Text) => {
+                if let Some(decimal) = self.decimal(of, kind) {
+                    return sink.scalar(Scalar::Decimal(decimal)).map(|()| true);
+                }
+            }
+            _ => {}
+        }
+        self.source.rewind(start);
+        Ok(false)
+    }
+
+    fn decimal(&mut self, of: DecimalType, kind: Kind) -> Option<Decimal<'_>> {
+        self.buffers.iter_mut().for_each(Vec::clear);
+        let [unscaled, printed] = &mut *self.buffers;
+        if kind == Kind::Text {
+            accept::bytes(&mut self.source, unscaled).ok()?;
+            return Decimal::new(unscaled, of.scale).ok();
+        }
+        let digits = self.source.number().ok()?;
+        of.append(Scalar::Exact(digits), unscaled)?.ok()?;
+        let decimal = Decimal::new(unscaled, of.scale).ok()?;
+        decimal.print(printed);
+        (printed == digits).then_some(decimal)
     }
 
     fn list(&mut self, outline: &Outline, sink: &mut impl Sink, depth: usize) -> Result<()> {
@@ -58,15 +99,12 @@ impl<'a> BinaryReader<'a> {
     /// a `bytes` field reads as base64 too.
     fn base64(&mut self, sink: &mut impl Sink) -> Result<()> {
         let start = self.source.mark();
-        self.bytes.clear();
-        let is_base64 = accept::bytes(&mut self.source, self.bytes).is_ok();
+        let bytes = &mut self.buffers[0];
+        bytes.clear();
+        let is_base64 = accept::bytes(&mut self.source, bytes).is_ok();
         self.source.rewind(start);
         let text = self.source.text()?;
         let is_standard = text.len().is_multiple_of(4) && !text.bytes().iter().any(|byte| matches!(byte, b'-' | b'_'));
-        sink.scalar(if is_base64 && is_standard {
-            Scalar::Bytes(self.bytes.as_slice().into())
-        } else {
-            Scalar::Text(text)
-        })
+        sink.scalar(if is_base64 && is_standard { Scalar::Bytes(bytes.as_slice().into()) } else { Scalar::Text(text) })
     }
 }
