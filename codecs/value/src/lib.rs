@@ -34,6 +34,7 @@ mod span;
 mod temporal;
 mod text;
 pub mod types;
+mod unavailable;
 mod value;
 pub mod varint;
 
@@ -53,4 +54,5 @@ pub use span::Span;
 pub use temporal::{Infinity, Spelling, Temporal, TemporalKind, TemporalType, Unit};
 pub use text::Text;
 pub use types::Type;
+pub use unavailable::{UNAVAILABLE, is_unavailable};
 pub use value::{Digits, Object, TreeCursor, TreeSink, TreeSource, Value};

@@ -1,7 +1,7 @@
 //! What a destination writes for a record.
 
 use schemaduct_sdk::settings::{Check, Parameter, Reader, Setting};
-use schemaduct_sdk::{Data, Part, Row, RowError, Template, Usage, choice, settings};
+use schemaduct_sdk::{Data, Operation, Part, Row, RowError, Template, Usage, choice, settings};
 
 const FORMAT_KEY: &str = "sdk.record.format";
 
@@ -57,6 +57,7 @@ impl RecordFormat {
 
     #[inline(always)]
     pub(crate) fn write(&self, row: Row<'_>, out: &mut Vec<u8>) -> Result<Written, RowError> {
+        self.check_operation(row)?;
         if self.format == Format::Payload {
             let data = row.data(Part::After);
             data.write(out);
@@ -71,6 +72,18 @@ impl RecordFormat {
         }
         row.write_json(out);
         Ok(Written::Json)
+    }
+
+    /// A truncate has no payload, so only a format that has the operation can tell it from a tombstone.
+    #[inline(always)]
+    pub(crate) fn check_operation(&self, row: Row<'_>) -> Result<(), RowError> {
+        if row.operation() == Operation::Truncate && self.format != Format::OpenCdc {
+            return Err(RowError::record(
+                "a truncate has no payload, and would be written as a tombstone; write `opencdc/json`, or drop it with \
+                 a filter whose condition is {{ eq .Operation \"truncate\" }}",
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -59,6 +59,11 @@ impl Context {
         self.needs.paths(field)
     }
 
+    /// Whether a later step or a destination may read the metadata entries that this plugin sets.
+    pub fn needs_metadata(&self) -> bool {
+        self.needs.metadata
+    }
+
     pub(crate) fn need(&self, field: &Field) -> Need {
         self.needs.of(field)
     }

@@ -42,6 +42,7 @@
 //! ```
 
 mod batch;
+pub mod change;
 mod context;
 mod data;
 mod error;

@@ -36,6 +36,8 @@ pub enum Operation {
     Delete,
     /// Something was there when the source began.
     Snapshot,
+    /// Everything in the collection was removed. OpenCDC has no such operation, and Conduit no number for it.
+    Truncate,
 }
 
 /// The owned twin of [`Data`].
@@ -60,6 +62,7 @@ impl Operation {
             Self::Update => "update",
             Self::Delete => "delete",
             Self::Snapshot => "snapshot",
+            Self::Truncate => "truncate",
         }
     }
 }
@@ -73,8 +76,9 @@ impl FromStr for Operation {
         [Self::Create, Self::Update, Self::Delete, Self::Snapshot]
             .into_iter()
             .find(|&operation| text.eq_ignore_ascii_case(operation.name()) || number.parse() == Ok(operation as u8))
+            .or_else(|| text.eq_ignore_ascii_case(Self::Truncate.name()).then_some(Self::Truncate))
             .ok_or_else(|| {
-                format!("{} is not an operation; expected create, update, delete or snapshot", excerpt(text))
+                format!("{} is not an operation; expected create, update, delete, snapshot or truncate", excerpt(text))
             })
     }
 }

@@ -77,7 +77,7 @@ impl OpenCdc {
 /// Whether a record that is neither a delete nor a tombstone already has nothing to write.
 fn would_become_tombstone(operation: Operation, before: Option<Data<'_>>, after: Option<Data<'_>>) -> bool {
     match (operation, before, after) {
-        (Operation::Delete, ..) => false,
+        (Operation::Delete | Operation::Truncate, ..) => false,
         // This is how `opencdc/json` holds a tombstone whose source knows no operations.
         (Operation::Create, None | Some(Data::Absent), Some(Data::Absent)) => false,
         _ => matches!(after, None | Some(Data::Absent)),

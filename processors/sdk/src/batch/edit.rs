@@ -20,7 +20,7 @@ pub struct Editor<'r, 'a> {
     arena: &'a Arena,
     roots: &'r mut Roots<'a>,
     pub(super) schemas: &'r mut Schemas,
-    edits: &'r mut Edits,
+    pub(super) edits: &'r mut Edits,
     pub(super) entry: &'r mut Entry,
     unchanged: Entry,
     pub(super) pass: &'r mut Pass,

@@ -137,6 +137,7 @@ impl HostBatch for Batch {
         for (name, value) in row.changes().collect::<Vec<_>>().into_iter().rev() {
             entry.last_edit = self.edits.add(entry.last_edit, &[name], value);
         }
+        entry.change = row.change().map_or(0, |change| self.edits.changes.add(&change, row.operation()));
         if let Some(failure) = row.failure() {
             entry.state = State::Flagged(narrow(self.store.failures.len()));
             self.store.failures.push(failure.clone());

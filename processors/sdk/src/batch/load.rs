@@ -246,6 +246,7 @@ impl Loader<'_> {
             schemas: self.schema_indexes,
             origin: narrow(self.store.loaded.len()),
             last_edit: 0,
+            change: 0,
             state: State::Live,
             operation: message.operation,
             previews: [false; 3],

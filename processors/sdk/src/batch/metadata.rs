@@ -9,6 +9,7 @@ use schemaduct_serdes::wire::{SchemaHeaders, Side};
 use smallvec::SmallVec;
 
 use super::Row;
+use super::changes::Changes;
 use super::load::NANOS_PER_MILLI;
 use super::store::{Extent, narrow};
 use crate::RowError;
@@ -27,6 +28,8 @@ pub(super) struct Header {
 pub(super) struct Edits {
     edits: Vec<Edit>,
     text: Vec<u8>,
+    /// What change events have said of their rows, which is metadata that is not kept as text.
+    pub(super) changes: Changes,
 }
 
 #[derive(Clone, Copy)]
@@ -198,7 +201,7 @@ impl<'a> Row<'a> {
     /// The entries of this row's metadata that steps have set or removed, the latest change first.
     #[inline]
     pub fn changes(self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
-        let Edits { edits, text } = self.edits;
+        let Edits { edits, text, .. } = self.edits;
         let at = |number: u32| edits.get((number as usize).checked_sub(1)?);
         std::iter::successors(at(self.entry.last_edit), move |edit| at(edit.previous))
             .map(|edit| (&text[edit.name.range()], edit.value.map(|value| &text[value.range()])))
@@ -221,10 +224,12 @@ impl Edits {
     pub(super) fn extend_from(&mut self, other: &Self) {
         self.edits.extend_from_slice(&other.edits);
         self.text.extend_from_slice(&other.text);
+        self.changes.extend_from(&other.changes);
     }
 
     pub(super) fn clear(&mut self) {
         self.edits.clear();
         self.text.clear();
+        self.changes.clear();
     }
 }

@@ -4,6 +4,7 @@
 //! record as it was read stays available for dead letters, and a row that fails only has to be pointed back.
 
 mod as_read;
+mod changes;
 mod condition;
 mod edit;
 mod failures;

@@ -45,6 +45,8 @@ pub(super) struct Entry {
     pub(super) origin: u32,
     /// The latest change to its metadata, counted from 1.
     pub(super) last_edit: u32,
+    /// Its [change event](super::changes), counted from 1.
+    pub(super) change: u32,
     pub(super) state: State,
     pub(super) operation: Operation,
     /// The parts that hold only a [preview](super::previews).

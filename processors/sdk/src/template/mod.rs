@@ -65,8 +65,9 @@ impl Template {
         self.0.tree.reads.iter().fold(usage, |usage, reference| match reference {
             Reference::Field(field) => usage.reads(field, Form::Tree),
             Reference::Payload => parts(&[Part::Before, Part::After], usage),
-            Reference::Record => parts(&Part::ALL, usage),
-            Reference::Position | Reference::Operation | Reference::Metadata => usage,
+            Reference::Record => parts(&Part::ALL, usage).reads_metadata(),
+            Reference::Metadata => usage.reads_metadata(),
+            Reference::Position | Reference::Operation => usage,
         })
     }
 

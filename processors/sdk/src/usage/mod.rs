@@ -48,6 +48,7 @@ pub struct Usage {
     moves: [[bool; 3]; 3],
     filters: bool,
     reads_failures: bool,
+    reads_metadata: bool,
     /// The steps that it runs on the failed rows, to make them live again.
     handlers: Option<Vec<Usage>>,
     /// The part of which it can give a [`Preview`].
@@ -72,6 +73,7 @@ impl Usage {
             moves: [[true, false, false], [false, true, false], [false, false, true]],
             filters: false,
             reads_failures: false,
+            reads_metadata: true,
             handlers: None,
             previews: None,
             has_id_in_header: false,
@@ -80,7 +82,7 @@ impl Usage {
 
     /// The usage of a step that is made of others: [`Self::TREES`] if any of them needs a tree, or else [`Self::NONE`].
     pub fn composite(usages: impl IntoIterator<Item = Self>) -> Self {
-        let needs_tree = |Needs { live, failed }| live.iter().chain(&failed).any(|need| need.level > Level::Json);
+        let needs_tree = |Needs { live, failed, .. }| live.iter().chain(&failed).any(|need| need.level > Level::Json);
         if usages.into_iter().any(|usage| needs_tree(usage.needs(Needs::JSON))) { Self::TREES } else { Self::NONE }
     }
 
@@ -94,7 +96,7 @@ impl Usage {
                 self.reads[*part as usize].merge(&Need::JSON);
             }
             Field::Data(part, path) => self.add_read(*part, path, &Paths::ALL),
-            Field::Metadata(_) => {}
+            Field::Metadata(_) => self.reads_metadata = true,
         }
         self
     }
@@ -173,6 +175,19 @@ impl Usage {
         Self { reads_failures: true, ..self }
     }
 
+    /// Reads no metadata but a row's collection, time and headers, and what is added to this later. If nothing else does,
+    /// `unwrap.debezium` makes no entries of an event's fields.
+    #[must_use]
+    pub fn ignores_metadata(self) -> Self {
+        Self { reads_metadata: false, ..self }
+    }
+
+    /// Also may read any metadata entry.
+    #[must_use]
+    pub fn reads_metadata(self) -> Self {
+        Self { reads_metadata: true, ..self }
+    }
+
     /// Says whether the messages that it leaves have their schema's ID in a Kafka header, which a destination must keep.
     #[must_use]
     pub fn with_id_in_header(self, has_id_in_header: bool) -> Self {
@@ -198,6 +213,7 @@ impl Usage {
     pub fn needs(&self, after: Needs) -> Needs {
         let mut live = Part::ALL.map(|part| self.passed_on(part, &after.live));
         merge(&mut live, &self.reads);
+        let metadata = after.metadata || self.reads_metadata;
         // A row that fails in the step stays as it came.
         let mut failed = after.failed.clone();
         if let Some(handlers) = &self.handlers {
@@ -210,7 +226,7 @@ impl Usage {
         if self.reads_failures {
             merge(&mut failed, &live);
         }
-        Needs { live, failed }
+        Needs { live, failed, metadata }
     }
 
     /// The usage of a decoder of `field`, which can give a [`Preview`] of a whole part.

@@ -19,6 +19,8 @@ pub struct Needs {
     pub(super) live: [Need; 3],
     /// For the rows that have failed by then, which only a step that handles failures looks at.
     pub(super) failed: [Need; 3],
+    /// Whether anything may read the metadata entries that steps set.
+    pub(crate) metadata: bool,
 }
 
 /// What is needed of one part.
@@ -41,17 +43,18 @@ pub(super) const NO_NEEDS: [Need; 3] = [Need::NOTHING; 3];
 
 impl Needs {
     /// Nothing is looked at, as behind a destination.
-    pub const NOTHING: Self = Self { live: NO_NEEDS, failed: NO_NEEDS };
+    pub const NOTHING: Self = Self { live: NO_NEEDS, failed: NO_NEEDS, metadata: false };
     /// All is needed, and JSON text will do everywhere.
-    pub const JSON: Self = Self { live: [Need::JSON; 3], failed: NO_NEEDS };
+    pub const JSON: Self = Self { live: [Need::JSON; 3], failed: NO_NEEDS, metadata: true };
     /// All is needed, in trees.
-    pub const TREES: Self = Self { live: [Need::TREE; 3], failed: NO_NEEDS };
+    pub const TREES: Self = Self { live: [Need::TREE; 3], failed: NO_NEEDS, metadata: true };
 
     /// What serves both these needs and `other`.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
         merge(&mut self.live, &other.live);
         merge(&mut self.failed, &other.failed);
+        self.metadata |= other.metadata;
         self
     }
 

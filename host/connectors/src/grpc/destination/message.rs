@@ -26,6 +26,7 @@ impl MessageBuilder {
     fn build(&mut self, row: Row<'_>, out: &mut Vec<u8>) -> Result<(), RowError> {
         let Self { settings, ids, text } = self;
         let (start, passes_through) = (out.len(), settings.format.0.format == Format::Payload);
+        settings.format.0.check_operation(row)?;
         match row.data(Part::After) {
             Data::Raw(payload) | Data::Json(payload) if passes_through => write_field(out, bridge::PAYLOAD, payload),
             Data::Absent if passes_through => write_entry(out, bridge::TOMBSTONE_KEY.as_bytes(), b"true"),
