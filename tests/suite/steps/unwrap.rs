@@ -45,8 +45,9 @@ fn what_is_no_change_event_fails() {
         &[
             (r#"{"after":{},"source":{}}"#, Err("has no `op`")),
             (r#"{"after":{},"op":"c"}"#, Err("has no `source`")),
-            (r#"{"op":"t","source":{}}"#, Err("no change to one row")),
-            (r#"{"op":"c","source":{},"ts_ms":"soon"}"#, Err("field ts_ms")),
+            (r#"{"op":"x","source":{}}"#, Err("is not c, u, d, r, t or m")),
+            (r#"{"op":"m","source":{}}"#, Err("has no `message`")),
+            (r#"{"op":"d","source":{},"ts_ms":"soon"}"#, Err("field ts_ms")),
             ("[]", Err("it is an array")),
             ("{", Err("invalid JSON")),
         ],
@@ -130,7 +131,8 @@ fn a_change_that_is_no_delete_never_becomes_a_tombstone() {
                 (r#"{"op":"u","before":{"id":1},"source":{}}"#, refused),
                 (r#"{"op":"c","after":null,"source":{}}"#, refused),
                 (r#"{"schema":{},"payload":{"op":"r","after":null,"source":{}}}"#, refused),
-                (r#"{"id":1,"payload":null}"#, Err("has no `op`")),
+                (r#"{"op":"t","source":{}}"#, refused),
+                (r#"{"id":1,"payload":null}"#, Ok(r#"{"id":1,"payload":null}"#)),
                 (r#"{"op":"d","after":null,"source":{}}"#, Ok("null")),
             ],
         );

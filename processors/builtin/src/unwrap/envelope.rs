@@ -57,8 +57,12 @@ impl Envelopes {
         match data.kind() {
             Kind::Null => Ok(None),
             Kind::Object => Ok(Some(data)),
-            kind => Err(self.refusal(format_args!("it is {kind}, not an object"))),
+            _ => Err(self.not_an_object(data)),
         }
+    }
+
+    pub(super) fn not_an_object(&self, data: Data<'_>) -> RowError {
+        self.refusal(format_args!("it is {}, not an object", data.kind()))
     }
 
     /// The schema of the part that holds the row's envelope.
