@@ -39,6 +39,10 @@ Examples:
     schemaduct copy 'kafka://a:9092?topic=orders' 'kafka://b:9092?topic=orders&partition=source' --drain \\
       --registry http://a:8081 --to-registry http://b:8081
 
+  A live mirror of the tables that Debezium captures:
+    schemaduct copy 'kafka://localhost:9092?topic=^pg\\..*' 'postgres://me@localhost/replica?auto_create_table=true' \\
+      --debezium --registry http://localhost:8081
+
   A gRPC server that fills a table:
     schemaduct copy --from 'grpc://127.0.0.1:50051?server_mode=true&topic=orders' \\
       --to 'postgres://me@localhost/app?table=orders&auto_create_table=true'";
@@ -93,6 +97,9 @@ pub(crate) struct Copy {
     /// Turn registry-framed Avro, Protobuf or JSON into JSON; with --envelope or --encode-key, framed keys too
     #[arg(long)]
     decode: bool,
+    /// Read Debezium's change events, in any format: keep Postgres tables equal to their source, or write change tables
+    #[arg(long, conflicts_with = "to_registry")]
+    debezium: bool,
     /// Turn JSON values into frames, with the schema of this subject
     #[arg(long, value_name = "SUBJECT")]
     encode: Option<String>,
@@ -131,6 +138,7 @@ impl Copy {
         self.check(&from, &to, target).map_err(Error::config)?;
         let conversion = Conversion {
             decode: self.decode,
+            debezium: self.debezium,
             encode_key: self.encode_key.as_deref().map(|name| Subject {
                 name,
                 version: self.key_version,
@@ -173,7 +181,7 @@ impl Copy {
 
     fn filter(&self, query: &Query, from: &End) -> Result<Step, Error> {
         let registry = self.connection.open_if_named(from.get("path").unwrap_or_default().as_ref())?;
-        let is_json = |subject: &Option<String>| subject.is_some() && !self.decode;
+        let is_json = |subject: &Option<String>| subject.is_some() && !self.decode && !self.debezium;
         let key_type = if is_json(&self.encode_key) { PartType::Json } else { self.key_type };
         let value_type = if is_json(&self.encode) { PartType::Json } else { PartType::Auto };
         Ok(query.strict_filter(&Readers::new(registry, self.flags, key_type, value_type)))
@@ -186,7 +194,7 @@ impl Copy {
         let (Some(from), Some(to), None) = (from, to, urls.next()) else {
             return Err(Error::config("`copy` takes one source and one destination: --from URL --to URL"));
         };
-        let (mut from, to) = (End::parse(from, Side::From)?, End::parse(to, Side::To)?);
+        let (mut from, mut to) = (End::parse(from, Side::From)?, End::parse(to, Side::To)?);
         if let Some(count) = self.last {
             if from.kind != EndKind::Kafka || from.get("groupID").or(from.get("start")).is_some() {
                 return Err(Error::config("--last needs a Kafka source with no `group_id` and no `start`"));
@@ -195,6 +203,11 @@ impl Copy {
         }
         if (self.decode || to.medium(self.envelope) == Medium::Container) && from.kind == EndKind::Columns {
             from.default("decode", "true");
+        }
+        match to.kind {
+            EndKind::Postgres if self.debezium => to.default("mode", "upsert"),
+            EndKind::Columns if self.debezium => to.default("changes", "true"),
+            _ => {}
         }
         Ok((from, to))
     }

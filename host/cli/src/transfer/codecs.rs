@@ -149,7 +149,7 @@ impl CodecFlags {
             .expect("the flags take the values of the settings")
     }
 
-    fn decoder(
+    pub(super) fn decoder(
         self,
         id: &str,
         registry: &Registry,

@@ -3,6 +3,7 @@
 mod address;
 mod codecs;
 mod dead_letters;
+mod debezium;
 mod end;
 mod input;
 mod last;
@@ -82,6 +83,8 @@ pub(crate) enum Medium {
 /// What is decoded and encoded on the way.
 pub(crate) struct Conversion<'a> {
     pub(crate) decode: bool,
+    /// Whether messages are change events, which are decoded and unwrapped.
+    pub(crate) debezium: bool,
     pub(crate) encode_key: Option<Subject<'a>>,
     pub(crate) encode_value: Option<Subject<'a>>,
     pub(crate) flags: CodecFlags,
@@ -90,7 +93,7 @@ pub(crate) struct Conversion<'a> {
 impl Conversion<'_> {
     /// Leaves keys and values as they are.
     pub(crate) fn none(flags: CodecFlags) -> Self {
-        Self { decode: false, encode_key: None, encode_value: None, flags }
+        Self { decode: false, debezium: false, encode_key: None, encode_value: None, flags }
     }
 
     /// The flags that a source or a destination may have as settings.
@@ -177,17 +180,19 @@ impl<'a> Transfer<'a> {
         match (self.input.medium, takes_arrays.or(self.output.container_takes_arrays)) {
             (Medium::Envelopes, _) | (Medium::Text, Some(false)) => Records::Items,
             (Medium::Text, Some(true)) => Records::Values,
-            (Medium::Text, None) if self.output.medium == Medium::Table => Records::Items,
+            (Medium::Text, None) if self.output.medium == Medium::Table || self.conversion.debezium => Records::Items,
             (Medium::Text, None) if has_extension(&self.input.path, "json") => Records::Values,
             _ => Records::Lines,
         }
     }
 
     fn steps_after_source(&self) -> Result<Vec<Step>, Error> {
-        let Conversion { decode, encode_key, encode_value, .. } = self.conversion;
+        let Conversion { decode, debezium, encode_key, encode_value, .. } = self.conversion;
         let mut steps = Vec::new();
         if self.input.medium == Medium::Envelopes {
-            steps.push(envelope::reader([encode_key, encode_value].map(|subject| subject.is_some() && !decode)));
+            steps.push(envelope::reader(
+                [encode_key, encode_value].map(|subject| subject.is_some() && !decode && !debezium),
+            ));
         }
         if self.input.medium == Medium::Text && encode_value.is_none() && self.is_strict {
             steps.push(steps::refuse_binary());
@@ -201,6 +206,7 @@ impl<'a> Transfer<'a> {
         if matches!(self.input.medium, Medium::Text | Medium::Envelopes)
             && self.output.medium == Medium::Table
             && encode_value.is_none()
+            && !debezium
         {
             steps.push(steps::parse_json(self.connection.limits()?, self.input.medium == Medium::Envelopes));
         }
@@ -210,19 +216,24 @@ impl<'a> Transfer<'a> {
     /// Adds the decoders, the encoders, and what the destination needs behind them. Returns the context that has their
     /// registry, and whether an array can be one value, if values are encoded.
     fn add_codecs(&self, steps: &mut Vec<Step>) -> Result<(Context, Option<bool>), Error> {
-        let Conversion { decode, encode_key, encode_value, flags } = self.conversion;
+        let Conversion { decode, debezium, encode_key, encode_value, flags } = self.conversion;
         let (from, to) = (self.input.medium, self.output.medium);
-        let has_frames = *decode && from != Medium::Container;
+        let has_frames = *decode && !debezium && from != Medium::Container;
         let decodes_keys = has_frames && (to == Medium::Envelopes || encode_key.is_some());
         // A table makes its columns straight from frames, which is quicker, but only by the default settings.
         let takes_frames = to == Medium::Table && encode_value.is_none() && !flags.changes_decoding();
         // A table source decodes its own rows, by the schema that its file carries.
         let decodes_values = has_frames && !takes_frames && from != Medium::Table;
-        if !decodes_values && !decodes_keys && encode_key.is_none() && encode_value.is_none() {
+        let encodes = encode_key.is_some() || encode_value.is_some();
+        if !decodes_values && !decodes_keys && !encodes && !debezium {
             steps.extend(self.step_before_destination(None));
             return Ok((Registries::default().context(Cancel::new()), None));
         }
-        let registry = self.connection.open_for(&self.input.path)?;
+        let open = if *debezium && !encodes { Connection::open_if_named } else { Connection::open_for };
+        let registry = open(self.connection, &self.input.path)?;
+        if *debezium {
+            steps.extend(debezium::steps(*flags, &registry));
+        }
         // An envelope names the schemas of its parts, so its writer decodes those that go to no encoder.
         let mut left_to_writer = Vec::new();
         let parts = [(Part::Key, decodes_keys, encode_key), (Part::After, decodes_values, encode_value)];

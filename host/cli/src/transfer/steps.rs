@@ -45,14 +45,22 @@ pub(crate) fn file_of(row: Row<'_>) -> Option<Cow<'_, [u8]>> {
 
 /// Turns JSON values into structured data, of which a table can make columns. Among frames, only objects are JSON.
 pub(crate) fn parse_json(limits: LimitSettings, may_have_frames: bool) -> Step {
-    let settings = JsonDecodeSettings { field: DataField { part: Part::After, path: Vec::new() }, limits };
+    json_decoder("", Part::After, limits, move |row| !may_have_frames || has_json_object(row))
+}
+
+/// Parses `part` in the rows for which `is_json` holds. Messages say that `activity` has failed.
+pub(super) fn json_decoder(
+    activity: &str,
+    part: Part,
+    limits: LimitSettings,
+    is_json: impl Fn(Row<'_>) -> bool + Copy + Send + Sync + 'static,
+) -> Step {
+    let settings = JsonDecodeSettings { field: DataField { part, path: Vec::new() }, limits };
     let configured = ConfiguredProcessor::from_open(JsonDecode::usage(&settings), move |context| {
         let mut decoder = JsonDecode::open(&settings, context)?;
-        Ok(move |batch: &mut Batch| {
-            batch.only_where(|row| Ok(!may_have_frames || has_json_object(row)), |batch| decoder.process(batch))
-        })
+        Ok(move |batch: &mut Batch| batch.only_where(|row| Ok(is_json(row)), |batch| decoder.process(batch)))
     });
-    step("", configured)
+    step(activity, configured)
 }
 
 /// A message whose schema is named in a header has no prefix, and so may begin with any byte.
