@@ -2,12 +2,17 @@
 
 use schemaduct_sdk::{Batch, Error};
 
-use crate::{AckMode, ConfiguredConnector, ConnectorContext, Progress, RecordSource};
+use crate::{AckMode, AskHeld, ConfiguredConnector, ConnectorContext, Coverage, Progress, RecordSource};
 
 /// Reads a source in the pipeline's stead. If the source wants acknowledgement, the Nth record must stand for its Nth.
 pub trait Adapter: Send + 'static {
     /// Does what [`RecordSource::read`] does, with what it reads from `source`.
     fn read(&mut self, source: &mut dyn RecordSource, batch: &mut Batch, budget: usize) -> Result<Progress, Error>;
+
+    /// The offsets of what it has just loaded. Those of records that it has cut off the batch's end are ignored.
+    fn coverage(&mut self, source: &mut dyn RecordSource) -> Coverage {
+        source.coverage()
+    }
 
     /// Hears what [`RecordSource::acknowledge`] is told.
     fn acknowledged(&mut self, _records: u64) {}
@@ -33,6 +38,14 @@ impl ConfiguredConnector<dyn RecordSource> {
 impl<A: Adapter> RecordSource for Adapted<A> {
     fn read(&mut self, batch: &mut Batch, budget: usize) -> Result<Progress, Error> {
         self.adapter.read(&mut *self.source, batch, budget)
+    }
+
+    fn resume(&mut self, ask: &mut AskHeld<'_>) -> Result<(), Error> {
+        self.source.resume(ask)
+    }
+
+    fn coverage(&mut self) -> Coverage {
+        self.adapter.coverage(&mut *self.source)
     }
 
     fn stop(&mut self) -> Progress {

@@ -37,6 +37,12 @@ pub trait Connector: Settings {
         Vec::new()
     }
 
+    /// Whether a destination stores the offsets of its rows, and so decides where a source resumes. If so it implements
+    /// [`write_covering`](crate::Destination::write_covering) and [`held`](crate::Destination::held).
+    fn holds_offsets(&self) -> bool {
+        false
+    }
+
     /// The problems that a destination would have with `upstream`. A pipeline that has any is not run.
     fn validate(&self, _upstream: &Upstream<'_>) -> Vec<String> {
         Vec::new()
@@ -76,6 +82,8 @@ pub struct ConnectorContext<'a> {
     pub drain: bool,
     /// Whether a source should forget where it had got to. It is never set for a restart within a run.
     pub from_start: bool,
+    /// Whether a destination of the pipeline [holds offsets](Connector::holds_offsets), for a source to resume from.
+    pub holds_offsets: bool,
     /// Whether a source wants acknowledgement. If none does, a destination need not sync its files.
     pub needs_sync: bool,
     /// What becomes of a record that a destination fails.
@@ -119,6 +127,7 @@ pub struct ConfiguredConnector<T: ?Sized> {
     pub(crate) usage: Usage,
     pub(crate) files: Vec<PathBuf>,
     pub(crate) servers: Vec<String>,
+    pub(crate) holds_offsets: bool,
     pub(crate) rate: Option<Rate>,
     pub(crate) validate: Box<Validate>,
     pub(crate) open: Box<Open<T>>,
@@ -175,6 +184,7 @@ impl<T: ?Sized> ConfiguredConnector<T> {
             usage: settings.usage(),
             files: settings.files(),
             servers: settings.servers(),
+            holds_offsets: settings.holds_offsets(),
             rate: None,
             validate: Box::new(move |upstream| validated.validate(upstream)),
             open: Box::new(move |context| settings.open(context)),
@@ -184,5 +194,10 @@ impl<T: ?Sized> ConfiguredConnector<T> {
     /// See [`Connector::files`].
     pub fn files(&self) -> &[PathBuf] {
         &self.files
+    }
+
+    /// See [`Connector::holds_offsets`].
+    pub fn holds_offsets(&self) -> bool {
+        self.holds_offsets
     }
 }

@@ -1,8 +1,11 @@
 //! What a destination implements.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use schemaduct_sdk::{Batch, Error, Rendered};
+
+use crate::{Coverage, OffsetSet, PartitionId};
 
 /// Where records go. Workers prepare several batches at once, and it then gets them one at a time, in order.
 pub trait Destination: Send + 'static {
@@ -17,6 +20,32 @@ pub trait Destination: Send + 'static {
     /// What it leaves in `prepared` is reused for a later batch. A [cancelled](Error::cancelled) error says that the
     /// reader has gone away, and ends the pipeline quietly.
     fn write(&mut self, batch: &Batch, prepared: &mut Self::Prepared) -> Result<(), Error>;
+
+    /// What the pipeline calls instead of [`write`](Self::write). It is for a destination that
+    /// [holds offsets](crate::Connector::holds_offsets), and gives it none that it holds, nor their rows.
+    ///
+    /// The write is durable once its rows and its `coverage` are, and the two must become so in one commit. A batch
+    /// without rows may cover offsets too. A commit that finds any of them stored must drop all that is not durable,
+    /// and fail with a [conflict](Error::conflict). No flush follows that.
+    fn write_covering(
+        &mut self,
+        batch: &Batch,
+        prepared: &mut Self::Prepared,
+        _coverage: &Coverage,
+    ) -> Result<(), Error> {
+        self.write(batch, prepared)
+    }
+
+    /// The offsets that any writer has committed by now, at least those of `partitions`. It follows a [`Flush::All`]
+    /// whenever a source gets partitions.
+    fn held(&mut self, _partitions: &[Arc<PartitionId>]) -> Result<OffsetSet, Error> {
+        Ok(OffsetSet::default())
+    }
+
+    /// Whether it has rows from before it held offsets. Only the source's consumer group knows how far those go.
+    fn predates_offsets(&self) -> bool {
+        false
+    }
 
     /// Says which writes would not yet survive a crash.
     ///
@@ -122,6 +151,18 @@ impl<D: Destination> Destination for Erased<D> {
 
     fn write(&mut self, batch: &Batch, prepared: &mut AnyPrepared) -> Result<(), Error> {
         self.0.write(batch, prepared.downcast())
+    }
+
+    fn write_covering(&mut self, batch: &Batch, prepared: &mut AnyPrepared, coverage: &Coverage) -> Result<(), Error> {
+        self.0.write_covering(batch, prepared.downcast(), coverage)
+    }
+
+    fn held(&mut self, partitions: &[Arc<PartitionId>]) -> Result<OffsetSet, Error> {
+        self.0.held(partitions)
+    }
+
+    fn predates_offsets(&self) -> bool {
+        self.0.predates_offsets()
     }
 
     fn flush(&mut self, flush: Flush) -> Result<Pending, Error> {

@@ -102,6 +102,11 @@ impl Pipeline {
         if self.id.is_empty() { "the command".into() } else { format!("the pipeline {}", self.id) }
     }
 
+    /// Whether one of its destinations holds offsets.
+    pub(crate) fn holds_offsets(&self) -> bool {
+        self.destinations.iter().any(|destination| destination.connector.configured.holds_offsets)
+    }
+
     /// Whether its records or its dead letters go to standard output.
     pub fn writes_stdout(&self) -> bool {
         self.outputs().flat_map(|output| &output.configured.files).any(|file| file.as_os_str() == "-")

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use schemaduct_sdk::{Batch, Error};
 
+use crate::{AskHeld, Coverage};
+
 /// The longest that [`RecordSource::read`] waits for a record, and so the longest that a stop goes unnoticed.
 pub const POLL_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -16,6 +18,17 @@ pub trait RecordSource: Send {
     /// It never waits for a second record, and waits at most [`POLL_TIMEOUT`] for the first. Records that it has
     /// loaded are delivered even if it returns an error.
     fn read(&mut self, batch: &mut Batch, budget: usize) -> Result<Progress, Error>;
+
+    /// Is called before each read. If a destination [holds offsets](crate::ConnectorContext::holds_offsets), a source
+    /// that gains or loses partitions must `ask` about those that it then has, before it loads from any.
+    fn resume(&mut self, _ask: &mut AskHeld<'_>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The offsets that the latest read has covered, if a destination holds offsets.
+    fn coverage(&mut self) -> Coverage {
+        Coverage::default()
+    }
 
     /// Is called before each read of a pipeline that is stopping. A source that has buffered records, which would
     /// be lost, takes in no more and answers [`Progress::More`] until it has loaded them.

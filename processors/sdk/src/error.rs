@@ -24,6 +24,9 @@ pub enum ErrorKind {
     Failed,
     /// The work failed for a reason that may pass, such as a lost connection. A pipeline that can resume restarts.
     Transient,
+    /// Another writer has stored offsets that a destination was about to commit, so it has dropped what was not
+    /// durable. That is no failure: the pipeline goes on from what the destination holds.
+    Conflict,
     /// The work was called off, by a signal or by the reader of the output going away.
     Cancelled,
 }
@@ -51,6 +54,11 @@ impl Error {
     /// An error of kind [`ErrorKind::Transient`].
     pub fn transient(message: impl Display) -> Self {
         Self::new(ErrorKind::Transient, message)
+    }
+
+    /// An error of kind [`ErrorKind::Conflict`].
+    pub fn conflict(message: impl Display) -> Self {
+        Self::new(ErrorKind::Conflict, message)
     }
 
     /// An error of kind [`ErrorKind::Cancelled`].

@@ -43,6 +43,7 @@ impl Acceptance {
             id: &id,
             drain,
             from_start: false,
+            holds_offsets: false,
             needs_sync: true,
             on_failure: OnFailure::DeadLetter,
             is_decoded: false,

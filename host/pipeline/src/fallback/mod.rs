@@ -42,6 +42,8 @@ impl ConfiguredConnector<AnyDestination> {
             usage: if takes_failed { usage.reads_failures() } else { usage },
             files: outputs.iter().flat_map(|output| output.destination.configured.files.clone()).collect(),
             servers: Vec::new(),
+            // No single output gets every record, so none could say where a source resumes.
+            holds_offsets: false,
             rate: None,
             validate: Box::new(move |upstream| {
                 let problems = validated.iter().flat_map(|output| {

@@ -12,12 +12,14 @@ use schemaduct_sdk::{Batch, Error, Message, Row, Stored, Stream};
 use super::destination::{OpenDestination, RecordId, Refused, Staged};
 use super::failures::FailedRecord;
 use super::lane::Lane;
-use crate::{DeadLetterQueue, Flush, Preparer};
+use crate::{Coverage, DeadLetterQueue, Flush, Preparer};
 
 pub(super) struct DeadLetters {
     pub(super) destination: OpenDestination,
     prepare: Preparer<Staged>,
     window: Window,
+    /// What follows each write.
+    flush: Flush,
     /// The stream of the latest failed record, and that of its dead letter.
     streams: Option<(Arc<Stream>, Arc<Stream>)>,
     /// The dead letters that are not written yet, and the time at which the first of them was made.
@@ -39,12 +41,20 @@ struct Window {
 }
 
 impl DeadLetters {
-    pub(super) fn new(queue: &DeadLetterQueue, destination: OpenDestination, counter: Option<Counter>) -> Self {
+    /// Where a destination `holds_offsets`, dead letters are made durable at once. It may commit the offset of a failed
+    /// record as soon as it has it, and the record is then never read again.
+    pub(super) fn new(
+        queue: &DeadLetterQueue,
+        destination: OpenDestination,
+        holds_offsets: bool,
+        counter: Option<Counter>,
+    ) -> Self {
         let threshold = queue.threshold.try_into().unwrap_or(usize::MAX);
         Self {
             prepare: destination.preparer(),
             destination,
             window: Window { size: queue.window_size, threshold, failures: VecDeque::new() },
+            flush: if holds_offsets { Flush::All } else { Flush::Due },
             streams: None,
             batch: Batch::default(),
             now: None,
@@ -90,7 +100,7 @@ impl DeadLetters {
         let written = self.failure.clone().map_or_else(|| self.write_batch(), Err);
         self.batch.clear();
         written.inspect_err(|error| self.failure = Some(error.clone()))?;
-        self.flush(Flush::Due)
+        self.flush(self.flush)
     }
 
     /// A dead letter that is refused has nowhere else to go, and so is an error.
@@ -133,7 +143,7 @@ impl DeadLetters {
         if let Some(failure) = batch.rows().find_map(Row::failure) {
             return Err(Error::failed(&failure.message).at(&destination.label));
         }
-        destination.write(batch, staged, RecordId::default())?;
+        destination.write(batch, staged, &Coverage::default(), RecordId::default())?;
         self.written += batch.rows().len();
         self.counter.iter().for_each(|counter| _ = counter.inc_by(batch.rows().len() as u64));
         // A preparer may leave rows for later.

@@ -1,17 +1,22 @@
 //! An open destination, and how far it has made the records of each source durable.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use schemaduct_sdk::{Batch, Error, Status};
+use schemaduct_sdk::{Batch, Error, ErrorKind, Status};
 
-use super::rate::{Rate, RateLimiter};
+use super::rate::RateLimiter;
 use super::retained::{MAX_RETAINED_BYTES, Retained, Retention};
 use crate::metrics::Traffic;
-use crate::{AnyDestination, AnyPrepared, Flush, Pending, Prepared, Preparer, Refusal};
+use crate::{
+    AnyDestination, AnyPrepared, ConfiguredConnector, Coverage, Flush, OffsetSet, PartitionId, Pending, Prepared,
+    Preparer, Refusal,
+};
 
 pub(super) struct OpenDestination {
     pub(super) label: String,
     destination: Box<AnyDestination>,
+    holds_offsets: bool,
     /// `None` if it never refuses a row.
     retention: Option<Retention>,
     writes: u64,
@@ -26,7 +31,7 @@ pub(super) struct OpenDestination {
     unconfirmed: VecDeque<Unconfirmed>,
     retained_bytes: usize,
     rows: u64,
-    /// Set by a failed flush, or by a refusal that stops the pipeline. Nothing more becomes durable after either.
+    /// Set by a failed flush, a conflict, or a refusal that stops the pipeline. Nothing more becomes durable then.
     is_stopped: bool,
     limiter: Option<RateLimiter>,
     traffic: Option<Traffic>,
@@ -72,13 +77,14 @@ impl OpenDestination {
         destination: Box<AnyDestination>,
         lanes: usize,
         retention: Retention,
-        rate: Option<Rate>,
+        configured: &ConfiguredConnector<AnyDestination>,
         traffic: Option<Traffic>,
     ) -> Self {
         Self {
             label,
             retention: destination.may_refuse().then_some(retention),
             destination,
+            holds_offsets: configured.holds_offsets,
             writes: 0,
             durable_writes: 0,
             checkpoints: VecDeque::new(),
@@ -88,7 +94,7 @@ impl OpenDestination {
             retained_bytes: 0,
             rows: 0,
             is_stopped: false,
-            limiter: rate.map(RateLimiter::new),
+            limiter: configured.rate.map(RateLimiter::new),
             traffic,
         }
     }
@@ -109,11 +115,19 @@ impl OpenDestination {
     }
 
     /// `first_record` is the record of `batch` whose origin is 0.
-    pub(super) fn write(&mut self, batch: &Batch, staged: &mut Staged, first_record: RecordId) -> Result<(), Error> {
+    pub(super) fn write(
+        &mut self,
+        batch: &Batch,
+        staged: &mut Staged,
+        coverage: &Coverage,
+        first_record: RecordId,
+    ) -> Result<(), Error> {
         let live = || batch.rows().filter(|row| row.status() == Status::Live).count();
         self.limiter.iter_mut().for_each(|limiter| limiter.wait_for(live()));
         let size = staged.prepared.size();
-        self.destination.write(batch, &mut staged.prepared).map_err(|error| error.at(&self.label))?;
+        let written = self.destination.write_covering(batch, &mut staged.prepared, coverage);
+        self.is_stopped |= written.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict);
+        written.map_err(|error| error.at(&self.label))?;
         self.writes += 1;
         if self.may_refuse() {
             let (first_row, retained) = (self.rows, std::mem::take(&mut staged.retained));
@@ -126,6 +140,16 @@ impl OpenDestination {
             bytes.inc_by(size as u64);
         }
         Ok(())
+    }
+
+    /// `None` if it holds no offsets.
+    pub(super) fn held(&mut self, partitions: &[Arc<PartitionId>]) -> Result<Option<OffsetSet>, Error> {
+        let ask = || if partitions.is_empty() { Ok(OffsetSet::default()) } else { self.destination.held(partitions) };
+        self.holds_offsets.then(ask).transpose().map_err(|error| error.at(&self.label))
+    }
+
+    pub(super) fn predates_offsets(&self) -> bool {
+        self.destination.predates_offsets()
     }
 
     /// Notes that the writes so far hold all that it is to get of the records of a lane before `next`.

@@ -6,7 +6,7 @@ use schemaduct_sdk::host::HostBatch;
 use schemaduct_sdk::{Batch, Error};
 
 use super::destination::Staged;
-use crate::Prepared;
+use crate::{Coverage, Held, Prepared};
 
 #[derive(Default)]
 pub(super) struct Job {
@@ -33,6 +33,10 @@ pub(super) struct Job {
 pub(super) struct Branch {
     pub(super) batch: Batch,
     pub(super) staged: Staged,
+    /// The offsets that are yet to be written, if the destination holds offsets.
+    pub(super) coverage: Coverage,
+    /// Whether the destination holds some of the records already. They are those that `coverage` lacks.
+    pub(super) has_held_records: bool,
 }
 
 impl Job {
@@ -40,6 +44,20 @@ impl Job {
     /// One that is further on is not written yet, since a record in it may still fail in another.
     pub(super) fn frontier(&self) -> usize {
         self.branches.iter().map(Branch::end).min().unwrap_or(0)
+    }
+
+    /// Gives each destination that holds offsets the part of `coverage` that it lacks.
+    pub(super) fn cover(&mut self, coverage: &Coverage, held: &Held) {
+        for (branch, held) in self.branches.iter_mut().zip(&held.destinations) {
+            if let Some(held) = held {
+                (branch.coverage, branch.has_held_records) = coverage.without(held);
+            }
+        }
+    }
+
+    /// Whether nothing was read into it. Offsets that hold no message are something.
+    pub(super) fn is_empty(&self) -> bool {
+        self.branches[0].batch.is_empty() && self.branches.iter().all(|branch| branch.coverage.is_empty())
     }
 
     pub(super) fn has_postponed_rows(&self) -> bool {
@@ -52,7 +70,10 @@ impl Job {
     }
 
     pub(super) fn drop_rows(&mut self) {
-        self.branches.iter_mut().for_each(|branch| branch.batch.clear());
+        for branch in &mut self.branches {
+            branch.batch.clear();
+            (branch.coverage, branch.has_held_records) = Default::default();
+        }
     }
 
     pub(super) fn emptied(mut self) -> Self {

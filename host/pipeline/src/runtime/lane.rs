@@ -13,7 +13,7 @@ use super::job::Job;
 use super::schedule::Schedule;
 use super::{Rate, lock};
 use crate::metrics::Traffic;
-use crate::{AckMode, Component, ConfiguredConnector, Flush, Progress, RecordSource};
+use crate::{AckMode, Component, ConfiguredConnector, Flush, Held, PartitionId, Progress, RecordSource};
 
 /// The length from which a line's number is too little to find a record by.
 const LONG_LINE: u64 = 1000;
@@ -76,6 +76,8 @@ struct OpenSource {
     acknowledged: u64,
     /// What its latest read has said.
     progress: Progress,
+    /// What the destinations held when it last asked.
+    held: Held,
 }
 
 impl Lane {
@@ -114,13 +116,20 @@ impl Lane {
                 records: 0,
                 acknowledged: 0,
                 progress: Progress::More,
+                held: Held::default(),
             })),
             traffic,
         }
     }
 
-    /// The next batch, unless there is none to come. It calls `flush` while the source is idle or awaited.
-    pub(super) fn read(&self, stop: &Cancel, flush: impl Fn(Flush) -> Option<()>) -> Option<Job> {
+    /// The next batch, unless there is none to come. It calls `flush` while the source is idle or awaited, and
+    /// `held` when the source's partitions change.
+    pub(super) fn read(
+        &self,
+        stop: &Cancel,
+        flush: impl Fn(Flush) -> Option<()>,
+        held: impl Fn(&[Arc<PartitionId>]) -> Option<Held>,
+    ) -> Option<Job> {
         let mut guard = lock(&self.open);
         let (open, mut is_idle) = (guard.as_mut()?, false);
         while open.progress != Progress::Ended && !(stop.is_cancelled() && open.source.stop() == Progress::Ended) {
@@ -130,21 +139,24 @@ impl Lane {
             } else if is_idle {
                 flush(Flush::Due)?;
             }
+            let resumed = self.resume(open, &held)?;
             let mut job = self.schedule.admit(self.route.branches.len())?;
             let batch = &mut job.branches[0].batch;
-            let progress = self
-                .acknowledge(open)
+            let progress = resumed
+                .and_then(|()| self.acknowledge(open))
                 .and_then(|()| open.source.read(batch, job.budget).map_err(|error| error.at(&self.node.label)));
             open.progress = *progress.as_ref().unwrap_or(&Progress::Ended);
             job.error = progress.err();
-            is_idle = batch.is_empty() && job.error.is_none();
+            let records = batch.rows().len();
+            job.cover(&open.source.coverage().take_before(records), &open.held);
+            is_idle = job.is_empty() && job.error.is_none();
             if is_idle {
                 self.schedule.give_back(job);
                 continue;
             }
             (job.sequence, job.first_record) = (open.batches, open.records);
             open.batches += 1;
-            open.records += batch.rows().len() as u64;
+            open.records += records as u64;
             self.schedule.note_size(&job);
             drop(guard);
             self.count(&job.branches[0].batch);
@@ -209,6 +221,22 @@ impl Lane {
 
     pub(super) fn node_of(&self, failure: &Failure) -> &Node {
         if failure.step == Failure::IN_SOURCE { &self.node } else { &self.route.nodes[failure.step] }
+    }
+
+    /// Lets the source ask what the destinations hold. Gives `None` if the pipeline ends meanwhile.
+    fn resume(
+        &self,
+        open: &mut OpenSource,
+        held: impl Fn(&[Arc<PartitionId>]) -> Option<Held>,
+    ) -> Option<Result<(), Error>> {
+        let mut has_ended = false;
+        let resumed = open.source.resume(&mut |partitions| {
+            let answer = self.schedule.wait_to_write(open.batches).and_then(|()| held(partitions));
+            has_ended = answer.is_none();
+            open.held = answer.ok_or_else(|| Error::cancelled("the pipeline has ended"))?;
+            Ok(open.held.clone())
+        });
+        (!has_ended).then(|| resumed.map_err(|error| error.at(&self.node.label)))
     }
 
     fn acknowledge(&self, open: &mut OpenSource) -> Result<(), Error> {

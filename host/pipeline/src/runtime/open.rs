@@ -108,8 +108,8 @@ impl Opener {
             let retention =
                 if context.on_failure == OnFailure::DeadLetter { Retention::Whole } else { Retention::Name };
             let traffic = self.meters.as_ref().map(|meters| meters.traffic("destination", &component.id));
-            let (label, rate) = (component.label("destination"), component.configured.rate);
-            Ok::<_, Error>(OpenDestination::new(label, destination, sources.len(), retention, rate, traffic))
+            let (label, configured) = (component.label("destination"), &component.configured);
+            Ok::<_, Error>(OpenDestination::new(label, destination, sources.len(), retention, configured, traffic))
         };
         let opened = destinations.iter().map(|Endpoint { connector, steps }| {
             let (is_decoded, context) = (self.is_decoded(steps), self.context(&connector.id, Needs::JSON));
@@ -120,7 +120,8 @@ impl Opener {
             Some(queue) => {
                 let counter = self.meters.as_ref().map(|meters| meters.dead_letters.clone());
                 let context = ConnectorContext { is_private: true, ..self.context(&queue.destination.id, Needs::JSON) };
-                Some(DeadLetters::new(queue, open_destination(&queue.destination, context)?, counter))
+                let destination = open_destination(&queue.destination, context)?;
+                Some(DeadLetters::new(queue, destination, self.pipeline.holds_offsets(), counter))
             }
             None => None,
         };
@@ -184,6 +185,7 @@ impl Opener {
             id,
             drain: self.options.drain,
             from_start: self.options.from_start,
+            holds_offsets: self.pipeline.holds_offsets(),
             needs_sync: false,
             on_failure: OnFailure::Stop,
             is_decoded: false,

@@ -1,5 +1,6 @@
 //! The ordered end of a pipeline, where records are written or fail, and become durable.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,7 +10,7 @@ use super::destination::{OpenDestination, RecordId, Refused, Staged};
 use super::failures::{FailedRecord, FailurePolicy, Stop};
 use super::job::Job;
 use super::lane::Lane;
-use crate::{Flush, Prepared, Preparer};
+use crate::{Flush, Held, PartitionId, Prepared, Preparer};
 
 pub(super) struct Outlet {
     destinations: Vec<OpenDestination>,
@@ -18,6 +19,8 @@ pub(super) struct Outlet {
     records: u64,
     /// The same count for all the pipelines of a run.
     all_records: Arc<AtomicU64>,
+    /// The lane that reads each partition, where destinations hold offsets.
+    readers: HashMap<Arc<PartitionId>, usize>,
     has_halted: bool,
     /// The earliest record that a destination has refused, and that was not tolerated.
     refusal: Option<Stop>,
@@ -34,7 +37,15 @@ pub(super) enum Halt {
 
 impl Outlet {
     pub(super) fn new(destinations: Vec<OpenDestination>, policy: FailurePolicy, all_records: Arc<AtomicU64>) -> Self {
-        Self { destinations, policy, records: 0, all_records, has_halted: false, refusal: None }
+        Self {
+            destinations,
+            policy,
+            records: 0,
+            all_records,
+            readers: HashMap::new(),
+            has_halted: false,
+            refusal: None,
+        }
     }
 
     pub(super) fn preparers(&self) -> Vec<Preparer<Staged>> {
@@ -65,6 +76,26 @@ impl Outlet {
         self.unless_halted(|outlet| outlet.flush_each(lanes, flush))
     }
 
+    /// Makes all that was written durable, and asks what is held of the partitions that `lane` reads from now on.
+    pub(super) fn held(&mut self, lanes: &[Lane], lane: &Lane, partitions: &[Arc<PartitionId>]) -> Result<Held, Halt> {
+        self.unless_halted(|outlet| {
+            outlet.flush_each(lanes, Flush::All)?;
+            outlet.readers.retain(|_, reader| *reader != lane.number);
+            for partition in partitions {
+                if let Some(other) = outlet.readers.insert(Arc::clone(partition), lane.number) {
+                    return Err(Error::config(format_args!(
+                        "{} and {} both read {partition}, but a destination that holds offsets takes each message once",
+                        lanes[other].id, lane.id
+                    )));
+                }
+            }
+            let held = outlet.destinations.iter_mut().map(|destination| destination.held(partitions));
+            let destinations = held.collect::<Result<_, _>>()?;
+            let predates_offsets = outlet.destinations.iter().any(OpenDestination::predates_offsets);
+            Ok(Held { destinations, predates_offsets })
+        })
+    }
+
     /// Makes all that was written durable, and closes the destinations.
     pub(super) fn close(&mut self, lanes: &[Lane]) -> Result<(), Error> {
         self.has_halted = true;
@@ -81,14 +112,14 @@ impl Outlet {
     }
 
     /// The outlet stays halted if `work` fails or panics.
-    fn unless_halted(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Halt> {
+    fn unless_halted<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Halt> {
         if std::mem::replace(&mut self.has_halted, true) {
             return Err(Halt::Already);
         }
-        work(self)
+        let value = work(self)
             .map_err(|error| if error.kind() == ErrorKind::Cancelled { Halt::Closed } else { Halt::Failed(error) })?;
         self.has_halted = false;
-        Ok(())
+        Ok(value)
     }
 
     /// Writes the branches that hold no more than the job's first `end` records.
@@ -97,9 +128,13 @@ impl Outlet {
         self.records += new;
         job.resolved = end;
         for (destination, branch) in self.destinations.iter_mut().zip(&mut job.branches) {
-            if !branch.batch.is_empty() && branch.end() <= end {
+            if branch.end() > end {
+                continue;
+            }
+            let coverage = branch.coverage.take_before(end);
+            if !branch.batch.is_empty() || !coverage.is_empty() {
                 job.size += branch.batch.size() + branch.staged.prepared.size();
-                destination.write(&branch.batch, &mut branch.staged, first_record)?;
+                destination.write(&branch.batch, &mut branch.staged, &coverage, first_record)?;
                 destination.checkpoint(first_record.plus(end));
             }
         }

@@ -1,4 +1,4 @@
-//! Restarts a pipeline after a failure that a retry can cure.
+//! Restarts a pipeline after a failure that a retry can cure, or a conflict with another writer.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,6 +13,9 @@ use crate::{AckMode, PipelineStatus};
 /// The wait doubles from the first to the second, as in Conduit.
 const MIN_DELAY: Duration = Duration::from_secs(1);
 const MAX_DELAY: Duration = Duration::from_secs(600);
+/// The same for conflicts in a row, as writers that share no group have. The one that waits lets the other get on.
+const MIN_CONFLICT_DELAY: Duration = Duration::from_millis(50);
+const MAX_CONFLICT_DELAY: Duration = Duration::from_secs(30);
 /// A pipeline that has run this long has recovered, even if no record came.
 const RECOVERED_AFTER: Duration = Duration::from_secs(300);
 
@@ -29,6 +32,7 @@ fn run(opener: &Opener, first: Running) -> Result<(), Error> {
     let can_resume = first.lanes.iter().all(|lane| lane.ack_mode != AckMode::None);
     let (mut opened, mut restarts) = (Ok(first), 0);
     let mut backoff = Backoff::new(MIN_DELAY, MAX_DELAY);
+    let mut conflict_backoff = Backoff::new(MIN_CONFLICT_DELAY, MAX_CONFLICT_DELAY);
     loop {
         let (running, started) = (opened.map(Arc::new), Instant::now());
         let outcome = running.clone().and_then(|running| {
@@ -36,11 +40,21 @@ fn run(opener: &Opener, first: Running) -> Result<(), Error> {
             running.run()
         });
         let Err(error) = outcome else { return Ok(()) };
-        opener.meters.iter().for_each(|meters| _ = meters.errors.inc());
         if running.as_ref().is_ok_and(|running| running.has_acknowledged() || started.elapsed() >= RECOVERED_AFTER) {
             restarts = 0;
             backoff.reset();
+            conflict_backoff.reset();
         }
+        if error.kind() == ErrorKind::Conflict && can_resume {
+            tracing::info!("{error}; {} goes on from what is stored", opener.pipeline.label());
+            running.iter().for_each(|running| running.release());
+            if !opener.options.stop.sleep(conflict_backoff.next_delay()) {
+                return Ok(());
+            }
+            opened = opener.open();
+            continue;
+        }
+        opener.meters.iter().for_each(|meters| _ = meters.errors.inc());
         let is_given_up = opener.options.stop.is_cancelled() || opener.options.max_restarts == Some(restarts);
         if error.kind() != ErrorKind::Transient || !can_resume || is_given_up {
             return Err(error);

@@ -13,7 +13,7 @@ use super::lane::{BranchRoute, Lane};
 use super::lock;
 use super::outlet::Halt;
 use super::running::{OutcomeSender, Running};
-use crate::{Flush, Preparer};
+use crate::{Flush, Held, PartitionId, Preparer};
 
 /// A method that gives `None` has found that the pipeline has ended.
 pub(super) struct Worker<'a> {
@@ -43,7 +43,7 @@ impl<'a> Worker<'a> {
     pub(super) fn work(mut self) -> Option<()> {
         let (running, lane) = (self.running, self.lane);
         loop {
-            let mut job = lane.read(&running.stop, |flush| self.flush(flush))?;
+            let mut job = lane.read(&running.stop, |flush| self.flush(flush), |partitions| self.held(partitions))?;
             job.read_at = running.latency.as_ref().map(|_| Instant::now());
             // Workers are added as batches come, so that a short run starts no threads that it cannot use.
             if job.sequence > 0
@@ -111,9 +111,12 @@ impl<'a> Worker<'a> {
         let route = &self.lane.route;
         let BranchRoute { steps, rate } = &route.branches[number];
         let is_last_part = job.branches[0].batch.postponed_at().is_none_or(|step| step >= route.fork);
-        let Branch { batch, staged } = &mut job.branches[number];
+        let Branch { batch, staged, coverage, has_held_records } = &mut job.branches[number];
         self.run_steps(batch, first..steps.end, job.sequence, is_last_part)?;
         let prepared = batch.run_step(steps.end, usize::MAX, |batch| {
+            if *has_held_records {
+                batch.retain(|row| Ok(coverage.place(row.origin()).is_some()))?;
+            }
             rate.iter().for_each(|rate| batch.postpone_after(rate.burst));
             self.preparers[number](batch, staged)
         });
@@ -161,16 +164,21 @@ impl<'a> Worker<'a> {
         outlet.map_or(Some(()), |mut outlet| self.unless_halted(outlet.as_mut()?.flush(lanes, flush)))
     }
 
-    fn unless_halted(&self, outcome: Result<(), Halt>) -> Option<()> {
+    fn held(&self, partitions: &[Arc<PartitionId>]) -> Option<Held> {
+        let Running { outlet, lanes, .. } = &**self.running;
+        self.unless_halted(lock(outlet).as_mut()?.held(lanes, self.lane, partitions))
+    }
+
+    fn unless_halted<T>(&self, outcome: Result<T, Halt>) -> Option<T> {
         match outcome {
-            Ok(()) => Some(()),
+            Ok(value) => Some(value),
             Err(Halt::Already) => None,
             Err(Halt::Closed) => self.end(Ok(())),
             Err(Halt::Failed(error)) => self.end(Err(error)),
         }
     }
 
-    fn end(&self, outcome: Result<(), Error>) -> Option<()> {
+    fn end<T>(&self, outcome: Result<(), Error>) -> Option<T> {
         _ = self.outcomes.send(outcome);
         None
     }
