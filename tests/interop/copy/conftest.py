@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from broker import Broker, fetch
+from clients import Cluster, eventually
 
 from driver import BINARY, CACHE, TIMEOUT
-from kafka.broker import Broker, fetch
-from kafka.clients import Cluster, eventually
 from postgres.database import Postgres
 
 # As a package, that folder is hidden by grpcio's.

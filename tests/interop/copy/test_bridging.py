@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 from bridges import ACK, NACK, TOPIC, Ack, Message, Response, Stub, handler, message, orders, serve
+from clients import eventually
 
 import grpc
-from kafka.clients import eventually
 from postgres.database import PASSWORD
 
 

@@ -6,9 +6,9 @@ from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, R
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
+from events import PROTO, avro_writer, protobuf_reader
 
 from driver import TIMEOUT, schemaduct
-from kafka.events import PROTO, avro_writer, protobuf_reader
 
 NOON = 1_728_043_200_000
 KEY = json.dumps({"type": "record", "name": "Key", "fields": [{"name": "id", "type": "long"}]})

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from string import Template
 
 import pytest
+from clients import eventually
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from driver import BINARY, CACHE, TIMEOUT
-from kafka.clients import eventually
 from postgres.certificates import CA, CLIENT, HOST, KEY_PASSWORD, NO_CA, ROOT, SERVER, STRANGER, Holder, names
 from postgres.database import PASSWORD, Postgres
 

@@ -4,7 +4,8 @@ import os
 import signal
 from contextlib import ExitStack
 
-from kafka.clients import Run, drain, eventually, file, pipeline
+from clients import Run, drain, eventually, file, pipeline
+
 from postgres.database import Postgres
 
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from clients import Run, eventually, file, pipeline
 
-from kafka.clients import Run, eventually, file, pipeline
 from postgres.database import PASSWORD, USER, install
 from postgres.test_refusals import BAD, COUNT, TABLE, letters, orders, stored
 

@@ -5,9 +5,9 @@ import random
 import socket
 
 import pytest
+from clients import Run, drain, eventually, file, pipeline
 
 from driver import SEED, pack, schemaduct
-from kafka.clients import Run, drain, eventually, file, pipeline
 from postgres.database import PASSWORD
 
 

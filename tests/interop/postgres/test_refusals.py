@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from clients import drain, file, pipeline
 
 from driver import schemaduct
-from kafka.clients import drain, file, pipeline
 
 COUNT = 20_000
 BAD = {0: '{"n":-1}', 777: '{"n":1e999999}', 778: '{"n":5}', 15_000: '{"other":1}', COUNT - 1: '{"n":13.5}'}
