@@ -259,6 +259,22 @@ impl From<Shape> for Node {
 }
 
 impl Shape {
+    /// Whether each value of `narrow` means the same in this shape, so that a table's column may be widened to it.
+    /// Neither may have links.
+    pub fn holds(&self, narrow: &Self) -> bool {
+        match (self, narrow) {
+            (_, Self::Null) | (Self::Int64, Self::Int32 | Self::UInt32) | (Self::Float64, Self::Float32) => true,
+            (Self::Decimal { precision, scale }, Self::Decimal { precision: fewer, scale: same }) => {
+                fewer <= precision && scale == same
+            }
+            (Self::Enum { symbols, is_open }, Self::Enum { symbols: used, is_open: was_open }) => {
+                let symbols: HashSet<_> = symbols.iter().collect();
+                is_open == was_open && used.iter().all(|symbol| symbols.contains(symbol))
+            }
+            _ => self == narrow,
+        }
+    }
+
     /// The links to the types directly within it.
     pub fn links(&self) -> Vec<Link> {
         match self {

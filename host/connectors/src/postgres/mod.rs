@@ -1,6 +1,8 @@
 //! `builtin:postgres`, which appends records to a PostgreSQL table.
 
 mod column;
+#[allow(dead_code, unused_imports, reason = "`mode: upsert` will use it")]
+mod columns;
 mod database;
 mod error;
 mod files;

@@ -3,19 +3,34 @@
 use std::fmt;
 
 use schemaduct_sdk::settings::Scalar;
+use xxhash_rust::xxh64::xxh64;
 
 /// The server cuts longer names short, and so could take one for another.
 const MAX_NAME_BYTES: usize = 63;
 
 /// The name of a schema, table or column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Identifier(pub(super) String);
 
 /// The name of a table, with that of its schema if there is one.
 #[derive(Clone, Debug)]
 pub struct Table {
-    schema: Option<Identifier>,
-    name: Identifier,
+    pub(super) schema: Option<Identifier>,
+    pub(super) name: Identifier,
+}
+
+impl Identifier {
+    /// The name for one that a message gives. One that is too long keeps its beginning, and ends in a hash of it all.
+    pub(super) fn from_message(name: &str) -> Result<Self, String> {
+        if name.is_empty() || name.contains('\0') {
+            return Err("a name in Postgres cannot be empty, or have a zero byte".into());
+        }
+        if name.len() <= MAX_NAME_BYTES {
+            return Ok(Self(name.into()));
+        }
+        let hash = format!("_{:016x}", xxh64(name.as_bytes(), 0));
+        Ok(Self(format!("{}{hash}", &name[..name.floor_char_boundary(MAX_NAME_BYTES - hash.len())])))
+    }
 }
 
 /// Takes the name as it is, or in SQL's double quotes.
