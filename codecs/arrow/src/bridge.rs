@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use schemaduct_serdes::wire::{Framer, WireFormat};
 use schemaduct_serdes::{ParsedSchema, Scratch};
@@ -71,7 +71,7 @@ pub fn row_bridge(schema: &ParsedSchema, options: Options) -> value::Result<Box<
 }
 
 /// How a bridge maps messages to columns.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// The unit of the columns for Protobuf's timestamps. Avro's keep their own.
     pub timestamp_unit: TimestampUnit,
@@ -83,10 +83,28 @@ pub struct Options {
     pub bare_root_bytes: bool,
     /// Refuses a row whose message would break its JSON Schema.
     pub validate: bool,
+    /// Whether a [`RowCodec`](crate::RowCodec) gives the schemas that it fetches
+    /// [Connect's types](ParsedSchema::with_connect_types), as it does by default. A bridge takes its schema as it is.
+    pub connect_types: bool,
     /// How frames name their schemas.
     pub wire: WireFormat,
     /// The bounds on a message and on its row.
     pub limits: Limits,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            timestamp_unit: TimestampUnit::default(),
+            drop_unknown: false,
+            pad_empty_structs: false,
+            bare_root_bytes: false,
+            validate: false,
+            connect_types: true,
+            wire: WireFormat::default(),
+            limits: Limits::default(),
+        }
+    }
 }
 
 /// The unit of a timestamp column.
@@ -124,10 +142,10 @@ pub struct Decoded {
     pub batch: RecordBatch,
     /// The others, in their order.
     pub failures: Vec<RowError>,
-    /// How many timestamps lost digits finer than their column's unit.
+    /// How many timestamps lost digits finer than their column's unit, or the offset that their text had.
     pub cut_timestamps: u64,
-    /// For each column of such timestamps, the nanoseconds that each has lost. It is empty if none has lost any.
-    pub(crate) nanos: Vec<Vec<i16>>,
+    /// For each column of times that can lose a part, what each has lost, unless none has lost anything.
+    pub(crate) nanos: Vec<Option<ArrayRef>>,
 }
 
 /// The messages of a batch, in one buffer.

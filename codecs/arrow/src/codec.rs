@@ -174,14 +174,14 @@ impl Framing {
         id: SchemaId,
         format: Format,
         message: Option<&str>,
-        Options { limits, wire, .. }: Options,
+        Options { limits, wire, connect_types, .. }: Options,
     ) -> Result<(Self, ParsedSchema)> {
         let text = Resolved::by_id(&*schemas, id)?;
         text.root.require_format(format).map_err(value::Error::schema)?;
         let origin = SchemaOrigin { id: Some(id), text, message: message.map(Into::into) };
-        let parsed = origin.parse(&limits)?;
+        let parsed = origin.parse(&limits)?.with_connect_types_if(connect_types);
         let framer = Framer::new(wire, id, &parsed, IdPlacement::Prefix)?;
-        let frames = Deserializer::new(schemas, DecodeOptions { wire, ..DecodeOptions::new(limits) });
+        let frames = Deserializer::new(schemas, DecodeOptions { wire, connect_types, ..DecodeOptions::new(limits) });
         Ok((Self { frames, framer, writers: Cache::default() }, parsed))
     }
 }

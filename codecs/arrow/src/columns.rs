@@ -7,9 +7,10 @@ use arrow_schema::{
     DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
 };
 use foldhash::HashSet;
-use schemaduct_value::types::{Implied, Language, REST, Shape};
+use schemaduct_value::types::{Implied, Language, Meaning, REST, Shape};
 use schemaduct_value::{Error, ErrorKind, Label, NameIndex, Result, TemporalKind, TemporalType, Type, Unit};
 
+use crate::text_time::TimeColumn;
 use crate::{Options, TimestampUnit};
 
 /// Marks a column of JSON text in the format's own encoding: proto3 JSON, Avro's, or that of a JSON Schema.
@@ -28,6 +29,8 @@ pub(crate) const PADDING: &str = "__empty";
 pub(crate) const VALUE: &str = "value";
 /// What the name of a column of [nanoseconds](Columns::nanos) begins with.
 pub(crate) const NANOS: &str = "__nanos";
+/// What that of a column of the [texts of times](crate::text_time) begins with.
+pub(crate) const TEXTS: &str = "__text__";
 
 /// A type that is used twice at each of many levels has exponentially many columns.
 const MAX_COLUMNS: usize = 20_000;
@@ -93,11 +96,15 @@ impl Columns {
 
     /// A further column for each timestamp that is finer than its own column's microseconds, with the last three
     /// digits of its nanoseconds. For a timestamp within lists or maps, it is a list of those of the whole row.
+    ///
+    /// A time that was [given as text](crate::text_time) has such a column too, with that text.
     pub(crate) fn nanos(&self) -> Vec<Field> {
         fn collect(column: &Column, name: &str, is_repeated: bool, found: &mut Vec<Field>) {
-            if column.is_cut() {
-                let digits = Field::new(name, DataType::Int16, true);
-                found.push(if is_repeated { Field::new_list(name, digits.with_name("item"), true) } else { digits });
+            if column.has_remainder() {
+                let (name, data_type) =
+                    if column.is_cut() { (name.into(), DataType::Int16) } else { (texts_name(name), DataType::Utf8) };
+                let item = Field::new("item", data_type, true);
+                found.push(if is_repeated { Field::new_list(name, item, true) } else { item.with_name(name) });
             }
             let is_struct = matches!(column.field.data_type(), DataType::Struct(_));
             for child in &column.children {
@@ -137,6 +144,11 @@ impl Column {
     pub(crate) fn is_cut(&self) -> bool {
         *self.value.shape() == Shape::Instant
             && matches!(self.field.data_type(), DataType::Timestamp(TimeUnit::Microsecond, _))
+    }
+
+    /// Whether its values can have a part that only a [further column](Columns::nanos) holds.
+    pub(crate) fn has_remainder(&self) -> bool {
+        self.is_cut() || TimeColumn::of_field(&self.field).is_some()
     }
 
     fn has_children(&self, mut fields: Vec<(&str, &DataType)>) -> bool {
@@ -198,7 +210,7 @@ impl Builder {
         self.options.limits.check_nesting(depth)?;
         let is_recursive = self.records.iter().any(|outer| outer.is_same_node(&value));
         let children = if is_recursive { Vec::new() } else { self.children(&value, depth)? };
-        let data_type = if is_recursive { DataType::Utf8 } else { self.data_type(value.shape(), &children)? };
+        let data_type = if is_recursive { DataType::Utf8 } else { self.data_type(&value, &children)? };
         let field = Field::new(name, data_type, value.is_nullable() || *value.shape() == Shape::Null);
         Ok(Column::new(self.describe(field, &value, is_recursive), value, children))
     }
@@ -223,8 +235,12 @@ impl Builder {
         }
     }
 
-    fn data_type(&self, shape: &Shape, children: &[Column]) -> Result<DataType> {
-        Ok(match *shape {
+    fn data_type(&self, value: &Type, children: &[Column]) -> Result<DataType> {
+        Ok(match *value.shape() {
+            Shape::String if let Some(time) = TimeColumn::of_type(value) => temporal(time.temporal_type()),
+            Shape::Int64 if let Some(&Meaning::Duration(unit)) = value.meaning() => {
+                DataType::Duration(if unit == Unit::Nanos { TimeUnit::Nanosecond } else { TimeUnit::Microsecond })
+            }
             Shape::Null => DataType::Null,
             Shape::Boolean => DataType::Boolean,
             Shape::Int32 => DataType::Int32,
@@ -239,7 +255,7 @@ impl Builder {
                 self.options.limits.check_message(size)?;
                 DataType::FixedSizeBinary(size.try_into().map_err(Error::schema)?)
             }
-            Shape::Decimal { precision, scale } => decimal(precision, scale)?,
+            Shape::Decimal { precision, scale } => decimal(precision, scale),
             Shape::Temporal(temporal_type) => temporal(temporal_type),
             Shape::Instant => {
                 let unit = if self.options.timestamp_unit == TimestampUnit::Nanos { Unit::Nanos } else { Unit::Micros };
@@ -271,6 +287,7 @@ impl Builder {
             (Some(Language::Avro), Shape::Enum { symbols, .. }) => {
                 marked(marked(field, "krabka.avro.enum", name), "krabka.avro.enum.symbols", symbols.join(","))
             }
+            _ if let Some(time) = TimeColumn::of_type(value) => time.mark(field),
             (_, Shape::Fixed(_)) => marked(field, "krabka.avro.fixed", name),
             (_, Shape::Uuid) => marked(field, "krabka.avro.logical", "uuid"),
             (_, Shape::Union(_)) => marked(field, UNION, "true"),
@@ -293,12 +310,12 @@ fn temporal(TemporalType { kind, unit }: TemporalType) -> DataType {
     }
 }
 
-/// A valid scale is no larger than its precision.
-fn decimal(precision: u32, scale: u32) -> Result<DataType> {
+/// A valid scale is no larger than its precision. A decimal with more digits than Arrow has is text.
+fn decimal(precision: u32, scale: u32) -> DataType {
     match u8::try_from(precision) {
-        Ok(precision @ ..=DECIMAL128_MAX_PRECISION) => Ok(DataType::Decimal128(precision, scale as i8)),
-        Ok(precision @ ..=DECIMAL256_MAX_PRECISION) => Ok(DataType::Decimal256(precision, scale as i8)),
-        _ => Err(Error::schema(format_args!("a column's decimals have at most 76 digits, not {precision}"))),
+        Ok(precision @ ..=DECIMAL128_MAX_PRECISION) => DataType::Decimal128(precision, scale as i8),
+        Ok(precision @ ..=DECIMAL256_MAX_PRECISION) => DataType::Decimal256(precision, scale as i8),
+        _ => DataType::Utf8,
     }
 }
 
@@ -312,6 +329,16 @@ pub(crate) fn nanos_name(name: &str, parent: &Field, child: &Field) -> String {
         DataType::Struct(_) => format!("{name}__{}", child.name()),
         _ => name.into(),
     }
+}
+
+/// The name under which the texts of a time are kept, if its nanoseconds would be under `name`.
+pub(crate) fn texts_name(name: &str) -> String {
+    format!("{TEXTS}{}", name.strip_prefix(NANOS).and_then(|path| path.strip_prefix("__")).unwrap_or(name))
+}
+
+/// Whether a name is like that of a [further column](Columns::nanos).
+pub(crate) fn is_remainder(name: &str) -> bool {
+    name.starts_with(NANOS) || name.starts_with(TEXTS)
 }
 
 /// The columns directly within one. Those of a map are its key and its value.

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, Recor
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use schemaduct_value::{self as value, Error, ErrorKind, Source, accept};
 
-use crate::columns::{NANOS, marked};
+use crate::columns::{NANOS, TEXTS, is_remainder, marked};
 use crate::source::{Cells, ColumnSource};
 use crate::{Encoded, Result, RowError};
 
@@ -80,7 +80,8 @@ impl Envelope {
     /// A name that an escaped one could have is taken too.
     fn takes(self, name: &str) -> bool {
         let name = name.trim_start_matches(ESCAPE);
-        self.columns().iter().any(|(taken, _)| *taken == name) || self == Self::Table && name.starts_with(NANOS)
+        self.columns().iter().any(|(taken, _)| *taken == name)
+            || self == Self::Table && (name.starts_with(NANOS) || name.starts_with(TEXTS))
     }
 
     fn columns(self) -> &'static [(&'static str, DataType)] {
@@ -218,9 +219,8 @@ impl Records {
             RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)
         };
         let payload = batch.schema_ref().fields().iter().zip(batch.columns()).filter_map(|(field, array)| {
-            let name = envelope
-                .payload_name(field.name())
-                .or(field.name().starts_with(NANOS).then_some(field.name().as_str()))?;
+            let name =
+                envelope.payload_name(field.name()).or(is_remainder(field.name()).then_some(field.name().as_str()))?;
             let field = if name == field.name() { field.clone() } else { Field::clone(field).with_name(name).into() };
             Some((field, array.clone()))
         });

@@ -113,7 +113,7 @@ impl Printer<'_> {
             (Kind::Object, Shape::Record(_)) => self.record(column, cells),
             (Kind::Object, _) => self.map(&column.children[1], cells),
             (Kind::List, _) => self.list(&column.children[0], cells),
-            (Kind::Number, Shape::Int64) => self.sink.scalar(Scalar::Int(accept::integer(cells)?)),
+            (Kind::Number, Shape::Int32 | Shape::Int64) => self.sink.scalar(Scalar::Int(accept::integer(cells)?)),
             (Kind::Number, _) => match cells.scalar()? {
                 Scalar::Decimal(decimal) => {
                     let mut digits = Vec::new();

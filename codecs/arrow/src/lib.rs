@@ -33,6 +33,7 @@ mod protobuf;
 mod sink;
 mod source;
 pub mod table;
+mod text_time;
 mod values;
 
 pub use arrow_array::RecordBatch;

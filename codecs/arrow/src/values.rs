@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use schemaduct_value::types::{Implied, Shape};
-use schemaduct_value::{self as value, Decimal, Error, JsonSink, Kind, ObjectKind, Scalar, Sink, Source, Type, accept};
+use schemaduct_value::{
+    self as value, Datum, DatumSource, Decimal, Error, JsonSink, Kind, ObjectKind, Scalar, Sink, Source, Type, accept,
+};
 use schemaduct_value::{Span, Spelling, TemporalKind, compare_numbers, excerpt};
 
 use crate::columns::{Column, Input, VALUE};
@@ -102,7 +104,8 @@ impl ValueWriter {
         }
         let bytes = &mut self.bytes;
         bytes.clear();
-        if column.has_json_schema() && !column.is_json() {
+        // Of a JSON Schema's single values, only Connect's logical types have names.
+        if column.has_json_schema() && !column.is_json() && column.value.name().is_none() {
             check_json_kind(shape, source)?;
         }
         let scalar = match *shape {
@@ -120,6 +123,10 @@ impl ValueWriter {
             Shape::UInt32 => Scalar::Int(accept::integer::<u32>(source)?.into()),
             Shape::Int64 => Scalar::Int(accept::integer(source)?),
             Shape::UInt64 => Scalar::UInt(accept::integer(source)?),
+            Shape::Float32 if column.has_json_schema() => {
+                source.scalar()?.print_text(bytes);
+                Scalar::Float(accept::float(&mut DatumSource::new(&Datum::Exact(bytes)))?)
+            }
             Shape::Float32 => Scalar::Float(accept::float(source)?),
             Shape::Float64 if column.has_json_schema() => Scalar::Double(exact_double(source, bytes)?),
             Shape::Float64 => Scalar::Double(accept::double(source)?),
@@ -132,6 +139,10 @@ impl ValueWriter {
                 accept::decimal(source, precision, scale, bytes)?;
                 Scalar::Decimal(Decimal::new(bytes, scale as i32)?)
             }
+            Shape::BigDecimal => {
+                let scale = accept::decimal_with_scale(source, bytes)?;
+                Scalar::Decimal(Decimal::new(bytes, scale)?)
+            }
             Shape::Bytes | Shape::Fixed(_) => {
                 accept::bytes(source, bytes)?;
                 if matches!(*shape, Shape::Fixed(size) if size != bytes.len()) {
@@ -143,7 +154,7 @@ impl ValueWriter {
                 source.scalar()?.print_text(bytes);
                 Scalar::String((&*bytes).into())
             }
-            Shape::String | Shape::Enum { .. } | Shape::Uuid | Shape::BigDecimal => match source.string() {
+            Shape::String | Shape::Enum { .. } | Shape::Uuid => match source.string() {
                 Some(text) => return sink.scalar(Scalar::String(text)),
                 None => {
                     if column.has_json_schema() { json_string(source, bytes) } else { accept::string(source, bytes) }?;
@@ -279,7 +290,8 @@ impl ValueWriter {
 
 /// A message need not obey its JSON Schema. The string `"12"` in a column of integers would come back as a number.
 fn check_json_kind(shape: &Shape, source: &mut impl Source) -> value::Result<()> {
-    let is_number = matches!(shape, Shape::Int64 | Shape::Float64 | Shape::Decimal { .. });
+    let is_number =
+        matches!(shape, Shape::Int32 | Shape::Int64 | Shape::Float32 | Shape::Float64 | Shape::Decimal { .. });
     if is_number && source.kind()? != Kind::Number { Err(accept::unexpected(source, Kind::Number)) } else { Ok(()) }
 }
 

@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
-use arrow_array::{ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, StringArray, StructArray};
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Int16Array, ListArray, MapArray, StringArray, StructArray};
 use arrow_array::{make_array, new_null_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, i256};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, FieldRef};
 
+use super::texts::Texts;
 use crate::columns::{self, children};
+use crate::text_time::TimeColumn;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
@@ -36,7 +38,17 @@ pub(super) struct Column {
     pub(super) bound: i256,
     /// For timestamps that are cut to microseconds, what each has lost. It ends with the last that has lost anything.
     pub(super) nanos: Option<Vec<i16>>,
+    /// For times that are given as text.
+    pub(super) texts: Option<Box<Texts>>,
     pub(super) field: FieldRef,
+}
+
+/// What the columns of a batch had no room for.
+#[derive(Default)]
+pub(super) struct Remainders {
+    pub(super) arrays: Vec<Option<ArrayRef>>,
+    /// How many values have lost more than their spelling.
+    pub(super) cut: u64,
 }
 
 /// What a cell holds.
@@ -79,6 +91,7 @@ impl Column {
             width,
             bound: i256::from_i128(10).wrapping_pow(digits.into()),
             nanos: layout.is_cut().then(Vec::new),
+            texts: TimeColumn::of_field(&field).map(|kind| Texts::new(kind).into()),
             field,
         }
     }
@@ -113,6 +126,7 @@ impl Column {
         let total = self.cells[cells].iter_mut().map(std::mem::take).fold(0, u64::wrapping_add) as usize;
         self.valid[valid].fill(0);
         self.nanos.iter_mut().for_each(|nanos| nanos.truncate(rows.start));
+        self.texts.iter_mut().for_each(|texts| texts.truncate(rows.start));
         match self.shape {
             Shape::Bytes => self.bytes.truncate(self.bytes.len() - total),
             Shape::Repeated => {
@@ -129,27 +143,33 @@ impl Column {
         self.valid.clear();
         self.bytes.clear();
         self.nanos.iter_mut().for_each(Vec::clear);
+        self.texts.iter_mut().for_each(|texts| texts.truncate(0));
         self.items = 0;
     }
 
-    /// The arrays of the children of a column, which are then empty again. Their [`Self::nanos`] go to `nanos`.
+    /// The arrays of the children of a column, which are then empty again.
     pub(super) fn finish_children(
         columns: &mut [Self],
         parent: usize,
         rows: usize,
-        nanos: &mut Vec<Vec<i16>>,
+        remainders: &mut Remainders,
     ) -> Result<Vec<ArrayRef>> {
-        columns[parent].children.clone().map(|at| Self::finish(columns, at, rows, nanos)).collect()
+        columns[parent].children.clone().map(|at| Self::finish(columns, at, rows, remainders)).collect()
     }
 
-    fn finish(columns: &mut [Self], at: usize, rows: usize, nanos: &mut Vec<Vec<i16>>) -> Result<ArrayRef> {
+    fn finish(columns: &mut [Self], at: usize, rows: usize, remainders: &mut Remainders) -> Result<ArrayRef> {
         let inner_rows = if columns[at].shape == Shape::Repeated { columns[at].items } else { rows };
-        let mut inner = Self::finish_children(columns, at, inner_rows, nanos)?;
+        let mut inner = Self::finish_children(columns, at, inner_rows, remainders)?;
         let (field, column) = (columns[at].field.clone(), &mut columns[at]);
         column.resize(rows);
         if let Some(lost) = &mut column.nanos {
             lost.resize(if lost.is_empty() { 0 } else { rows }, 0);
-            nanos.push(std::mem::take(lost));
+            remainders.cut += lost.iter().filter(|&&lost| lost > 0).count() as u64;
+            remainders.arrays.push((!lost.is_empty()).then(|| Arc::new(Int16Array::from(std::mem::take(lost))) as _));
+        }
+        if let Some(texts) = &column.texts {
+            remainders.cut += texts.cut();
+            remainders.arrays.push(texts.array(rows)?);
         }
         let nulls =
             field.is_nullable().then(|| NullBuffer::new(pack(&column.valid))).filter(|nulls| nulls.null_count() > 0);

@@ -4,16 +4,17 @@
 //! a bad row is undone by zeroing its cells. [`Column::finish`] turns the cells into Arrow's buffers.
 
 mod column;
+mod texts;
 
 use std::ops::Range;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_buffer::i256;
 use arrow_schema::{ArrowError, DataType, SchemaRef};
-use schemaduct_value::{self as value, Error, Label, ObjectKind, Scalar, Sink, Span, Temporal, Unit, accept};
+use schemaduct_value::{self as value, Decimal, Error, Label, ObjectKind, Scalar, Sink, Span, Temporal, Unit, accept};
 
 use crate::{Columns, Decoded, Result, RowError};
-use column::{Column, Shape};
+use column::{Column, Remainders, Shape};
 
 const ROOT: usize = 0;
 
@@ -23,6 +24,10 @@ pub(crate) struct ColumnSink {
     columns: Vec<Column>,
     place: Place,
     checks_text: bool,
+    /// Whether any column has times that are given as text.
+    has_texts: bool,
+    /// Whether either of those holds, so that strings take the slow way.
+    inspects_text: bool,
 }
 
 /// Where the next value goes.
@@ -60,7 +65,15 @@ impl ColumnSink {
         for at in (ROOT..columns.len()).rev() {
             columns[at].weight = columns[columns[at].children.clone()].iter().map(Column::size_of_row).sum();
         }
-        Self { schema: layout.arrow_schema().clone(), columns, place: Place::default(), checks_text: false }
+        let has_texts = columns.iter().any(|column| column.texts.is_some());
+        Self {
+            has_texts,
+            inspects_text: has_texts,
+            schema: layout.arrow_schema().clone(),
+            columns,
+            place: Place::default(),
+            checks_text: false,
+        }
     }
 
     /// Makes a batch of the rows that `read` accepts. It must roll a bad one back.
@@ -81,6 +94,7 @@ impl ColumnSink {
         checks_text: bool,
     ) -> Result<Decoded, ArrowError> {
         (self.place, self.checks_text) = (Place::default(), checks_text);
+        self.inspects_text = checks_text || self.has_texts;
         let mut failures = Vec::new();
         for (row, value) in rows.enumerate() {
             self.place.size = 0;
@@ -90,12 +104,11 @@ impl ColumnSink {
             }
         }
         let options = RecordBatchOptions::new().with_row_count(Some(self.place.row));
-        let mut nanos = Vec::new();
-        let arrays = Column::finish_children(&mut self.columns, ROOT, self.place.row, &mut nanos);
+        let mut remainders = Remainders::default();
+        let arrays = Column::finish_children(&mut self.columns, ROOT, self.place.row, &mut remainders);
         let arrays = arrays.inspect_err(|_| self.columns.iter_mut().for_each(Column::reset))?;
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?;
-        let cut_timestamps = nanos.iter().flatten().filter(|&&lost| lost > 0).count() as u64;
-        Ok(Decoded { batch, failures, cut_timestamps, nanos })
+        Ok(Decoded { batch, failures, cut_timestamps: remainders.cut, nanos: remainders.arrays })
     }
 
     #[inline(always)]
@@ -155,11 +168,38 @@ impl ColumnSink {
 
     #[inline(always)]
     fn string(&mut self, text: Span<'_>) -> value::Result<()> {
-        if self.checks_text {
-            check_text(text.bytes())?;
+        if self.inspects_text {
+            return self.inspected_string(text);
         }
         self.append(text);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn inspected_string(&mut self, text: Span<'_>) -> value::Result<()> {
+        if self.checks_text {
+            check_text(text.bytes())?;
+        }
+        match &mut self.columns[self.place.column].texts {
+            Some(texts) => {
+                let ticks = texts.push(self.place.row, text.bytes())?;
+                self.put(ticks as u64);
+                self.place.size += text.len();
+            }
+            None => self.append(text),
+        }
+        Ok(())
+    }
+
+    /// A decimal whose scale varies, or that has too many digits for Arrow, is kept as its text.
+    #[inline(never)]
+    fn decimal_text(&mut self, value: Decimal<'_>) {
+        let column = &mut self.columns[self.place.column];
+        let start = column.bytes.len();
+        value.print(&mut column.bytes);
+        let len = column.bytes.len() - start;
+        column.set(self.place.row, len as u64);
+        self.place.size += len;
     }
 
     #[inline]
@@ -231,6 +271,7 @@ impl Sink for ColumnSink {
             Scalar::Double(value) => self.put(value.to_bits()),
             Scalar::String(text) => return self.string(text),
             Scalar::Symbol(bytes) | Scalar::Bytes(bytes) => self.append(bytes),
+            Scalar::Decimal(value) if self.columns[self.place.column].width == 0 => self.decimal_text(value),
             Scalar::Decimal(value) => return self.decimal(value.unscaled()),
             Scalar::Temporal(value) => match value.unit() {
                 Some(unit) => self.put(value.to_ticks(unit)? as u64),

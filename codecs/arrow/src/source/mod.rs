@@ -16,7 +16,7 @@ use schemaduct_value::{
     Decimal, Error, Kind, Label, ObjectKind, Result, Scalar, Source, Span, Temporal, TemporalType, Unit,
 };
 
-use crate::columns::NANOS;
+use crate::columns::is_remainder;
 use crate::{Encoded, RowError};
 pub use values::RowValues;
 use view::{Shape, View};
@@ -60,7 +60,7 @@ impl ColumnSource {
         if let Some(missing) = fields.iter().find(|field| !given.contains(field.name())) {
             return Err(at_first_row(Error::mismatch("the column is missing").in_field(missing.name())));
         }
-        let is_nanos = |name: &str| name.starts_with(NANOS) && fields.find(name).is_none();
+        let is_nanos = |name: &str| is_remainder(name) && fields.find(name).is_none();
         let values: Vec<_> = names.zip(0..).filter(|(name, _)| !is_nanos(name)).map(|(_, position)| position).collect();
         let values = StructArray::from(batch.project(&values).expect("the positions are the batch's own"));
         let field = Field::new_struct("", fields.clone(), false).into();

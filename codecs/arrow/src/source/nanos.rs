@@ -1,19 +1,20 @@
-//! Gives timestamps back the [digits](crate::Columns::nanos) that their columns had no room for.
+//! Gives times back the [digits and the texts](crate::Columns::nanos) that their columns had no room for.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int16Type;
 use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_schema::DataType;
 use foldhash::HashMap;
 use schemaduct_value::{Error, Result};
 
 use super::view::{Shape, View};
-use crate::columns::{NANOS, nanos_name};
+use crate::columns::{NANOS, is_remainder, nanos_name, texts_name};
+use crate::text_time::TimeColumn;
 
 /// Adds the nanoseconds that `batch` has to the timestamps within `root`.
 pub(super) fn restore(root: &mut View, batch: &RecordBatch) -> Result<()> {
     let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
-    let is_used =
-        |(name, array): &(&str, &ArrayRef)| name.starts_with(NANOS) && array.logical_null_count() < array.len();
+    let is_used = |(name, array): &(&str, &ArrayRef)| is_remainder(name) && array.logical_null_count() < array.len();
     let columns: HashMap<_, _> = names.zip(batch.columns()).filter(is_used).collect();
     if columns.is_empty() { Ok(()) } else { visit(root, NANOS, &Vec::from_iter(0..=batch.num_rows()), &columns) }
 }
@@ -24,6 +25,19 @@ fn visit(view: &mut View, name: &str, starts: &[usize], columns: &HashMap<&str, 
         let mismatch = || Error::mismatch("it does not have 0 to 999 nanoseconds for each timestamp").in_field(name);
         view.nanos = digits(column, starts).ok_or_else(mismatch)?;
     }
+    if let Some(kind) = TimeColumn::of_field(&view.field)
+        && let Some(column) = columns.get(&*texts_name(name))
+    {
+        let mismatch = || Error::mismatch("it does not have a text or null for each time").in_field(texts_name(name));
+        let (given, usual) = (texts(column, starts).ok_or_else(mismatch)?, view.bytes.clone());
+        let ticks = |text| kind.parse(text).ok().map(|ticks| ticks.count);
+        let chosen = given.into_iter().enumerate().map(|(cell, given)| {
+            let usual = &usual[view.range(cell)];
+            // Another tool may have changed the time, and left its text.
+            given.filter(|&given| ticks(given) == ticks(usual)).or(Some(usual))
+        });
+        view.copy(chosen.collect::<Vec<_>>().into_iter())?;
+    }
     let items: Option<Vec<_>> = matches!(view.shape, Shape::List | Shape::Map)
         .then(|| starts.iter().map(|&start| view.narrow(start) as usize).collect());
     view.children.iter_mut().try_for_each(|child| {
@@ -33,16 +47,35 @@ fn visit(view: &mut View, name: &str, starts: &[usize], columns: &HashMap<&str, 
 }
 
 fn digits(column: &ArrayRef, starts: &[usize]) -> Option<Vec<u16>> {
+    let values = items(column).as_primitive_opt::<Int16Type>()?.values();
+    cells(column, starts, |at| u16::try_from(values[at]).ok().filter(|&value| value < 1_000))
+}
+
+fn texts<'a>(column: &'a ArrayRef, starts: &[usize]) -> Option<Vec<Option<&'a [u8]>>> {
+    let values = items(column);
+    let text = |at| match values.data_type() {
+        DataType::Utf8 => Some(values.as_string::<i32>().value(at)),
+        DataType::LargeUtf8 => Some(values.as_string::<i64>().value(at)),
+        _ => Some(values.as_string_view_opt()?.value(at)),
+    };
+    cells(column, starts, |at| Some(values.is_valid(at).then_some(text(at)?.as_bytes())))
+}
+
+fn items(column: &ArrayRef) -> &ArrayRef {
+    column.as_list_opt::<i32>().map_or(column, |lists| lists.values())
+}
+
+/// What `read` makes of the [item](items) for each cell.
+fn cells<T: Clone + Default>(column: &ArrayRef, starts: &[usize], read: impl Fn(usize) -> Option<T>) -> Option<Vec<T>> {
     let lists = column.as_list_opt::<i32>();
-    let values = lists.map_or(column, |lists| lists.values()).as_primitive_opt::<Int16Type>()?.values();
-    let mut nanos = vec![0; *starts.last()?];
+    let mut all = vec![T::default(); *starts.last()?];
     for row in (0..column.len()).filter(|&row| column.is_valid(row)) {
         let given =
             lists.map_or(row..row + 1, |lists| lists.offsets()[row] as usize..lists.offsets()[row + 1] as usize);
-        let cells = Some(&mut nanos[starts[row]..starts[row + 1]]).filter(|cells| cells.len() == given.len())?;
-        for (cell, &value) in cells.iter_mut().zip(&values[given]) {
-            *cell = u16::try_from(value).ok().filter(|&value| value < 1_000)?;
+        let cells = Some(&mut all[starts[row]..starts[row + 1]]).filter(|cells| cells.len() == given.len())?;
+        for (cell, at) in cells.iter_mut().zip(given) {
+            *cell = read(at)?;
         }
     }
-    Some(nanos)
+    Some(all)
 }

@@ -7,7 +7,7 @@ use schemaduct_value::{JsonSource, Limits, ObjectKind, Result, Scalar, Sink, Sou
 use super::view::Shape;
 use super::{Cell, Cells, ColumnSource};
 use crate::RowError;
-use crate::columns::{NANOS, PADDING, is_marked};
+use crate::columns::{PADDING, is_marked, is_remainder};
 use crate::envelope::PAYLOAD_NAME;
 
 /// Reads columns that a bridge has made by their own types. A row is an object with a member for each.
@@ -19,7 +19,7 @@ pub struct RowValues {
 impl RowValues {
     /// `batch` has a payload's columns, and any that hold the nanoseconds of its timestamps.
     pub fn new(batch: &RecordBatch, limits: Limits) -> Result<Self, RowError> {
-        let is_value = |field: &&FieldRef| !field.name().starts_with(NANOS) || is_marked(field, PAYLOAD_NAME);
+        let is_value = |field: &&FieldRef| !is_remainder(field.name()) || is_marked(field, PAYLOAD_NAME);
         let fields: Fields = batch.schema_ref().fields().iter().filter(is_value).cloned().collect();
         Ok(Self { source: ColumnSource::new(&fields, batch, false)?, limits })
     }

@@ -10,6 +10,7 @@ use arrow_schema::{DataType, FieldRef, TimeUnit};
 use schemaduct_value::{Error, ErrorKind, Result, TemporalKind};
 
 use crate::columns::{JSON, JSON_FORM, PADDING, PROTO_ENUM, UNION, children, is_marked};
+use crate::text_time::TimeColumn;
 
 /// A wide row visits hundreds of these, so what most values need is in the first cache line.
 #[repr(C, align(64))]
@@ -59,6 +60,7 @@ enum Class {
     Bool,
     Number,
     Temporal(TemporalKind),
+    Duration(TimeUnit),
     Text,
     Binary,
     List,
@@ -87,6 +89,8 @@ impl View {
             (Class::Number, Class::Text) => found.is_integer() && is_marked(field, PROTO_ENUM),
             // Many tools write UTC without saying so.
             (Class::Temporal(TemporalKind::LocalTimestamp), Class::Temporal(TemporalKind::Timestamp)) => true,
+            (Class::Text, Class::Temporal(_)) => TimeColumn::of_field(field).is_some(),
+            (Class::Number, Class::Duration(_)) => found.is_integer(),
             (_, Class::Null) => array.logical_null_count() == array.len(),
             (found, wanted) => found == wanted,
         };
@@ -112,8 +116,8 @@ impl View {
         match Class::of(found) {
             _ if *wanted == DataType::Null => view.shape = Shape::Null,
             Class::Bool => (view.shape, view.values) = (Shape::Bool, array.as_boolean().values().sliced()),
-            Class::Number => view.numbers(array)?,
-            Class::Temporal(_) => view.times(array),
+            Class::Number | Class::Duration(_) => view.numbers(array)?,
+            Class::Temporal(_) => view.times(array)?,
             Class::Text | Class::Binary => view.strings(array)?,
             Class::List | Class::Map => view.items(array, drop_unknown)?,
             Class::Struct | Class::Null | Class::Other => view.members(array, drop_unknown)?,
@@ -173,7 +177,7 @@ impl View {
         self.copy(array.values().iter().map(|&unscaled| Some(bytes(unscaled))))
     }
 
-    fn times(&mut self, array: &dyn Array) {
+    fn times(&mut self, array: &dyn Array) -> Result<()> {
         let (found, wanted) = (array.data_type(), self.field.data_type());
         self.values =
             if found.primitive_width() == Some(4) { widen::<i32>(array) } else { values::<i64>(array).into() };
@@ -181,12 +185,23 @@ impl View {
             (self.shape, self.time) = (Shape::Ticks, kind);
             self.tick = nanos_per_tick(found);
         }
+        let Some(kind) = TimeColumn::of_field(&self.field) else { return Ok(()) };
+        let (mut ends, mut bytes) = (vec![0], Vec::new());
+        for (row, &ticks) in self.values.as_chunks().0.iter().enumerate() {
+            if !self.is_null(row) {
+                kind.print(i64::from_ne_bytes(ticks), self.tick, &mut bytes);
+            }
+            ends.push(offset(bytes.len())?);
+        }
+        (self.shape, self.values, self.bytes) = (Shape::Text, Buffer::from_vec(ends), Buffer::from_vec(bytes));
+        Ok(())
     }
 
     fn strings(&mut self, array: &dyn Array) -> Result<()> {
         self.shape = match self.field.data_type() {
             DataType::Utf8 if is_marked(&self.field, JSON) || is_marked(&self.field, JSON_FORM) => Shape::Json,
             DataType::Utf8 => Shape::Text,
+            _ if TimeColumn::of_field(&self.field).is_some() => Shape::Text,
             _ => Shape::Binary,
         };
         match array.data_type() {
@@ -206,7 +221,7 @@ impl View {
         self.bytes = array.values().clone();
     }
 
-    fn copy(&mut self, values: impl Iterator<Item = Option<impl AsRef<[u8]>>>) -> Result<()> {
+    pub(super) fn copy(&mut self, values: impl Iterator<Item = Option<impl AsRef<[u8]>>>) -> Result<()> {
         let (mut ends, mut bytes) = (vec![0], Vec::new());
         for value in values {
             bytes.extend_from_slice(value.as_ref().map_or(&[], AsRef::as_ref));
@@ -278,6 +293,7 @@ impl Class {
             Time32(_) | Time64(_) => Self::Temporal(TemporalKind::Time),
             Timestamp(_, Some(_)) => Self::Temporal(TemporalKind::Timestamp),
             Timestamp(_, None) => Self::Temporal(TemporalKind::LocalTimestamp),
+            Duration(unit) => Self::Duration(*unit),
             Utf8 | LargeUtf8 | Utf8View => Self::Text,
             Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Binary,
             List(_) | LargeList(_) | FixedSizeList(..) => Self::List,

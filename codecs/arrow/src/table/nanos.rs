@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, Int16Array, ListArray, new_null_array};
+use arrow_array::{ArrayRef, ListArray, new_null_array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{ArrowError, DataType, FieldRef};
 
@@ -19,11 +19,12 @@ pub(super) fn arrays(columns: &Columns, values: &Decoded, fields: &[FieldRef]) -
         });
     }
     let arrays = fields.iter().zip(&values.nanos).zip(row_starts).map(|((field, digits), starts)| {
-        let array = || Arc::new(Int16Array::from(digits.clone()));
-        Ok(match (field.data_type(), starts) {
-            (data_type, _) if digits.is_empty() => new_null_array(data_type, values.batch.num_rows()),
-            (DataType::List(item), Some(starts)) => Arc::new(ListArray::try_new(item.clone(), starts, array(), None)?),
-            _ => array() as ArrayRef,
+        Ok(match (field.data_type(), digits.clone(), starts) {
+            (data_type, None, _) => new_null_array(data_type, values.batch.num_rows()),
+            (DataType::List(item), Some(array), Some(starts)) => {
+                Arc::new(ListArray::try_new(item.clone(), starts, array, None)?)
+            }
+            (_, Some(array), _) => array,
         })
     });
     arrays.collect()
@@ -53,7 +54,7 @@ fn find_rows(
             let map = array.as_map();
             find_rows(&column.children[1], map.values(), Some(&within(map.offsets())), found);
         }
-        _ if column.is_cut() => found.push(starts.cloned()),
+        _ if column.has_remainder() => found.push(starts.cloned()),
         _ => {}
     }
 }

@@ -1,7 +1,7 @@
 //! Values that Avro can encode, but for which other tools would refuse a whole file.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Time32MillisecondType, Time64MicrosecondType};
+use arrow_array::types::{Time32MillisecondType, Time64MicrosecondType, Time64NanosecondType};
 use arrow_array::{Array, ArrayRef, MapArray, RecordBatch};
 use arrow_schema::{DataType, Fields, TimeUnit};
 use foldhash::HashSet;
@@ -44,6 +44,10 @@ fn in_column(column: &dyn Array) -> Faults {
         DataType::Time64(TimeUnit::Microsecond) => {
             let times = column.as_primitive::<Time64MicrosecondType>().values();
             outside_day(times.iter().copied(), MILLIS_PER_DAY * 1_000)
+        }
+        DataType::Time64(TimeUnit::Nanosecond) => {
+            let times = column.as_primitive::<Time64NanosecondType>().values();
+            outside_day(times.iter().copied(), MILLIS_PER_DAY * 1_000_000)
         }
         _ => Vec::new(),
     }

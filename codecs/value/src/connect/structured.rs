@@ -59,7 +59,9 @@ pub(super) fn parse(composite: Composite, has_precision: bool, text: &[u8]) -> O
             Some(PRECISION_OF_INFINITY)
         }
         (Composite::Time(kind), None) => {
-            let civil = Civil::parse(kind, main).filter(|civil| civil.offset.is_some() == kind.has_zone())?;
+            let civil = Civil::parse(kind, main)?;
+            // Debezium's other local times end in a Z.
+            let offset = if kind.has_zone() { Some(civil.offset?) } else { civil.offset.filter(|&offset| offset != 0) };
             if kind.has_date() {
                 numbers[..3].copy_from_slice(&civil.date.map(Some));
             }
@@ -67,7 +69,7 @@ pub(super) fn parse(composite: Composite, has_precision: bool, text: &[u8]) -> O
                 numbers[3..NANOS].copy_from_slice(&civil.time.map(Some));
                 numbers[NANOS] = Some(civil.fraction.nanos.into());
             }
-            numbers[OFFSET] = civil.offset;
+            numbers[OFFSET] = offset;
             shown_precision(civil.fraction)
         }
         _ => {
