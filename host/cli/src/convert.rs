@@ -95,7 +95,7 @@ fn to_stdout(
     let mut source = FileSource::from_pairs([("path", "-"), ("follow", "false")]).expect("the settings are valid");
     source.path = input.into();
     source.framing = input_framing.unwrap_or(Framing::Lines);
-    source.unions = conversion.flags.unions;
+    (source.unions, source.connect_types) = (conversion.flags.unions, conversion.flags.connect_types);
     source.limits = connection.limits()?;
     source.limits.message = conversion.json_limit(connection)?.unwrap_or(source.limits.message);
     let medium = match input_framing {

@@ -35,6 +35,9 @@ pub(crate) struct Generate {
     /// The full name of the Protobuf message, unless the schema has just one
     #[arg(long, value_name = "M")]
     message: Option<String>,
+    /// Whether Kafka Connect's and Debezium's logical types are real dates, times and decimals: true, or false
+    #[arg(long, value_name = "B", default_value = "true", action = clap::ArgAction::Set, hide_short_help = true)]
+    connect_types: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -55,7 +58,7 @@ impl Generate {
             ("recordCount", &count),
         ];
         let mut source = self.connection.configure(settings, GeneratorSource::parse)?;
-        (source.seed, source.until) = (self.seed, self.until);
+        (source.seed, source.until, source.connect_types) = (self.seed, self.until, self.connect_types);
         let input = Input::new(Medium::Payloads, PathBuf::new(), |_| Ok(connector(source)));
         let conversion = Conversion::none(CodecFlags::default());
         Transfer::new(input, Output::stdout(None), &conversion, &self.connection).run()

@@ -18,13 +18,14 @@ pub(crate) struct SchemaName<'a> {
 pub(crate) struct Attached {
     host: &'static dyn Host,
     limits: Limits,
+    connect_types: bool,
     decoders: Cache<Vec<u8>, Decoder>,
     key: Vec<u8>,
 }
 
 impl Attached {
-    pub(crate) fn new(host: &'static dyn Host, limits: Limits) -> Self {
-        Self { host, limits, decoders: Cache::default(), key: Vec::new() }
+    pub(crate) fn new(host: &'static dyn Host, limits: Limits, connect_types: bool) -> Self {
+        Self { host, limits, connect_types, decoders: Cache::default(), key: Vec::new() }
     }
 
     /// Decodes `part` with the schema that it was written with.
@@ -35,11 +36,11 @@ impl Attached {
         message: &[u8],
         arena: &'a Arena,
     ) -> Result<Datum<'a>, RowError> {
-        let Self { host, limits, decoders, key } = self;
+        let Self { host, limits, connect_types, decoders, key } = self;
         key.clear();
         // Metadata is UTF-8, which never holds this byte.
         [name.subject, &[0xff], name.version].iter().for_each(|piece| key.extend_from_slice(piece));
-        let decoder = decoders.get(&key[..], || fetch(*host, name, *limits))?;
+        let decoder = decoders.get(&key[..], || fetch(*host, name, *limits, *connect_types))?;
         let (message, mut sink) = (arena.copy(message), DatumSink::new(arena));
         sink.borrow_from(message);
         decoder.decode(message, &mut sink).map(|()| sink.take()).map_err(|why| {
@@ -57,7 +58,12 @@ impl std::fmt::Display for SchemaName<'_> {
     }
 }
 
-fn fetch(host: &dyn Host, name: SchemaName<'_>, limits: Limits) -> Result<(Decoder, usize), RowError> {
+fn fetch(
+    host: &dyn Host,
+    name: SchemaName<'_>,
+    limits: Limits,
+    connect_types: bool,
+) -> Result<(Decoder, usize), RowError> {
     let fault = |why: &dyn std::fmt::Display| RowError::record(format_args!("{name}: {why}"));
     let version = String::from_utf8_lossy(name.version).parse().ok().filter(|&version| version > 0);
     let request = GetSchemaRequest {
@@ -74,5 +80,6 @@ fn fetch(host: &dyn Host, name: SchemaName<'_>, limits: Limits) -> Result<(Decod
     };
     let text = str::from_utf8(&schema.text).map_err(|why| fault(&why))?;
     let parsed = Schema::parse(text, [], &limits).map_err(|why| fault(&why))?;
+    let parsed = if connect_types { parsed.with_connect_types() } else { parsed };
     Ok((Decoder::new(&parsed, DecodeOptions { limits, ..DecodeOptions::default() }), text.len()))
 }

@@ -76,7 +76,7 @@ impl Converter {
             processor,
             keys: if setup.part == Part::Key { &KEY_SCHEMA } else { &PAYLOAD_SCHEMA },
             registry,
-            attached: Attached::new(host, setup.limits),
+            attached: Attached::new(host, setup.limits, setup.connect_types),
             batch: Batch::default(),
             stream: Stream::new(Default::default()).into(),
             setup,

@@ -59,6 +59,7 @@ pub(crate) struct Setup {
     pub(crate) part: Part,
     pub(crate) path: Vec<String>,
     pub(crate) limits: Limits,
+    pub(crate) connect_types: bool,
     pub(crate) output: OutputForm,
     pub(crate) secret: Option<String>,
     pub(crate) is_encoder: bool,
@@ -116,6 +117,7 @@ pub(crate) fn configure<M: Module>(given: &BTreeMap<String, String>) -> Result<(
     let is_read = |&other: &Part| other != part && needs.form(&other.into()) == Form::Tree;
     let setup = Setup {
         limits: common.registry.limits.into(),
+        connect_types: common.connect_types,
         output: module.output,
         secret: module.secret,
         is_encoder: M::IS_ENCODER,

@@ -4,16 +4,27 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use schemaduct_registry_client::{Config, Store, Stores};
-use schemaduct_sdk::registry::CommonSettings;
+use schemaduct_sdk::registry::{CommonSettings, RegistrySettings};
 use schemaduct_sdk::settings::{Check, Items, Parameter, Reader, Secret, Setting};
-use schemaduct_sdk::{Context, settings};
+use schemaduct_sdk::{Context, Field, settings};
+
+settings! {
+    /// Those of [`CommonSettings`] that do not change the form of a value.
+    #[derive(Clone, Debug)]
+    pub(crate) struct OwnSettings {
+        /// The field to convert, which is replaced in place. A tombstone or null passes through.
+        pub(crate) field: Field => "field" = ".Payload.After",
+        /// Where the schemas are.
+        pub(crate) registry: RegistrySettings => "",
+    }
+}
 
 settings! {
     /// The settings that both processors have.
     #[derive(Clone, Debug)]
     pub(crate) struct Connection {
         /// Our own settings, for what Benthos lacks.
-        own: CommonSettings => "",
+        own: OwnSettings => "",
         /// Whether to log in with `basic_auth.username` and `basic_auth.password`.
         has_basic_auth: bool => "basic_auth.enabled" = "false",
         /// The user or API key.
@@ -94,7 +105,9 @@ struct Rest;
 impl Connection {
     /// The same, in the terms of the other registry processors.
     pub(crate) fn common(&self) -> CommonSettings {
-        let mut common = self.own.clone();
+        let OwnSettings { field, registry } = self.own.clone();
+        // Benthos has forms of its own for Debezium's types.
+        let mut common = CommonSettings { field, connect_types: false, registry };
         let registry = &mut common.registry;
         if self.has_basic_auth && self.username.is_some() {
             registry.basic_username = self.username.clone();
@@ -129,7 +142,7 @@ impl Connection {
         }
     }
 
-    pub(crate) fn own(&self) -> &CommonSettings {
+    pub(crate) fn own(&self) -> &OwnSettings {
         &self.own
     }
 }

@@ -155,8 +155,6 @@ impl DecodeSettings {
             // Zero is Benthos's way to name none.
             default_id: self.default_id.filter(|&id| id != 0).map(SchemaId::Id),
             ignore_rules: self.rules == Rules::Ignore,
-            // Benthos has forms of its own for Debezium's types, which are in the dialect.
-            connect_types: false,
             ..DecodeOptions::new(limits)
         }
     }

@@ -56,6 +56,7 @@ impl RegistryDecodeSettings {
             protobuf: Some(self.protobuf.options(limits)),
             json_schema: Some(json_schema::Options { validate: self.validate, limits, ..Default::default() }),
             ignore_rules: self.rules == Rules::Ignore,
+            connect_types: self.common.connect_types,
             wire: self.common.registry.wire_format(),
             ..DecodeOptions::new(limits)
         }

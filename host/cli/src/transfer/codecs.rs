@@ -29,6 +29,9 @@ pub(crate) struct CodecFlags {
     /// The JSON form of the values of Avro unions: auto, or wrapped
     #[arg(long, value_name = "U", default_value = "auto", value_parser = UnionForm::parse, hide_short_help = true)]
     pub(crate) unions: UnionForm,
+    /// Whether Kafka Connect's and Debezium's logical types are real dates, times and decimals: true, or false
+    #[arg(long, value_name = "B", default_value = "true", action = clap::ArgAction::Set, hide_short_help = true)]
+    pub(crate) connect_types: bool,
     /// What to do with a schema whose ruleSet would change values, as encryption does: error, or ignore
     #[arg(long, value_name = "R", default_value = "error", value_parser = Rules::parse, hide_short_help = true)]
     rules: Rules,
@@ -63,8 +66,8 @@ impl Default for CodecFlags {
 }
 
 impl CodecFlags {
-    pub(super) const KEYS: [&str; 6] =
-        ["unknownFields", "trailingBytes", "unions", "rules", "schema.idPlacement", "validate"];
+    pub(super) const KEYS: [&str; 7] =
+        ["unknownFields", "trailingBytes", "unions", "rules", "schema.idPlacement", "validate", "connectTypes"];
 
     /// The flags as settings, for a source or a destination that converts by itself.
     pub(super) fn settings<'a>(self) -> impl Iterator<Item = (&'a str, String)> {
@@ -76,6 +79,7 @@ impl CodecFlags {
             self.schema_id_placement.name(),
             // A blank setting has its default.
             self.validate.map_or("", |validate| if validate { "true" } else { "false" }),
+            if self.connect_types { "true" } else { "false" },
         ];
         Self::KEYS.into_iter().zip(values.map(String::from))
     }
@@ -88,7 +92,7 @@ impl CodecFlags {
     /// The options with which `registry.decode` would decode.
     fn decode_options(self, registry: &Registry) -> DecodeOptions {
         let defaults: RegistryDecodeSettings = self.configure(&["trailingBytes", "unions", "rules", "validate"], &[]);
-        RegistryDecodeSettings { common: common(registry, Part::After), ..defaults }.options()
+        RegistryDecodeSettings { common: self.common(registry, Part::After), ..defaults }.options()
     }
 
     pub(super) fn value_decoder(self, registry: &Registry) -> Step {
@@ -130,7 +134,7 @@ impl CodecFlags {
             version: Version::Number(found.version),
             ..settings.schema
         };
-        let settings = RegistryEncodeSettings { common: common(registry, part), schema, message, ..settings };
+        let settings = RegistryEncodeSettings { common: self.common(registry, part), schema, message, ..settings };
         let (template, resolver) = settings.resolver(&registry.context)?;
         let mut subject = resolver.subject(name);
         subject.refresh().map_err(|error| Error::failed(error.to_string().replace("`message`", flag)))?;
@@ -139,6 +143,10 @@ impl CodecFlags {
             Ok(move |batch: &mut Batch| encoder.process(batch))
         });
         Ok(Encoder { step: step(id, configured), takes_arrays: subject.plan()?.can_be_array() })
+    }
+
+    fn common(self, registry: &Registry, part: Part) -> CommonSettings {
+        CommonSettings { field: part.into(), connect_types: self.connect_types, registry: registry.settings.clone() }
     }
 
     /// A processor's settings, from the flags for `keys` and from `more`.
@@ -156,17 +164,13 @@ impl CodecFlags {
         part: Part,
         process: impl Fn(&mut FrameDecoder, &mut Batch) -> Result<(), Error> + Copy + Send + Sync + 'static,
     ) -> Step {
-        let (settings, options) = (common(registry, part), self.decode_options(registry));
+        let (settings, options) = (self.common(registry, part), self.decode_options(registry));
         let configured = ConfiguredProcessor::from_open(FrameDecoder::usage(&settings.field), move |context| {
             let mut decoder = FrameDecoder::open(&settings, options.clone(), context)?;
             Ok(move |batch: &mut Batch| process(&mut decoder, batch))
         });
         step(id, configured)
     }
-}
-
-fn common(registry: &Registry, part: Part) -> CommonSettings {
-    CommonSettings { field: part.into(), registry: registry.settings.clone() }
 }
 
 #[inline]

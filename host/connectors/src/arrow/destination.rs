@@ -9,7 +9,7 @@ use schemaduct_registry_client::Version;
 use schemaduct_sdk::settings::{ByteSize, Check};
 use schemaduct_sdk::{Error, Form, Part, Usage, choice, settings};
 use schemaduct_serdes::wire::IdPlacement;
-use schemaduct_serdes::{DecodeOptions, DecodePlan, SchemaHandle};
+use schemaduct_serdes::{DecodePlan, SchemaHandle};
 
 use super::files::Target;
 use super::prepare::Converter;
@@ -125,7 +125,7 @@ impl ArrowDestination {
 
     /// The schema that the settings name, if they name one.
     fn given_schema(&self, messages: &Messages) -> Result<Option<SchemaHandle>, Error> {
-        let options = DecodeOptions { wire: messages.options.wire, ..DecodeOptions::new(messages.options.limits) };
+        let options = messages.decode_options();
         let plan = match (&messages.bare, &self.subject) {
             (Some(bare), _) => DecodePlan::bare(bare, &options),
             (None, Some(subject)) => {

@@ -175,7 +175,9 @@ impl Values {
 
 impl MessageBuffer {
     fn new(parsed: &ParsedSchema, options: Options) -> value::Result<Self> {
-        let mut encoding = EncodeOptions { wire: options.wire, ..EncodeOptions::new(options.limits) };
+        // The schema has Connect's types already, if its values have them.
+        let mut encoding =
+            EncodeOptions { wire: options.wire, connect_types: false, ..EncodeOptions::new(options.limits) };
         encoding.avro.iter_mut().for_each(|avro| avro.drop_unknown_fields = options.drop_unknown);
         encoding.protobuf.iter_mut().for_each(|protobuf| protobuf.drop_unknown = options.drop_unknown);
         // A table takes a frame that breaks its JSON Schema, and so it takes the same message once it is decoded.

@@ -113,6 +113,11 @@ impl FileMetadata {
         Ok(Self { version, schema, set: columns.metadata().get(SET).cloned() })
     }
 
+    /// Whether it is of a version in which the logical types of Kafka Connect had the columns of what they are stored as.
+    pub(super) fn predates_connect_types(&self) -> bool {
+        matches!(self.version, Some(..=2))
+    }
+
     /// In version 1, `__topic` and `__sequence` can only be the payload's own.
     pub(super) fn envelope(&self) -> Envelope {
         if self.version == Some(1) { Envelope::Record } else { Envelope::Table }

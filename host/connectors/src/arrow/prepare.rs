@@ -9,7 +9,7 @@ use schemaduct_pipeline::Prepared;
 use schemaduct_sdk::host::HostBatch;
 use schemaduct_sdk::{Batch, Data, Error, Part, Row, RowError, Status};
 use schemaduct_serdes::wire::Side;
-use schemaduct_serdes::{DecodeOptions, Deserializer, SchemaHandle};
+use schemaduct_serdes::{Deserializer, SchemaHandle};
 
 use super::group::{Group, Payload};
 use super::infer::{Inferred, InferredSchemas};
@@ -95,9 +95,7 @@ impl Prepared for PreparedRows {
 
 impl Converter {
     pub(super) fn new(given: Option<SchemaHandle>, messages: Messages, format: FileFormat) -> Self {
-        let limits = messages.options.limits;
-        let (ignore_rules, wire) = (messages.ignore_rules, messages.options.wire);
-        let options = DecodeOptions { ignore_rules, wire, ..DecodeOptions::new(limits) };
+        let options = messages.decode_options();
         let frames = messages.registry().map(|schemas| Deserializer::new(schemas.clone(), options));
         let (are_bare, inferred) = (messages.bare.is_some(), InferredSchemas::new(messages.options, format));
         let schemas = SchemaFinder { frames, given, are_bare, inferred, by_topic: Vec::new() };

@@ -10,7 +10,7 @@ use schemaduct_sdk::registry::{RegistrySettings, Rules, UnknownKeys};
 use schemaduct_sdk::settings::{Check, LimitSettings, Parameter, Reader, Setting};
 use schemaduct_sdk::{Context, Error, settings};
 use schemaduct_serdes::wire::{IdPlacement, WireFormat};
-use schemaduct_serdes::{ParsedSchema, SchemaOrigin};
+use schemaduct_serdes::{DecodeOptions, ParsedSchema, SchemaOrigin};
 
 const IMPORT_PATHS: &str = "importPaths";
 
@@ -25,6 +25,9 @@ settings! {
         pub schemas: Schemas => "",
         /// What to do with a field or a column that the schema lacks.
         pub unknown_fields: UnknownKeys => "unknownFields" = "error",
+        /// Whether the logical types of Kafka Connect and Debezium are real dates, times and decimals. A record that a
+        /// step has decoded keeps the types that it has.
+        pub connect_types: bool => "connectTypes" = "true",
         /// What to do with a schema that has a `ruleSet`, such as field encryption, which is never applied.
         pub rules: Rules => "rules" = "error",
     }
@@ -81,7 +84,14 @@ impl MessageSettings {
             Schemas::Folders(..) => WireFormat::default(),
         };
         let bare_root_bytes = wire.has_bare_root_bytes();
-        let options = Options { drop_unknown, bare_root_bytes, wire, limits: limits.into(), ..options };
+        let options = Options {
+            drop_unknown,
+            bare_root_bytes,
+            connect_types: self.connect_types,
+            wire,
+            limits: limits.into(),
+            ..options
+        };
         if let Some(bare) = &bare {
             row_bridge(bare, options).map_err(Error::config)?;
         }
@@ -109,6 +119,12 @@ impl Setting for Schemas {
 }
 
 impl Messages {
+    /// How frames and bare messages are decoded.
+    pub(super) fn decode_options(&self) -> DecodeOptions {
+        let Options { wire, connect_types, limits, .. } = self.options;
+        DecodeOptions { wire, connect_types, ignore_rules: self.ignore_rules, ..DecodeOptions::new(limits) }
+    }
+
     pub(super) fn registry(&self) -> Result<&Arc<dyn SchemaSource>, Error> {
         self.registry.as_ref().map_err(Error::clone)
     }

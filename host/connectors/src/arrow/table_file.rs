@@ -107,15 +107,21 @@ fn choose_codec(
     if metadata.version.is_some() && !has_values && id.is_none() && text.is_none() && message.is_none() {
         return Ok(None);
     }
-    let mut options = DecodeOptions { wire: messages.options.wire, ..DecodeOptions::new(messages.options.limits) };
+    let mut options = messages.decode_options();
     options.avro.iter_mut().for_each(|avro| avro.unions = settings.unions.into());
-    let decoding = settings.decode.then_some(&options);
     let placement = settings.id_placement.into();
+    let codec = |parsed: &ParsedSchema, origin, decodes: bool| {
+        let has_types = has_connect_types(parsed, reader, metadata, messages);
+        // A file from before those types is decoded as it was then.
+        let connect_types = options.connect_types && (has_types || !metadata.predates_connect_types());
+        let decoding = decodes.then(|| DecodeOptions { connect_types, ..options.clone() });
+        Codec::new(parsed, has_types, origin, decoding.as_ref(), placement, messages).map(Some)
+    };
     let origin = match (&messages.bare, &settings.subject, *id, metadata.schema.origin()) {
-        (Some(bare), ..) => return Codec::new(bare, None, decoding, placement, messages).map(Some),
+        (Some(bare), ..) => return codec(bare, None, settings.decode),
         (_, Some(subject), ..) => messages.subject(subject, settings.version, placement)?,
         (_, _, id, Some(own)) if settings.decode || id.is_none() => {
-            return Codec::new(&parse(&own, messages)?, Some(own), Some(&options), placement, messages).map(Some);
+            return codec(&parse(&own, messages)?, Some(own), true);
         }
         (_, _, Some(id), _) => registered(id, reader, metadata, messages)?,
         // Its records had a type but no schema, or were bare Protobuf, which they cannot become again.
@@ -126,7 +132,19 @@ fn choose_codec(
         let why = "has a ruleSet, such as field encryption, which would not be applied";
         return Err(Error::failed(format_args!("the schema {why}; set `rules: ignore` to write without it")));
     }
-    Codec::new(&parse(&origin, messages)?, Some(origin), decoding, placement, messages).map(Some)
+    codec(&parse(&origin, messages)?, Some(origin), settings.decode)
+}
+
+/// Whether the file's columns are those that the schema has with Connect's types. They show it, whoever wrote them.
+fn has_connect_types(parsed: &ParsedSchema, reader: &Reader, metadata: &FileMetadata, messages: &Messages) -> bool {
+    let fits = |has_types| {
+        row_bridge(&parsed.with_connect_types_if(has_types), messages.options).is_ok_and(|mut bridge| {
+            let no_rows = RecordBatch::new_empty(reader.schema.clone());
+            Records::new(&no_rows, metadata.envelope(), |payload| bridge.encode(payload, &[])).is_ok()
+        })
+    };
+    let likely = messages.options.connect_types && !metadata.predates_connect_types();
+    if fits(likely) || !fits(!likely) { likely } else { !likely }
 }
 
 /// The registry's schema of this ID, if that is the schema of the file. An ID holds only in its own registry.
@@ -176,6 +194,7 @@ fn parse(origin: &SchemaOrigin, messages: &Messages) -> Result<ParsedSchema, Err
 impl Codec {
     fn new(
         parsed: &ParsedSchema,
+        has_connect_types: bool,
         origin: Option<SchemaOrigin>,
         decoding: Option<&DecodeOptions>,
         placement: IdPlacement,
@@ -190,7 +209,11 @@ impl Codec {
                 }
                 (_, None) => (Framer::default(), None),
             };
-            Ok(Self { bridge: row_bridge(parsed, messages.options)?, framer, decoder })
+            Ok(Self {
+                bridge: row_bridge(&parsed.with_connect_types_if(has_connect_types), messages.options)?,
+                framer,
+                decoder,
+            })
         };
         make().map_err(|why: schemaduct_value::Error| Error::failed(format_args!("the schema cannot be used: {why}")))
     }

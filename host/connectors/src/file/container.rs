@@ -29,6 +29,9 @@ settings! {
         pub codec: Option<Codec> => "codec",
         /// For `avro`: the form in which the values of unions are expected.
         pub unions: UnionForm => "unions" = "auto",
+        /// For `avro`: whether the logical types of Kafka Connect and Debezium are real dates, times and decimals, and not the numbers
+        /// and bytes that they are stored as.
+        pub connect_types: bool => "connectTypes" = "true",
         /// For `avro`: what to do with a key that the schema lacks.
         pub unknown_fields: UnknownKeys => "unknownFields" = "error",
         /// Bounds on a container's schema and records.
@@ -64,6 +67,7 @@ pub(super) struct Container {
 /// What the writer and the workers share.
 struct Setup {
     options: EncodeOptions,
+    connect_types: bool,
     compression: Option<Compression>,
     /// Set by the first record, unless it is known before.
     start: OnceLock<Start>,
@@ -104,7 +108,7 @@ impl Container {
             ..EncodeOptions::default()
         };
         let compression = settings.codec.map(|codec| codec.name().parse().expect("the names are Avro's own"));
-        let mut setup = Setup { options, compression, start: OnceLock::new() };
+        let mut setup = Setup { options, connect_types: settings.connect_types, compression, start: OnceLock::new() };
         let named = settings.schema_path.as_ref().map(|path| {
             let start = setup.start_for(parse_avro_files(path, &options.limits)?);
             start.map_err(|error| Error::config(format_args!("the schema file {}: {error}", path.display())))
@@ -210,7 +214,8 @@ impl Setup {
                 return Err(RowError::Call(Error::failed(why)));
             }
         };
-        Ok(Encoder::new(&start.header.schema, self.options))
+        let typed = self.connect_types.then(|| start.header.schema.with_connect_types());
+        Ok(Encoder::new(typed.as_ref().unwrap_or(&start.header.schema), self.options))
     }
 }
 

@@ -17,7 +17,7 @@ use super::position::{PositionFile, Saved};
 use super::rotation::{Generation, Next, Rotation};
 use super::{FileSource, failure, is_standard_stream, names, open_to_read};
 use crate::Framing;
-use crate::framing::{Boundary, Split, Splitter};
+use crate::framing::{AvroForm, Boundary, Split, Splitter};
 
 /// The most that is read at a time of a message that is larger than its batch.
 const LARGE_READ: usize = 256 << 10;
@@ -396,13 +396,14 @@ impl RecordSource for Reader {
 
 impl Pass {
     fn new(settings: &FileSource, metadata: &Metadata, form: Form) -> Self {
-        let (limits, unions) = (settings.limits.into(), settings.unions);
+        let (limits, avro) =
+            (settings.limits.into(), AvroForm { unions: settings.unions, connect_types: settings.connect_types });
         Self {
             stream: Arc::new(Stream::new(metadata.clone())),
             splitter: settings
                 .records
                 .splitter(limits)
-                .unwrap_or_else(|| settings.framing.splitter(limits, unions, form)),
+                .unwrap_or_else(|| settings.framing.splitter(limits, avro, form)),
             start: None,
             carry: Vec::new(),
             has_buffered_records: false,

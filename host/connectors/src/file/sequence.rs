@@ -23,6 +23,9 @@ settings! {
         pub framing: Framing => "framing" = "lines",
         /// For `avro`: the JSON form of the values of unions.
         pub unions: UnionForm => "unions" = "auto",
+        /// For `avro`: whether the logical types of Kafka Connect and Debezium are real dates, times and decimals, and not the numbers
+        /// and bytes that they are stored as.
+        pub connect_types: bool => "connectTypes" = "true",
         /// Bounds on a message.
         pub limits: LimitSettings => "limits",
     }
@@ -68,6 +71,7 @@ impl FilesSource {
             records: Records::Lines,
             follow: false,
             unions: self.unions,
+            connect_types: self.connect_types,
             limits: self.limits,
         }
     }

@@ -32,6 +32,9 @@ settings! {
         pub follow: bool => "follow" = "true",
         /// For `avro`: the JSON form of the values of unions.
         pub unions: UnionForm => "unions" = "auto",
+        /// For `avro`: whether the logical types of Kafka Connect and Debezium are real dates, times and decimals, and not the numbers
+        /// and bytes that they are stored as.
+        pub connect_types: bool => "connectTypes" = "true",
         /// Bounds on a message. A block of a container counts as one, and only containers have use for the others.
         pub limits: LimitSettings => "limits",
     }

@@ -5,11 +5,11 @@ use std::fs::File;
 use schemaduct_avro::DecodeOptions;
 use schemaduct_avro::container::Reader;
 use schemaduct_registry_client::{Format, Resolved, Schema};
-use schemaduct_sdk::registry::UnionForm;
 use schemaduct_sdk::{Error, Form, Loader, Message, Part, SchemaHandle, Stored};
 use schemaduct_serdes::{self as serdes, DecodePlan, SchemaOrigin};
 use schemaduct_value::{self as value, DatumSink, JsonSink, Limits, Sink};
 
+use super::AvroForm;
 use super::split::{Boundary, MAX_ROWS, Split, Splitter};
 
 /// The decoded size at which a batch is full. The size of what was read says nothing, since it is compressed.
@@ -17,7 +17,8 @@ const BATCH_BYTES: usize = 512 << 10;
 
 pub(super) struct Container {
     reader: Reader,
-    options: DecodeOptions,
+    options: serdes::DecodeOptions,
+    limits: Limits,
     form: Form,
     schema: Option<SchemaHandle>,
     has_header: bool,
@@ -29,10 +30,11 @@ pub(super) struct Container {
 }
 
 impl Container {
-    pub(super) fn new(limits: Limits, unions: UnionForm, form: Form) -> Self {
+    pub(super) fn new(limits: Limits, AvroForm { unions, connect_types }: AvroForm, form: Form) -> Self {
         let options = DecodeOptions { unions: unions.into(), limits, ..DecodeOptions::default() };
-        let reader = Reader::new(options);
-        Self { reader, options, form, schema: None, has_header: false, count: 0, offset: 0, delivered: 0 }
+        let reader = Reader::new(options).with_connect_types(connect_types);
+        let options = serdes::DecodeOptions { connect_types, ..serdes::DecodeOptions::avro(options, None) };
+        Self { reader, options, limits, form, schema: None, has_header: false, count: 0, offset: 0, delivered: 0 }
     }
 
     /// Loads records until the batch is full or more bytes are needed.
@@ -42,8 +44,7 @@ impl Container {
         {
             self.has_header = true;
             // A schema that passes a limit only once it is printed can still be read with.
-            self.schema =
-                header.schema.to_json(&self.options.limits).and_then(|json| schema_handle(json, self.options)).ok();
+            self.schema = header.schema.to_json(&self.limits).and_then(|json| schema_handle(json, &self.options)).ok();
         }
         loader.set_schema(Part::After, self.schema.as_ref());
         let (mut rows, mut bytes, mut is_full) = (0, 0, false);
@@ -108,9 +109,8 @@ impl Splitter for Container {
     }
 }
 
-fn schema_handle(json: String, options: DecodeOptions) -> value::Result<SchemaHandle> {
+fn schema_handle(json: String, options: &serdes::DecodeOptions) -> value::Result<SchemaHandle> {
     let text = Resolved { root: Schema::new(Format::Avro, json).into(), dependencies: Vec::new() };
-    let plan =
-        DecodePlan::new(SchemaOrigin { id: None, text, message: None }, &serdes::DecodeOptions::avro(options, None))?;
+    let plan = DecodePlan::new(SchemaOrigin { id: None, text, message: None }, options)?;
     Ok(plan.schema().clone())
 }

@@ -41,7 +41,8 @@ impl Framing {
             read => read?,
         }
         let limits = Limits { message_bytes: loader.input().len(), ..Limits::default() };
-        let mut splitter = self.splitter(limits, UnionForm::Auto, Form::Json);
+        let mut splitter =
+            self.splitter(limits, super::AvroForm { unions: UnionForm::Auto, connect_types: false }, Form::Json);
         splitter.resume(from, file);
         // A broken frame comes after the records that were delivered.
         _ = splitter.split(&mut loader, false);

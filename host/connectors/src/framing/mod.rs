@@ -57,9 +57,16 @@ impl Records {
     }
 }
 
+/// How the values of a container's records are given.
+#[derive(Clone, Copy)]
+pub(crate) struct AvroForm {
+    pub(crate) unions: UnionForm,
+    pub(crate) connect_types: bool,
+}
+
 impl Framing {
     /// Reads this framing, within `limits`. The rest says how a container's records are given.
-    pub(crate) fn splitter(self, limits: Limits, unions: UnionForm, form: Form) -> Box<dyn Splitter> {
+    pub(crate) fn splitter(self, limits: Limits, avro: AvroForm, form: Form) -> Box<dyn Splitter> {
         let limit = limits.message_bytes;
         match self {
             Self::Lines => Text::splitter(lines::Lines::default(), limit),
@@ -68,7 +75,7 @@ impl Framing {
             Self::Varint => split::by(prefixed::Varint, limit),
             Self::Base64 => Text::splitter(lines::Base64::default(), limit),
             Self::Whole => split::by(split::Whole::default(), limit),
-            Self::Avro => Box::new(container::Container::new(limits, unions, form)),
+            Self::Avro => Box::new(container::Container::new(limits, avro, form)),
         }
     }
 }

@@ -36,6 +36,9 @@ settings! {
         /// For `subject`: the times in records lie in the 30 days before this time, day or age. By default that is now,
         /// or with a `seed`, 2027-01-01.
         pub until: Option<Time> => "until",
+        /// For `subject`: whether the logical types of Kafka Connect and Debezium are real dates, times and decimals, and not the numbers
+        /// and bytes that they are stored as.
+        pub connect_types: bool => "connectTypes" = "true",
         /// Where the schemas of subjects are.
         registry: OptionalRegistry => "",
     }

@@ -168,7 +168,7 @@ impl Payload {
         }
         let text = Resolved::new(&*schemas, subject, found.schema)?;
         let (origin, limits) = (SchemaOrigin { id: None, text, message: message.clone() }, registry.limits.into());
-        let sampler = origin.parse(&limits).and_then(|schema| Sampler::new(&schema, limits));
+        let sampler = origin.parse(&limits).and_then(|schema| Sampler::new(&schema, settings.connect_types, limits));
         let sampler = sampler.map_err(|why| Error::failed(format_args!("{name}: {why}")))?.into();
         let until = settings.until.map(|until| until.0 / 1000).or(settings.seed.map(|_| SEEDED_UNTIL));
         Ok(Self::Sample { sampler, name, until })

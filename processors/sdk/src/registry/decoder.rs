@@ -24,8 +24,12 @@ impl FrameDecoder {
 
     /// Connects to the registry. Schemas are fetched as frames name them.
     pub fn open(settings: &CommonSettings, options: DecodeOptions, context: &Context) -> Result<Self, Error> {
-        let options =
-            DecodeOptions { wire: settings.registry.wire_format(), paths: context.paths(&settings.field), ..options };
+        let options = DecodeOptions {
+            wire: settings.registry.wire_format(),
+            paths: context.paths(&settings.field),
+            connect_types: settings.connect_types,
+            ..options
+        };
         let deserializer = Deserializer::new(settings.registry.connect(context)?, options);
         Ok(Self { field: settings.field.clone(), decoding: Decoding::new(&settings.field, context), deserializer })
     }

@@ -17,6 +17,9 @@ settings! {
     pub struct CommonSettings {
         /// The field to convert, which is replaced in place. A tombstone or null passes through.
         pub field: Field => "field" = ".Payload.After",
+        /// Whether the logical types of Kafka Connect and Debezium are real dates, times and decimals, and not the numbers
+        /// and bytes that they are stored as.
+        pub connect_types: bool => "connectTypes" = "true",
         /// Where the schemas are.
         pub registry: RegistrySettings => "",
     }
@@ -239,7 +242,7 @@ impl SchemaSettings {
             (IdPlacement::Header, _, Layout::Glue { .. }) => refusal("AWS Glue's wire format has no headers"),
             _ => Ok(common
                 .registry
-                .resolver(strategy, options, context)?
+                .resolver(strategy, EncodeOptions { connect_types: common.connect_types, ..options }, context)?
                 .with_id_placement(self.id_placement.into())
                 .with_rules_ignored(self.rules == Rules::Ignore)),
         }

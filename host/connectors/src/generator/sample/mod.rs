@@ -3,6 +3,7 @@
 //! A record is drafted as JSON, encoded, and decoded again. So it is known to encode, and is in just the form that a
 //! decoder prints. If the encoder refuses a part of it, that part is drawn again.
 
+mod connect;
 mod json_schema;
 mod meaning;
 mod number;
@@ -41,19 +42,21 @@ enum Draft {
 }
 
 impl Sampler {
-    pub(super) fn new(schema: &ParsedSchema, limits: Limits) -> Result<Self> {
+    /// Drafts always have Connect's types, so that they are plausible. `connect_types` says how they are printed.
+    pub(super) fn new(schema: &ParsedSchema, connect_types: bool, limits: Limits) -> Result<Self> {
         let mut options = EncodeOptions::new(limits);
         options.avro.iter_mut().for_each(|avro| avro.unions = Unions::Wrapped);
-        let (encoder, decoder) =
-            (EncodePlan::bare(schema, &options)?, DecodePlan::bare(schema, &DecodeOptions::new(limits))?);
-        let draft = match schema {
+        let decoder =
+            |connect_types| DecodePlan::bare(schema, &DecodeOptions { connect_types, ..DecodeOptions::new(limits) });
+        let draft = match &schema.with_connect_types() {
             ParsedSchema::JsonSchema(schema) => Draft::JsonSchema(json_schema::Writer::new(schema.clone())),
             ParsedSchema::Avro(schema) => Draft::Type(schema.value_type(Unions::Wrapped)),
             ParsedSchema::Protobuf(..) => {
-                let value_type = decoder.schema().value_type().cloned();
+                let value_type = decoder(true)?.schema().value_type().cloned();
                 Draft::Type(value_type.ok_or_else(|| Error::schema("the message has no type"))?)
             }
         };
+        let (encoder, decoder) = (EncodePlan::bare(schema, &options)?, decoder(connect_types)?);
         let (meanings, scratch, json, message) = Default::default();
         Ok(Self { draft, encoder, decoder, levels: limits.nesting.min(MAX_LEVELS), meanings, scratch, json, message })
     }

@@ -10,7 +10,7 @@ use schemaduct_value::{Error, Result, TemporalKind, Type};
 use super::meaning::Meaning;
 use super::number::Numbers;
 use super::place::{Length, Place, write_literal, write_string};
-use super::text;
+use super::{connect, text};
 
 /// Writes a value of `of`, or now and then null if it may be.
 pub(super) fn write(of: &Type, place: &mut Place<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -27,6 +27,9 @@ pub(super) fn write(of: &Type, place: &mut Place<'_>, out: &mut Vec<u8>) -> Resu
 fn write_present(of: &Type, place: &mut Place<'_>, out: &mut Vec<u8>) -> Result<()> {
     if let Some(json) = well_known(of, place)? {
         return write_literal(&json, out);
+    }
+    if let Some(written) = of.meaning().and_then(|meaning| connect::write(meaning, place, out)) {
+        return written;
     }
     let text = match of.shape() {
         Shape::Null => return write_literal("null", out),

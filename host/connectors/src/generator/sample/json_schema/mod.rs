@@ -66,11 +66,9 @@ impl Writer {
         }
         let types = types_to_try(&rules, place);
         place.choose(&types, out, |place, chosen, out| match chosen {
+            _ if let Some(logical) = connect::logical_type(&rules, chosen) => super::typed::write(&logical, place, out),
             Types::STRING => self.string(&rules, place).map(|text| write_string(&text, out)),
-            Types::NUMBER => {
-                place.meaning = connect::time(&rules, place).unwrap_or(place.meaning);
-                write_literal(&numbers(&rules)?.draw(place)?, out)
-            }
+            Types::NUMBER => write_literal(&numbers(&rules)?.draw(place)?, out),
             Types::OBJECT => self.write_object(&rules, place, out),
             Types::ARRAY => self.write_array(&rules, place, out),
             Types::BOOLEAN => write_literal(if place.random.bool() { "true" } else { "false" }, out),
@@ -113,7 +111,7 @@ fn numbers(rules: &Rules<'_>) -> Result<Numbers> {
         Some("int32") => Numbers::integers(i32::MIN, i32::MAX),
         _ => Numbers::default(),
     };
-    numbers.places = if rules.types.has(Types::FRACTION) { numbers.places.or(connect::scale(rules)) } else { Some(0) };
+    numbers.places = if rules.types.has(Types::FRACTION) { numbers.places } else { Some(0) };
     let exact = |digits: &Option<Digits>| digits.as_deref().map(Exact::parse).transpose();
     let bound = |digits, is_exclusive| Ok::<_, Error>(exact(digits)?.map(|value| Bound { value, is_exclusive }));
     for node in &rules.nodes {

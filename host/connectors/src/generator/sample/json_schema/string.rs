@@ -4,8 +4,8 @@ use schemaduct_serdes::json_schema::Pattern;
 use schemaduct_value::{Error, Result, TemporalKind, excerpt};
 
 use super::Writer;
+use super::pattern;
 use super::rules::Rules;
-use super::{connect, pattern};
 use crate::generator::sample::meaning::Meaning;
 use crate::generator::sample::place::{Length, Place};
 use crate::generator::sample::text;
@@ -17,7 +17,7 @@ impl Writer {
     pub(super) fn string(&self, rules: &Rules<'_>, place: &mut Place<'_>) -> Result<String> {
         let is_base64 = rules.nodes.iter().any(|node| node.is_base64());
         let format = if is_base64 { Some("byte") } else { rules.annotation("format") };
-        let likely = match connect::string(rules, place).or_else(|| of_format(format, place)) {
+        let likely = match of_format(format, place) {
             Some(address) if format == Some("email") && address.len() > length(rules).max => {
                 let domain = if length(rules).max < "a@example.org".len() { "x.test" } else { "example.org" };
                 format!("{}@{domain}", place.random.lowercase())
