@@ -12,13 +12,13 @@ POM = Path(__file__).with_name("pom.xml")
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
 
 
-def fetch(cache: Path) -> str:
-    """Gets the broker from Maven, unless it is there, and returns its class path."""
-    if not (cache / POM.name).exists() or (cache / POM.name).read_text() != POM.read_text():
+def fetch(cache: Path, pom: Path = POM) -> str:
+    """Gets the broker or another program from Maven, unless it is there, and returns its class path."""
+    if not (cache / pom.name).exists() or (cache / pom.name).read_text() != pom.read_text():
         shutil.rmtree(cache, ignore_errors=True)
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "-f", POM, goal, f"-DoutputDirectory={cache}"], check=True)
-        shutil.copy(POM, cache)
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "-f", pom, goal, f"-DoutputDirectory={cache}"], check=True)
+        shutil.copy(pom, cache)
     return f"{cache}/*"
 
 

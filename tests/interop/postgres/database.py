@@ -28,8 +28,13 @@ def programs() -> Path:
 class Postgres:
     """`url` logs in to an empty database. `files` go into the data folder, where `settings` can name them."""
 
-    def __init__(self, settings: Mapping[str, object] | None = None, files: Mapping[str, str] | None = None) -> None:
-        self.programs = programs()
+    def __init__(
+        self,
+        settings: Mapping[str, object] | None = None,
+        files: Mapping[str, str] | None = None,
+        installed: Path | None = None,
+    ) -> None:
+        self.programs = installed or programs()
         # The server refuses to run as root, and another user cannot enter root's temporary folders.
         self.owner = "postgres" if os.geteuid() == 0 else None
         self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))
