@@ -29,6 +29,7 @@ mod mock;
 mod model;
 mod monitoring;
 mod newcomer;
+mod offset_ranges;
 mod processors;
 mod read_back;
 mod registry;

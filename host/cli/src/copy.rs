@@ -23,6 +23,8 @@ URLs:
   grpc://HOST:PORT?topic=T  or  grpcs://     a client, or with server_mode=true a server
   postgres://USER:PASSWORD@HOST/DB?table=T   as --to; auto_create_table=true makes the table
 
+From Kafka into a DIRECTORY/ or an upsert table, it starts at the beginning, and resumes from what is there.
+
 The query takes the connector's settings, which `schemaduct plugins NAME` lists. So does the environment, which
 suits secrets: SCHEMADUCT_FROM_SASL_PASSWORD, SCHEMADUCT_TO_PASSWORD.
 

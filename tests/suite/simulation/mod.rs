@@ -2,6 +2,7 @@
 //! letters together. Each acknowledgement is checked when it is given, and all else at the end.
 
 mod model;
+mod offsets;
 mod plugins;
 
 use std::num::NonZeroUsize;
@@ -13,6 +14,10 @@ use plugins::{SimulatedOutput, SimulatedSource, World, world};
 use schemaduct_pipeline::{
     Component, ConfiguredConnector, DeadLetterQueue, Endpoint, FallbackOutput, Options, Pipeline, Step, start,
 };
+
+fn seeds() -> u64 {
+    std::env::var("SIMULATIONS").map_or(400, |count| count.parse().unwrap())
+}
 
 fn component<T>(id: impl ToString, configured: T) -> Component<T> {
     Component { id: id.to_string(), plugin: "simulated", configured }
@@ -112,7 +117,7 @@ fn check(World { scenario, stored, set_aside, acknowledged }: &World, stop: Opti
 #[test]
 fn random_pipelines_do_what_the_model_says() {
     let mut stops = 0;
-    let seeds = std::env::var("SIMULATIONS").map_or(400, |count| count.parse().unwrap());
+    let seeds = seeds();
     for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let scenario = Arc::new(Scenario::random(rng));

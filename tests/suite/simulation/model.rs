@@ -59,6 +59,8 @@ pub(super) struct Fate {
     /// The names of the rows that each output of each branch must store.
     pub(super) stored: Vec<Vec<Vec<String>>>,
     pub(super) has_failed: bool,
+    /// Whether it has failed on its way to each branch, or in that.
+    pub(super) has_failed_in: Vec<bool>,
 }
 
 /// How many rows a split makes of one.
@@ -103,16 +105,17 @@ impl Scenario {
         let mut has_failed = false;
         let trunk = self.sources[source].steps.iter().chain(&self.steps);
         let trunk = pass(trunk, vec![format!("{source}/{record}")], &mut has_failed);
-        let stored = self.branches.iter().map(|branch| {
+        let branches = self.branches.iter().map(|branch| {
+            let mut has_failed = has_failed;
             let mut rows = pass(&branch.steps, trunk.clone(), &mut has_failed);
             let stored = branch.outputs.iter().map(|output| {
                 rows.extract_if(.., |row| !output.fails.picks(row) && !output.refuses.picks(row)).collect()
             });
-            let stored = stored.collect();
-            has_failed |= !rows.is_empty();
-            stored
+            let stored: Vec<_> = stored.collect();
+            (stored, has_failed || !rows.is_empty())
         });
-        Fate { stored: stored.collect(), has_failed }
+        let (stored, has_failed_in): (_, Vec<_>) = branches.unzip();
+        Fate { stored, has_failed: has_failed_in.contains(&true), has_failed_in }
     }
 
     /// Whether the failures of these records of a source, and of no others, would all be tolerated.

@@ -65,7 +65,7 @@ struct Writer {
 
 /// The name of each live row.
 #[derive(Default)]
-struct Names(Vec<Option<String>>);
+pub(super) struct Names(pub(super) Vec<Option<String>>);
 
 pub(super) fn world() -> MutexGuard<'static, Option<World>> {
     WORLD.lock().unwrap_or_else(PoisonError::into_inner)
@@ -131,6 +131,16 @@ pub(super) fn step(spec: StepSpec) -> ConfiguredProcessor {
     })
 }
 
+pub(super) fn preparer(spec: OutputSpec) -> Preparer<Names> {
+    Box::new(move |batch, names| {
+        spec.part.inspect(|&rows| batch.postpone_after(rows));
+        let fails = |row: Row<'_>| spec.fails.picks(&name_of(row));
+        batch.retain(|row| if fails(row) { Err(RowError::record("a preparer fails it")) } else { Ok(true) })?;
+        names.0 = batch.rows().map(|row| (row.status() == Status::Live).then(|| name_of(row))).collect();
+        Ok(())
+    })
+}
+
 impl Connector for SimulatedSource {
     type Open = dyn RecordSource;
     const NAME: &str = "simulated";
@@ -187,14 +197,7 @@ impl Destination for Writer {
     type Prepared = Names;
 
     fn preparer(&self) -> Preparer<Names> {
-        let spec = self.spec;
-        Box::new(move |batch, names| {
-            spec.part.inspect(|&rows| batch.postpone_after(rows));
-            let fails = |row: Row<'_>| spec.fails.picks(&name_of(row));
-            batch.retain(|row| if fails(row) { Err(RowError::record("a preparer fails it")) } else { Ok(true) })?;
-            names.0 = batch.rows().map(|row| (row.status() == Status::Live).then(|| name_of(row))).collect();
-            Ok(())
-        })
+        preparer(self.spec)
     }
 
     fn write(&mut self, _: &Batch, names: &mut Names) -> Result<(), Error> {
@@ -227,7 +230,7 @@ impl Destination for Writer {
 }
 
 /// The name of the record in a dead letter, which must be as it was read.
-fn record_in(letter: &str) -> String {
+pub(super) fn record_in(letter: &str) -> String {
     let record: Value = serde_json::from_str(letter).unwrap();
     assert!(record["key"].is_null() && record["metadata"].get(NAME).is_none(), "{letter}");
     let payload = base64_simd::STANDARD.decode_to_vec(record["payload"]["after"].as_str().unwrap());

@@ -4,9 +4,9 @@ use std::collections::{BinaryHeap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use schemaduct_pipeline::{Adapter, Extent, Progress, RecordSource, Step};
+use schemaduct_pipeline::{Adapter, Coverage, Extent, PartitionId, Progress, RecordSource, Step};
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::{Batch, Context, Error, Status};
+use schemaduct_sdk::{Batch, Context, Error, Row, Status};
 
 const MAX_HELD: usize = 1 << 30;
 /// A shorter pause may only be a broker that is slower than the others.
@@ -22,6 +22,10 @@ pub(super) struct Last {
     /// When a row was last read.
     read_at: Option<Instant>,
     held: Batch,
+    /// Where each held row was read, for a destination that holds offsets.
+    places: Vec<Option<(Arc<PartitionId>, u64)>>,
+    /// That of the latest read.
+    coverage: Coverage,
     /// How many rows were held after the last [trim](Self::trim).
     trimmed: usize,
     /// The rows of `held` that are still to be given, the newest first, and what follows them. It is `None` until the
@@ -31,16 +35,17 @@ pub(super) struct Last {
 
 impl Last {
     pub(super) fn new(count: usize, range: Arc<[Step]>, extent: Option<Extent>) -> Self {
-        let (read, held) = Default::default();
-        Self { count, range, extent, read, read_at: None, held, trimmed: 0, chosen: None }
+        let (read, held, places, coverage) = Default::default();
+        Self { count, range, extent, read, read_at: None, held, places, coverage, trimmed: 0, chosen: None }
     }
 
     fn hold(&mut self, source: &mut dyn RecordSource, budget: usize) -> Result<(), Error> {
         self.read.clear();
         let progress = source.read(&mut self.read, budget)?;
+        let coverage = source.coverage();
         if !self.read.is_empty() {
             self.read_at = Some(Instant::now());
-            self.hold_those_in_range()?;
+            self.hold_those_in_range(&coverage)?;
         }
         if self.held.rows().len() > 2 * self.trimmed {
             self.trim();
@@ -58,9 +63,13 @@ impl Last {
         Ok(())
     }
 
-    fn hold_those_in_range(&mut self) -> Result<(), Error> {
+    fn hold_those_in_range(&mut self, coverage: &Coverage) -> Result<(), Error> {
+        let mut hold = |row: Row<'_>| {
+            self.held.push_copy(row);
+            self.places.push(coverage.place(row.origin()).map(|(partition, offset)| (Arc::clone(partition), offset)));
+        };
         if self.range.is_empty() {
-            self.read.rows().for_each(|row| self.held.push_copy(row));
+            self.read.rows().for_each(hold);
             return Ok(());
         }
         // The steps open envelopes and dead letters, and the pipeline must get those as they were.
@@ -70,7 +79,7 @@ impl Last {
             step.processor.configured.open(&Context::default())?.run(&mut copy)?;
         }
         let in_range = self.read.rows().zip(copy.rows()).filter(|(_, opened)| opened.status() != Status::Filtered);
-        in_range.for_each(|(row, _)| self.held.push_copy(row));
+        in_range.for_each(|(row, _)| hold(row));
         Ok(())
     }
 
@@ -90,6 +99,7 @@ impl Last {
         kept.sort_unstable();
         let (rows, mut held) = (self.held.rows().collect::<Vec<_>>(), Batch::default());
         kept.iter().for_each(|&index| held.push_copy(rows[index]));
+        self.places = kept.iter().map(|&index| self.places[index].take()).collect();
         (self.held, self.trimmed) = (held, kept.len());
     }
 
@@ -109,14 +119,25 @@ impl Adapter for Last {
     fn read(&mut self, source: &mut dyn RecordSource, batch: &mut Batch, budget: usize) -> Result<Progress, Error> {
         match &mut self.chosen {
             None => self.hold(source, budget).map(|()| Progress::More),
-            Some((chosen, Progress::More | Progress::Awaited)) if chosen.is_empty() => source.read(batch, budget),
+            Some((chosen, Progress::More | Progress::Awaited)) if chosen.is_empty() => {
+                let progress = source.read(batch, budget);
+                self.coverage = source.coverage();
+                progress
+            }
             Some((chosen, after)) => {
                 let rows: Vec<_> = self.held.rows().collect();
                 while let Some(index) = chosen.pop_if(|_| batch.size() < budget) {
+                    if let Some((partition, offset)) = &self.places[index] {
+                        self.coverage.push_record(batch.rows().len(), partition, *offset);
+                    }
                     batch.push_copy(rows[index]);
                 }
                 Ok(if chosen.is_empty() { *after } else { Progress::More })
             }
         }
+    }
+
+    fn coverage(&mut self, _: &mut dyn RecordSource) -> Coverage {
+        std::mem::take(&mut self.coverage)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use schemaduct_pipeline::{Adapter, Progress, RecordSource, Step};
 use schemaduct_registry_client::Cancel;
 use schemaduct_sdk::host::HostBatch;
-use schemaduct_sdk::{Batch, ConfiguredProcessor, Error, Usage};
+use schemaduct_sdk::{Batch, ConfiguredProcessor, Error, Status, Usage};
 
 use super::steps::step;
 
@@ -46,22 +46,23 @@ impl Adapter for Limit {
     }
 }
 
-/// The limit behind a filter: a step that lets so many records pass, drops the others, and stops the source.
+/// The limit behind a filter: a step that lets so many records pass, cuts off all behind them, and stops the source.
 ///
-/// What it drops counts as delivered, so it must not follow a source that is told of that. If the pipeline `is_strict`,
-/// failed records do not count, and those beyond the limit are dropped too.
+/// What it cuts off is in no destination's offsets, but may be acknowledged, so it must not follow a source that passes
+/// that on. If the pipeline `is_strict`, failed records do not count.
 pub(super) fn of_matches(mut left: u64, is_strict: bool, stop: Cancel) -> Step {
     let mut configured = ConfiguredProcessor::from_fn(Usage::NONE, move |batch| {
-        batch.retain(|row| {
+        let kept = batch.rows().take_while(|row| {
             let is_kept = left > 0;
-            left -= u64::from(is_kept && !(is_strict && row.failure().is_some()));
-            Ok(is_kept)
-        })?;
+            left -= u64::from(is_kept && row.status() == Status::Live && !(is_strict && row.failure().is_some()));
+            is_kept
+        });
+        batch.truncate(kept.count());
         if left == 0 {
             stop.cancel();
         }
         Ok(())
     });
     configured.is_ordered = true;
-    step("", if is_strict { configured.including_failed() } else { configured })
+    step("", configured)
 }

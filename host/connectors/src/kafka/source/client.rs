@@ -42,8 +42,8 @@ pub(super) fn open(
         ("debug", "metadata"),
         // Only the offsets of delivered records are committed.
         ("enable.auto.offset.store", "false"),
-        // For an offset that retention has passed.
-        ("auto.offset.reset", "earliest"),
+        // For an offset that retention has passed. A silent jump would be covered like a gap that compaction has left.
+        ("auto.offset.reset", if events.resumes_from_held { "error" } else { "earliest" }),
         ("isolation.level", "read_committed"),
         ("check.crcs", "true"),
         // Each message of a response takes about 300 bytes more once it is unpacked, so responses are kept small.

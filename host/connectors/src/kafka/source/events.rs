@@ -27,6 +27,7 @@ pub(super) struct ConsumerEvents {
     pub(super) rebalances: Mutex<VecDeque<Rebalance>>,
     pub(super) statistics: Mutex<Option<Statistics>>,
     pub(super) topic_ids: Mutex<TopicIds>,
+    pub(super) resumes_from_held: bool,
     lag: Lag,
     commit_warnings: Mutex<LogThrottle>,
     joins_group: bool,
@@ -36,6 +37,7 @@ pub(super) struct ConsumerEvents {
     is_session_refused: AtomicBool,
 }
 
+#[derive(Clone)]
 pub(super) enum Rebalance {
     Assign(Vec<TopicPartition>),
     /// Give up all partitions.
@@ -50,6 +52,7 @@ impl ConsumerEvents {
             rebalances: Mutex::default(),
             statistics: Mutex::default(),
             topic_ids: Mutex::default(),
+            resumes_from_held: false,
             lag: Lag::default(),
             commit_warnings: Mutex::default(),
             joins_group: false,
@@ -60,8 +63,9 @@ impl ConsumerEvents {
         }
     }
 
-    pub(super) fn for_source(id: &str, settings: &KafkaSource, lag: Lag) -> Self {
+    pub(super) fn for_source(id: &str, settings: &KafkaSource, lag: Lag, resumes_from_held: bool) -> Self {
         Self {
+            resumes_from_held,
             lag,
             joins_group: settings.joins_group,
             retries_joining: settings.retry_group_join_errors,
@@ -89,7 +93,12 @@ impl ConsumerEvents {
         self.lag.count_failed_commit();
         if lock(&self.commit_warnings).allow() {
             let id = self.health.id();
-            tracing::warn!("{id}: cannot commit offsets, so a restart would read some records again: {reason}");
+            let effect = if self.resumes_from_held {
+                "the group's lag seems too high"
+            } else {
+                "a restart would read some records again"
+            };
+            tracing::warn!("{id}: cannot commit offsets, so {effect}: {reason}");
         }
     }
 
@@ -139,6 +148,8 @@ impl ClientContext for ConsumerEvents {
             Some(GroupAuthorizationFailed) if !self.joins_group => {}
             // It may be back by now. The next consumer finds out.
             Some(UnknownTopicOrPartition) => self.mark_outdated(),
+            // The next assignment finds out what is gone.
+            Some(AutoOffsetReset) if self.resumes_from_held => self.mark_outdated(),
             Some(InvalidSessionTimeout) => {
                 self.is_session_refused.store(true, Ordering::Relaxed);
                 self.mark_outdated();

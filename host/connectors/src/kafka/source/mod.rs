@@ -1,7 +1,9 @@
 //! Reads Kafka topics as a member of a consumer group.
 
 mod client;
+mod cursor;
 mod events;
+mod identity;
 mod lag;
 mod listing;
 mod load;
@@ -46,7 +48,8 @@ settings! {
         pub joins_group: bool => "joinGroup" = "true",
         /// Where a new group starts: `earliest`, `latest`, `-N` for the last N messages of each partition, a time such
         /// as `2026-10-04T12:00:00Z`, an age such as `1h`, or `PARTITION:OFFSET` with commas between, which starts other
-        /// partitions at their end. The default is `latest`, and with `--drain`, `--from-start` or a range `earliest`.
+        /// partitions at their end. The default is `latest`, but `earliest` with `--drain`, `--from-start`, a range, or a
+        /// destination that holds offsets.
         pub start: Option<Start> => "start",
         /// Reads only the messages whose timestamp is this or later: a time, a day, or an age such as `1h`. This and
         /// the other ranges need `joinGroup: false`.
@@ -57,6 +60,11 @@ settings! {
         pub partitions: Vec<u32> => "partitions",
         /// Ends before these offsets, as `PARTITION:OFFSET` with commas between, and elsewhere as `--drain` does.
         pub end: Option<Offsets> => "end",
+        /// For a destination that holds offsets: whether to stop if retention has deleted messages that it lacks.
+        pub fails_on_data_loss: bool => "failOnDataLoss" = "true",
+        /// For a destination that holds offsets: a name that stands for the ID of every topic, where the brokers give
+        /// none. With a new name the topics count as new ones.
+        pub topic_id: Option<String> => "topicID",
         /// How long to wait for the cluster's first answer. By default, for ever.
         pub connect_timeout: Option<Duration> => "connectTimeout",
         /// `true` is Conduit's way to say `start: earliest`.
@@ -130,7 +138,7 @@ impl Connector for KafkaSource {
     const SUMMARY: &str = "Reads Kafka topics as a member of a consumer group.";
     const DESCRIPTION: &str = "A record has the message's key and value as raw data, its topic as \
         `opencdc.collection`, its time as `opencdc.createdAt`, and each header as `kafka.header.NAME`. Its offset is \
-        committed once every destination has it.";
+        committed once every destination has it. Into a destination that holds offsets, it resumes from those.";
 
     fn servers(&self) -> Vec<String> {
         self.connection.addresses()

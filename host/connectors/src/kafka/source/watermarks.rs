@@ -53,6 +53,13 @@ pub(super) enum QueryError {
     Permanent(Error),
 }
 
+impl QueryError {
+    /// For a partition of which an answer says nothing.
+    pub(super) fn unanswered() -> Self {
+        KafkaError::MetadataFetch(RDKafkaErrorCode::OffsetNotAvailable).into()
+    }
+}
+
 impl Resumed {
     pub(super) const ALL: Self = Self::AllBut(BTreeSet::new());
 
@@ -77,8 +84,7 @@ impl Query {
 
         let mut watermarks = Watermarks::new();
         for id in &ids {
-            let unanswered = || KafkaError::MetadataFetch(RDKafkaErrorCode::OffsetNotAvailable);
-            let (&oldest, &newest) = lows.get(id).zip(ends.get(id)).ok_or_else(unanswered)?;
+            let (&oldest, &newest) = lows.get(id).zip(ends.get(id)).ok_or_else(QueryError::unanswered)?;
             let end = settings.end.as_ref().and_then(|end| end.of(id.partition)).map_or(newest, |end| end.min(newest));
             let found =
                 |offsets: &BTreeMap<TopicPartition, i64>| offsets.get(id).map_or(end, |&offset| offset.min(end));

@@ -1,6 +1,9 @@
 //! The consumer: it fetches the topics' watermarks, joins the group, loads messages and commits offsets.
 
+mod assignment;
+mod ends;
 mod reconnect;
+mod resume;
 mod startup;
 
 use std::collections::VecDeque;
@@ -11,25 +14,27 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Offset, Statistics};
-use schemaduct_pipeline::{AckMode, ConnectorContext, Extent, Lag, POLL_TIMEOUT, Progress, RecordSource};
+use rdkafka::{Message, Offset};
+use schemaduct_pipeline::{
+    AckMode, AskHeld, ConnectorContext, Coverage, Extent, Lag, POLL_TIMEOUT, Progress, RecordSource,
+};
 use schemaduct_sdk::{Batch, Error};
 
+use self::assignment::AssignedPartition;
 use super::client::{KafkaConsumer, MIN_COMMIT_INTERVAL, PAUSE};
 use super::events::{Rebalance, commit_outcome};
-use super::load::PartitionLoader;
 use super::offsets::InFlight;
 use super::tail::Tail;
-use super::watermarks::{self, QueryError, Resumed, Watermarks, unless_transient};
+use super::watermarks::{QueryError, Resumed, TIMEOUT, Watermarks};
 use super::{KafkaSource, Start, TopicPartition};
 use crate::network::lock;
 
-/// How long a rebalance waits for the records in flight. Their partitions' next owner reads later ones again.
-const REVOKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// In seconds. A short one is tried first, since after a crash the partitions wait that long for a new owner.
 const SESSION_TIMEOUTS: [u64; 4] = [10, 45, 120, 300];
 /// What a record adds to a batch besides its data, so that tombstones fill one too.
 const RECORD_BYTES: usize = 16;
+/// From how many held offsets on a seek, which drops all that has been fetched, is quicker than reading through them.
+const SEEK_DISTANCE: i64 = 5000;
 
 pub(super) struct KafkaReader {
     /// `None` once it is closed.
@@ -47,6 +52,11 @@ struct Member {
     group: String,
     start: Start,
     drains: bool,
+    /// Whether destinations hold offsets, which then count for more than the group's.
+    resumes_from_held: bool,
+    /// What it has covered for them since the pipeline last asked.
+    coverage: Coverage,
+    gaps_covered_at: Instant,
     lag: Lag,
     extent: Extent,
     opened_at: Instant,
@@ -60,7 +70,9 @@ struct Member {
     watermarks: Option<Watermarks>,
     /// What still holds of the watermarks of an earlier consumer. Partitions that it lacks are new.
     inherited: Option<Watermarks>,
-    metadata_checked_at: Instant,
+    /// The search for new partitions that is under way, which gives the time for the next.
+    looking: Option<JoinHandle<Instant>>,
+    next_look: Instant,
     /// This member's partitions in order, or `None` while the group has not decided.
     assignment: Option<Vec<AssignedPartition>>,
     /// The index of the latest message's partition, which the next most often has too.
@@ -71,24 +83,13 @@ struct Member {
     committed: (Instant, u64),
 }
 
-struct AssignedPartition {
-    id: TopicPartition,
-    loader: PartitionLoader,
-    /// The first offset that this assignment reads.
-    start: i64,
-    /// The offset after the latest message that was read.
-    next: i64,
-    /// Where it ended when the run began. A drain reads nothing from there on.
-    end: i64,
-    /// Whether all before `end` has been read.
-    is_drained: bool,
-}
-
 impl KafkaReader {
     pub(super) fn open(settings: &KafkaSource, context: &ConnectorContext<'_>) -> Result<Self, Error> {
         let drains = context.drain || settings.end.is_some();
-        let reads_all =
-            settings.read_from_beginning == Some(true) || drains || context.from_start || settings.has_period();
+        let reads_all = settings.read_from_beginning.unwrap_or(context.holds_offsets)
+            || drains
+            || context.from_start
+            || settings.has_period();
         let member = Member {
             id: context.id.into(),
             settings: settings.clone(),
@@ -97,6 +98,9 @@ impl KafkaReader {
             group: settings.group_id.as_deref().unwrap_or(context.id).into(),
             start: settings.start.clone().unwrap_or(if reads_all { Start::Earliest } else { Start::Latest }),
             drains,
+            resumes_from_held: context.holds_offsets,
+            coverage: Coverage::default(),
+            gaps_covered_at: Instant::now(),
             lag: context.lag.clone(),
             extent: context.extent.clone(),
             opened_at: Instant::now(),
@@ -108,7 +112,8 @@ impl KafkaReader {
             tail: None,
             watermarks: None,
             inherited: None,
-            metadata_checked_at: Instant::now(),
+            looking: None,
+            next_look: Instant::now(),
             assignment: None,
             current: 0,
             in_flight: InFlight::default(),
@@ -135,7 +140,7 @@ impl RecordSource for KafkaReader {
             consumer.context().health.check()?;
             return Ok(Progress::More);
         }
-        let is_assigned = member.rebalance(consumer)?;
+        let is_assigned = member.rebalance(consumer, None)?;
         let (mut size, mut timeout) = (0, if is_assigned && !member.is_drained() { POLL_TIMEOUT } else { PAUSE });
         while size < budget {
             let message = match consumer.poll(std::mem::take(&mut timeout)) {
@@ -157,12 +162,34 @@ impl RecordSource for KafkaReader {
         if let Some(statistics) = lock(&consumer.context().statistics).take() {
             member.detect_partition_ends(&statistics);
         }
+        if is_assigned && !consumer.context().is_outdated() {
+            member.cover_trailing_gaps(consumer, batch.rows().len());
+        }
         member.report_extent();
         Ok(if member.is_drained() { Progress::Ended } else { Progress::More })
     }
 
+    fn resume(&mut self, ask: &mut AskHeld<'_>) -> Result<(), Error> {
+        let Self { consumer: Some(consumer), member: member @ Member { resumes_from_held: true, .. } } = self else {
+            return Ok(());
+        };
+        let events = consumer.context();
+        if events.is_outdated() || matches!(lock(&events.rebalances).front(), Some(Rebalance::Revoke)) {
+            // What is in flight is committed now, so the next owner finds it held. The read that follows lets go.
+            return ask(&[]).map(drop);
+        }
+        member.rebalance(consumer, Some(ask)).map(drop)
+    }
+
+    fn coverage(&mut self) -> Coverage {
+        std::mem::take(&mut self.member.coverage)
+    }
+
     fn ack_mode(&self) -> AckMode {
-        if self.member.settings.joins_group { AckMode::Ack } else { AckMode::None }
+        let Member { settings, resumes_from_held, start, .. } = &self.member;
+        // Any other start moves with the end of a partition, so a restart could skip what was in flight.
+        let has_fixed_start = matches!(start, Start::Earliest | Start::Time(_));
+        if settings.joins_group || (*resumes_from_held && has_fixed_start) { AckMode::Ack } else { AckMode::None }
     }
 
     fn acknowledge(&mut self, records: u64) -> Result<(), Error> {
@@ -171,9 +198,12 @@ impl RecordSource for KafkaReader {
 
     fn close(&mut self) -> Result<(), Error> {
         let Some(consumer) = self.consumer.take() else { return Ok(()) };
-        self.member.disconnect(&consumer).map_err(|reason| {
-            Error::failed(format_args!("cannot commit offsets, so the next run reads some records again: {reason}"))
-        })
+        let Err(reason) = self.member.disconnect(&consumer) else { return Ok(()) };
+        if self.member.resumes_from_held {
+            consumer.context().report_failed_commit(reason);
+            return Ok(());
+        }
+        Err(Error::failed(format_args!("cannot commit offsets, so the next run reads some records again: {reason}")))
     }
 }
 
@@ -189,100 +219,6 @@ impl Drop for KafkaReader {
 }
 
 impl Member {
-    /// Makes the changes that the group has asked for. Says whether all are made.
-    fn rebalance(&mut self, consumer: &KafkaConsumer) -> Result<bool, Error> {
-        let mut rebalances = lock(&consumer.context().rebalances);
-        while let Some(rebalance) = rebalances.front() {
-            let is_made = match rebalance {
-                Rebalance::Assign(ids) => self.assign(consumer, ids)?,
-                Rebalance::Revoke => self.revoke(consumer)?,
-            };
-            if !is_made {
-                return Ok(false);
-            }
-            rebalances.pop_front();
-        }
-        Ok(true)
-    }
-
-    fn assign(&mut self, consumer: &KafkaConsumer, ids: &[TopicPartition]) -> Result<bool, Error> {
-        let resumed: Vec<_> = ids.iter().filter(|id| self.resumed.contains(&id.topic)).cloned().collect();
-        let Some(committed) = unless_transient(consumer, watermarks::committed(consumer, &resumed))? else {
-            return Ok(false);
-        };
-        let (mut partitions, mut commits, mut is_at_end) = (Vec::new(), Vec::new(), true);
-        for id in ids {
-            // A partition that is newer than the watermarks is read from its beginning, but not by a drain.
-            let range = self.watermarks.as_ref().and_then(|watermarks| watermarks.get(id)).copied().unwrap_or_default();
-            let start = committed.get(id).copied().unwrap_or(range.start);
-            is_at_end &= start == range.end;
-            // An offset beyond the end may be reset, and librdkafka commits none below one that it has committed.
-            commits.extend((start <= range.end || !committed.contains_key(id)).then_some((id, start)));
-            partitions.push(AssignedPartition {
-                id: id.clone(),
-                loader: PartitionLoader::new(&self.group, id),
-                start,
-                next: start,
-                end: range.end,
-                is_drained: range.low == range.end || start == range.end,
-            });
-        }
-        partitions.sort_by(|a, b| a.id.cmp(&b.id));
-        // A group wants offsets for all the partitions of a member, so only without one can some be left out.
-        let fetches_all = self.settings.joins_group || !self.drains;
-        let fetched = partitions.iter().filter(|partition| fetches_all || !partition.is_drained);
-        let starts = fetched.map(|partition| (&partition.id, Offset::Offset(partition.next)));
-        consumer.assign(&TopicPartition::list(starts)).map_err(Error::failed)?;
-        self.log_assignment(ids.len(), !committed.is_empty(), is_at_end);
-        self.assignment = Some(partitions);
-        *lock(&consumer.context().statistics) = None;
-        if self.settings.joins_group {
-            self.resumed = Resumed::ALL;
-            // Or else a run after a crash would start at a later "latest", and skip what came between.
-            consumer.store_offsets(&TopicPartition::commits(commits)).map_err(Error::failed)?;
-            self.commit(consumer).unwrap_or_else(|reason| consumer.context().report_failed_commit(reason));
-        }
-        Ok(true)
-    }
-
-    fn log_assignment(&self, partitions: usize, is_resumed: bool, is_at_end: bool) {
-        let (id, group) = (&self.id, &self.group);
-        let all = self.watermarks.as_ref().map_or(0, Watermarks::len).max(partitions);
-        let from = match self.start {
-            _ if is_resumed => ", from the group's offsets",
-            Start::Latest if is_at_end && partitions > 0 => {
-                ", from their end; `start: earliest` would read older messages too"
-            }
-            _ => "",
-        };
-        if self.settings.joins_group {
-            tracing::info!("{id}: reading {partitions} of {all} partitions in the group {group}{from}");
-        } else if !from.is_empty() {
-            tracing::info!("{id}: reading {partitions} partitions in no group{from}");
-        }
-    }
-
-    /// Whether to wait longer for the records in flight before their partitions are given up.
-    fn awaits_in_flight(&mut self, consumer: &KafkaConsumer) -> bool {
-        let waited = self.revoked_at.get_or_insert_with(Instant::now).elapsed();
-        !self.in_flight.is_empty() && waited < REVOKE_TIMEOUT && !consumer.assignment_lost()
-    }
-
-    fn revoke(&mut self, consumer: &KafkaConsumer) -> Result<bool, Error> {
-        if self.awaits_in_flight(consumer) {
-            return Ok(false);
-        }
-        if self.drains {
-            // A pause would outlast the assignment, and the partition may come back with offsets left to read.
-            consumer.assignment().and_then(|partitions| consumer.resume(&partitions)).map_err(Error::failed)?;
-        }
-        // It commits the stored offsets before it joins the group again.
-        consumer.unassign().map_err(Error::failed)?;
-        self.in_flight.forget();
-        (self.assignment, self.revoked_at) = (None, None);
-        Ok(true)
-    }
-
     /// Returns how many bytes of data it has loaded.
     #[inline]
     fn load(
@@ -306,55 +242,30 @@ impl Member {
             consumer.pause(&TopicPartition::list([(&partition.id, Offset::Invalid)])).map_err(Error::failed)?;
             return Ok(0);
         }
-        let size = if self.settings.is_in_period(message) { partition.loader.load(message, batch) } else { 0 };
+        let is_selected = self.settings.is_in_period(message);
+        if let Some(cursor) = &mut partition.cursor {
+            let (origin, next) = (batch.rows().len(), cursor.next_needed(offset));
+            cursor.reach(offset, origin, &mut self.coverage);
+            if next > offset {
+                cursor.skip_to(next);
+                partition.is_drained |= next >= partition.end;
+                if std::mem::replace(&mut partition.next, next) < next && next - offset >= SEEK_DISTANCE {
+                    // Without it the held messages are only read in vain.
+                    _ = consumer.seek(&partition.id.topic, partition.id.partition, Offset::Offset(next), TIMEOUT);
+                }
+                return Ok(0);
+            } else if is_selected {
+                cursor.load(offset, origin, &mut self.coverage);
+            } else {
+                cursor.leave_out();
+            }
+        }
+        let size = if is_selected { partition.loader.load(message, batch) } else { 0 };
         partition.next = offset + 1;
         if self.settings.joins_group {
             self.in_flight.add(self.current, offset);
         }
         Ok(size)
-    }
-
-    /// The last offsets of a partition may hold no message: a transaction's marker, or a gap left by compaction.
-    fn note_partition_end(&mut self, consumer: &KafkaConsumer, number: i32) {
-        let is_open = |partition: &&mut AssignedPartition| partition.id.partition == number && !partition.is_drained;
-        let mut position = None;
-        for partition in self.assignment.iter_mut().flatten().filter(is_open) {
-            // The topic is not told. Among several, the consumer's position shows which has passed its last marker.
-            partition.is_drained = self.has_one_topic || {
-                let position = position.get_or_insert_with(|| consumer.position().unwrap_or_default());
-                let offset = position.find_partition(&partition.id.topic, number).map(|element| element.offset());
-                matches!(offset, Some(Offset::Offset(offset)) if offset >= partition.end)
-            };
-        }
-    }
-
-    /// Finds the ends that [`note_partition_end`](Self::note_partition_end) could not tell apart, a second later.
-    fn detect_partition_ends(&mut self, statistics: &Statistics) {
-        for partition in self.assignment.iter_mut().flatten() {
-            let topic = statistics.topics.get(&partition.id.topic);
-            let Some(state) = topic.and_then(|topic| topic.partitions.get(&partition.id.partition)) else {
-                continue;
-            };
-            // Statistics overtake the messages that are queued, so they count only if none was.
-            partition.is_drained |=
-                state.fetch_state == "active" && state.fetchq_cnt == 0 && state.eof_offset >= partition.end;
-        }
-    }
-
-    /// A follower reports too, so that a command can tell when it has caught up.
-    fn report_extent(&self) {
-        let Some(partitions) = &self.assignment else { return };
-        let (mut done, mut total) = (0, 0);
-        for &AssignedPartition { start, next, end, is_drained, .. } in partitions {
-            let after_start = |offset: i64| u64::try_from(offset - start).unwrap_or(0);
-            done += after_start(if is_drained { end } else { next });
-            total += after_start(end);
-        }
-        self.extent.set(done, total);
-    }
-
-    fn is_drained(&self) -> bool {
-        self.drains && self.assignment.as_ref().is_some_and(|all| all.iter().all(|partition| partition.is_drained))
     }
 
     fn acknowledge(&mut self, consumer: &KafkaConsumer, records: u64) -> Result<(), Error> {
@@ -363,7 +274,10 @@ impl Member {
         if offsets.is_empty() {
             return Ok(());
         }
-        let offsets = offsets.iter().map(|(&index, &offset)| (&partitions[index].id, offset));
+        let offsets = offsets.iter().map(|(&index, &offset)| {
+            let AssignedPartition { id, cursor, .. } = &partitions[index];
+            (id, cursor.as_ref().map_or(offset, |cursor| cursor.next_needed(offset)))
+        });
         consumer.store_offsets(&TopicPartition::commits(offsets)).map_err(Error::failed)?;
         let (time, count) = self.committed;
         if records - count >= self.settings.commit_size && time.elapsed() >= MIN_COMMIT_INTERVAL {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{CommitMode, Consumer};
@@ -16,8 +16,11 @@ use crate::kafka::source::watermarks::Resumed;
 use crate::kafka::source::{TopicPartition, lag, watermarks};
 use crate::network::lock;
 
-/// How often a source looks for new topics of its patterns, and without a group for new partitions.
-const METADATA_INTERVAL: Duration = Duration::from_secs(5);
+/// How often a source looks for new topics of its patterns, and without a group for new partitions. A large or a distant
+/// cluster is asked less often, so that answering takes it a small share of the time.
+const MIN_METADATA_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_METADATA_INTERVAL: Duration = Duration::from_secs(5);
+const METADATA_SHARE: u32 = 50;
 
 impl Member {
     pub(super) fn connect(&self) -> Result<Arc<KafkaConsumer>, Error> {
@@ -27,7 +30,7 @@ impl Member {
                  `group.min.session.timeout.ms` and `group.max.session.timeout.ms`",
             )
         })?;
-        let events = ConsumerEvents::for_source(&self.id, &self.settings, self.lag.clone());
+        let events = ConsumerEvents::for_source(&self.id, &self.settings, self.lag.clone(), self.resumes_from_held);
         let consumer = Arc::new(client::open(&self.settings, &self.group, session_timeout, self.drains, events)?);
         if self.lag.is_wanted() && self.settings.joins_group {
             lag::watch(&consumer, self.lag.clone())?;
@@ -65,6 +68,9 @@ impl Member {
         }
         let mut topic_ids = std::mem::take(&mut *lock(&old.context().topic_ids));
         let recreated = std::mem::take(&mut topic_ids.recreated);
+        if let Some(topic) = recreated.first().filter(|_| self.resumes_from_held && self.settings.topic_id.is_some()) {
+            return Err(Error::failed(format_args!("the topic {topic} was recreated, so `topicID` needs a new name")));
+        }
         if let Resumed::AllBut(others) = &mut self.resumed {
             others.extend(recreated.iter().cloned());
         }
@@ -89,18 +95,23 @@ impl Member {
     pub(super) fn look_for_partitions(&mut self, consumer: &Arc<KafkaConsumer>) -> Result<(), Error> {
         let Some(watermarks) = &self.watermarks else { return Ok(()) };
         let is_left_to_group = self.settings.joins_group && !self.settings.topics.has_pattern();
-        if is_left_to_group || self.drains || self.metadata_checked_at.elapsed() < METADATA_INTERVAL {
+        if let Some(Ok(next_look)) = self.looking.take_if(|looking| looking.is_finished()).map(JoinHandle::join) {
+            self.next_look = next_look;
+        }
+        if is_left_to_group || self.drains || self.looking.is_some() || Instant::now() < self.next_look {
             return Ok(());
         }
-        self.metadata_checked_at = Instant::now();
         let (consumer, settings) = (Arc::clone(consumer), self.settings.clone());
         let known: BTreeSet<_> = watermarks.keys().cloned().collect();
         let look = move || {
+            let began = Instant::now();
             let is_new = |id: &TopicPartition| (!settings.joins_group || id.partition == 0) && !known.contains(id);
             if watermarks::partitions(&consumer, &settings).is_ok_and(|ids| ids.iter().any(is_new)) {
                 consumer.context().mark_outdated();
             }
+            began + (began.elapsed() * METADATA_SHARE).clamp(MIN_METADATA_INTERVAL, MAX_METADATA_INTERVAL)
         };
-        thread::Builder::new().spawn(look).map(drop).map_err(Error::failed)
+        self.looking = Some(thread::Builder::new().spawn(look).map_err(Error::failed)?);
+        Ok(())
     }
 }
