@@ -11,8 +11,8 @@ use schemaduct_serdes::{Cache, DecodeOptions, Deserializer};
 use schemaduct_serdes::{ParsedSchema, SchemaHandle, SchemaOrigin};
 use schemaduct_value as value;
 
-use crate::envelope::without_failed;
-use crate::{AvroRowBridge, Decoded, Envelope, EnvelopeBuilder, Options, ProtobufRowBridge, Record, Records};
+use crate::envelope::{EnvelopeBuilder, without_failed};
+use crate::{AvroRowBridge, Decoded, Envelope, Options, ProtobufRowBridge, Record, Records};
 use crate::{JsonSchemaRowBridge, Result, Row, RowBridge, RowError, Writer};
 
 /// A [`RowCodec`] for registry-framed Protobuf.
@@ -99,7 +99,8 @@ impl<B: RowBridge + ?Sized> RowCodec<B> {
         let (mut messages, mut found, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         let mut envelopes = EnvelopeBuilder::new(Envelope::Record);
         for (row, record) in records.iter().enumerate() {
-            envelopes.push(record.key, record.value.is_none(), record)?;
+            envelopes.check_room(record.key, record)?;
+            envelopes.push(record.key, record.value.is_none(), record);
             let start = messages.len();
             match self.unframe(record, &mut messages)? {
                 Ok(writer) => found.push((row, record.value.map(|_| start..messages.len()), writer.number)),

@@ -9,6 +9,7 @@ use schemaduct_value::{self as value, Error, ErrorKind, Source, accept};
 
 use crate::columns::{NANOS, TEXTS, is_remainder, marked};
 use crate::source::{Cells, ColumnSource};
+use crate::table::CHANGE_COLUMNS;
 use crate::{Encoded, Result, RowError};
 
 static COLUMNS: [(&str, DataType); 8] = [
@@ -23,6 +24,8 @@ static COLUMNS: [(&str, DataType); 8] = [
 ];
 /// The column that numbers the rows of tables which were written together.
 pub const SEQUENCE: &str = "__sequence";
+/// What the names of a key's own columns begin with.
+pub(crate) const KEY_PREFIX: &str = "__key__";
 const ESCAPE: &str = "__payload_";
 /// Gives the name that an escaped column has in the payload.
 pub(crate) const PAYLOAD_NAME: &str = "krabka.payload.name";
@@ -53,6 +56,8 @@ pub enum Envelope {
     /// `__key`, `__timestamp`, `__partition`, `__offset`, `__headers` and `__tombstone`.
     Record,
     /// Those, `__topic`, `__sequence`, and the nanoseconds of timestamps.
+    Sequenced,
+    /// Those, and the columns of the key. A column of the payload may be escaped whatever its name.
     Table,
 }
 
@@ -64,36 +69,46 @@ impl Envelope {
 
     /// A column of the payload, under another name if its own is taken.
     pub(crate) fn escape(self, field: &FieldRef) -> FieldRef {
-        match field.name() {
-            name if self.takes(name) => {
-                marked(Field::clone(field).with_name(format!("{ESCAPE}{name}")), PAYLOAD_NAME, name).into()
-            }
-            _ => field.clone(),
-        }
+        if self.takes(field.name()) { escaped(field) } else { field.clone() }
     }
 
     /// The payload's own name for a column. The envelope's columns have none.
     pub fn payload_name(self, column: &str) -> Option<&str> {
-        if self.takes(column) { column.strip_prefix(ESCAPE) } else { Some(column) }
+        match column.strip_prefix(ESCAPE) {
+            _ if !self.takes(column) => Some(column),
+            // A change is read back as one record, in which those names are taken.
+            Some(own) if CHANGE_COLUMNS.contains(&own) => Some(column),
+            own => own,
+        }
     }
 
     /// A name that an escaped one could have is taken too.
     fn takes(self, name: &str) -> bool {
+        if self == Self::Table && (name.starts_with(ESCAPE) || name.starts_with(KEY_PREFIX)) {
+            return true;
+        }
         let name = name.trim_start_matches(ESCAPE);
         self.columns().iter().any(|(taken, _)| *taken == name)
-            || self == Self::Table && (name.starts_with(NANOS) || name.starts_with(TEXTS))
+            || self != Self::Record && name.starts_with(NANOS)
+            || self == Self::Table && name.starts_with(TEXTS)
     }
 
     fn columns(self) -> &'static [(&'static str, DataType)] {
-        &COLUMNS[..if self == Self::Table { 8 } else { 6 }]
+        &COLUMNS[..if self == Self::Record { 6 } else { 8 }]
     }
+}
+
+/// A column of the payload under the name that it has when its own is taken.
+pub(crate) fn escaped(field: &FieldRef) -> FieldRef {
+    let name = field.name();
+    marked(Field::clone(field).with_name(format!("{ESCAPE}{name}")), PAYLOAD_NAME, name).into()
 }
 
 /// Builds the columns of [`Envelope::Record`].
 ///
 /// Most of them are empty in most rows, so a column is touched only by a value, which first fills the gap before it.
 #[derive(Debug)]
-pub struct EnvelopeBuilder {
+pub(crate) struct EnvelopeBuilder {
     envelope: Envelope,
     rows: usize,
     keys: BinaryBuilder,
@@ -107,7 +122,7 @@ pub struct EnvelopeBuilder {
 
 impl EnvelopeBuilder {
     /// A builder with no rows. For a table, a record without headers has null in their column.
-    pub fn new(envelope: Envelope) -> Self {
+    pub(crate) fn new(envelope: Envelope) -> Self {
         Self {
             envelope,
             rows: 0,
@@ -121,25 +136,28 @@ impl EnvelopeBuilder {
         }
     }
 
-    /// Adds a row with this key, and the rest from `record`, whose own key and value are not looked at.
+    /// Refuses a record for whose key or headers the columns have no room left.
     #[inline]
-    pub fn push(&mut self, key: Option<&[u8]>, is_tombstone: bool, record: &Record<'_>) -> value::Result<()> {
-        let has_headers = !record.headers.is_empty() || self.envelope == Envelope::Record;
-        if has_headers {
-            pack(&record.headers, &mut self.packed);
-        }
-        let bytes = [(&mut self.keys, key), (&mut self.headers, has_headers.then_some(&self.packed[..]))];
-        let is_full = |(column, value): &(&mut BinaryBuilder, Option<&[u8]>)| {
-            value.is_some_and(|value| i32::try_from(column.values_slice().len() + value.len()).is_err())
-        };
-        if bytes.iter().any(is_full) {
+    pub(crate) fn check_room(&self, key: Option<&[u8]>, record: &Record<'_>) -> value::Result<()> {
+        let headers = record.headers.iter().map(|(name, value)| 8 + name.len() + value.map_or(0, <[u8]>::len));
+        let keys = self.keys.values_slice().len() + key.map_or(0, <[u8]>::len);
+        if i32::try_from(keys.max(self.headers.values_slice().len() + 4 + headers.sum::<usize>())).is_err() {
             return Err(Error::new(ErrorKind::Limit, "the keys or headers of one batch take over 2 GiB"));
         }
-        for (column, value) in bytes {
-            if let Some(value) = value {
-                pad_bytes(column, self.rows);
-                column.append_value(value);
-            }
+        Ok(())
+    }
+
+    /// Adds a row for which there is [room](Self::check_room). The record's own key and value are not looked at.
+    #[inline]
+    pub(crate) fn push(&mut self, key: Option<&[u8]>, is_tombstone: bool, record: &Record<'_>) {
+        if let Some(key) = key {
+            pad_bytes(&mut self.keys, self.rows);
+            self.keys.append_value(key);
+        }
+        if !record.headers.is_empty() || self.envelope == Envelope::Record {
+            pack(&record.headers, &mut self.packed);
+            pad_bytes(&mut self.headers, self.rows);
+            self.headers.append_value(&self.packed);
         }
         put(&mut self.timestamps, self.rows, record.timestamp);
         put(&mut self.partitions, self.rows, record.partition);
@@ -149,7 +167,6 @@ impl EnvelopeBuilder {
             self.tombstones.append_value(true);
         }
         self.rows += 1;
-        Ok(())
     }
 
     /// The columns. The builder is then empty.

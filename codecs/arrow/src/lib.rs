@@ -42,7 +42,7 @@ pub use avro::AvroRowBridge;
 pub use bridge::{Decoded, Encoded, Options, Row, RowBridge, TimestampUnit, Writer, row_bridge};
 pub use codec::{AvroBatchCodec, JsonSchemaBatchCodec, ProtobufBatchCodec, RowCodec};
 pub use columns::Columns;
-pub use envelope::{Envelope, EnvelopeBuilder, Header, Record, Records, SEQUENCE};
+pub use envelope::{Envelope, Header, Record, Records, SEQUENCE};
 pub use error::{Error, Result, RowError};
 pub use json_schema::JsonSchemaRowBridge;
 pub use protobuf::ProtobufRowBridge;

@@ -108,7 +108,7 @@ impl<'a> SchemaHeaders<'a> {
     }
 
     /// Whether they name a schema, in any wire format.
-    pub(crate) fn has_id(&self) -> bool {
+    pub fn has_id(&self) -> bool {
         self.get(Role::Prefix).or(self.get(Role::GlobalId)).or(self.get(Role::ContentId)).is_some()
     }
 }

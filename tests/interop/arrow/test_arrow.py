@@ -449,9 +449,9 @@ def test_a_column_of_distinct_values_loses_its_dictionary(tables, registry):
 
 
 def test_a_file_of_a_later_version_is_refused(tables):
-    pq.write_table(pa.table({"n": [1]}, metadata={"schemaduct.version": "3"}), tables.folder / "t.parquet")
+    pq.write_table(pa.table({"n": [1]}, metadata={"schemaduct.version": "4"}), tables.folder / "t.parquet")
     tables.read("t.parquet", 1)
-    assert "version 3 of the format" in tables.log
+    assert "version 4 of the format" in tables.log
 
 
 def test_a_value_that_would_make_the_file_unreadable_fails_alone(tables, registry):

@@ -203,6 +203,9 @@ impl Column {
             }
         };
         column.reset();
+        if rows == 0 {
+            (column.cells, column.valid, column.bytes) = Default::default();
+        }
         Ok(array)
     }
 

@@ -87,6 +87,8 @@ impl View {
         }
         let fits = match (Class::of(found), Class::of(wanted)) {
             (Class::Number, Class::Text) => found.is_integer() && is_marked(field, PROTO_ENUM),
+            // Parquet files have such a decimal as text, which every reader takes exactly.
+            (Class::Text, Class::Number) => matches!(wanted, DataType::Decimal256(..)),
             // Many tools write UTC without saying so.
             (Class::Temporal(TemporalKind::LocalTimestamp), Class::Temporal(TemporalKind::Timestamp)) => true,
             (Class::Text, Class::Temporal(_)) => TimeColumn::of_field(field).is_some(),
@@ -200,7 +202,7 @@ impl View {
     fn strings(&mut self, array: &dyn Array) -> Result<()> {
         self.shape = match self.field.data_type() {
             DataType::Utf8 if is_marked(&self.field, JSON) || is_marked(&self.field, JSON_FORM) => Shape::Json,
-            DataType::Utf8 => Shape::Text,
+            DataType::Utf8 | DataType::Decimal256(..) => Shape::Text,
             _ if TimeColumn::of_field(&self.field).is_some() => Shape::Text,
             _ => Shape::Binary,
         };

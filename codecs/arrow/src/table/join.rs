@@ -1,20 +1,17 @@
-//! Schema changes: when the rows of one type may be put into the columns of another, and how.
+//! Schema changes: when the rows of one type may be put into the columns of another, and which columns hold both.
 //!
 //! The rule is that every value keeps its meaning, and that none is made up. So a column may be added or widened, but
-//! never dropped or given another kind of value, and records of different names never mix.
+//! never dropped or given another kind of value. Where rows must become their messages again, records of different
+//! names never mix either.
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ListArray, MapArray, StringArray, StructArray, make_array, new_null_array};
-use arrow_schema::{ArrowError, DataType};
-use foldhash::HashSet;
+use arrow_schema::{DataType, Field, FieldRef, Fields};
+use foldhash::HashMap;
 use schemaduct_value::types::{Implied, Shape};
+use schemaduct_value::{Error, Result};
 
-use crate::columns::{Column, JSON, ONEOF, children, is_marked};
-
-type Result<T> = std::result::Result<T, ArrowError>;
+use crate::columns::{Column, JSON, JSON_FORM, ONEOF, UNION, children, is_marked};
 
 /// Whether each value of `from` means the same in `to`.
 pub(crate) fn accepts(to: &Column, from: &Column) -> bool {
@@ -33,14 +30,6 @@ pub(crate) fn accepts(to: &Column, from: &Column) -> bool {
         return is_same_text && to.value.clone().with_nullable(false) == from.value.clone().with_nullable(false);
     }
     match (to.value.shape(), from.value.shape()) {
-        (_, Shape::Null) | (Shape::Int64, Shape::Int32 | Shape::UInt32) | (Shape::Float64, Shape::Float32) => true,
-        (Shape::Decimal { precision, scale }, Shape::Decimal { precision: narrower, scale: same }) => {
-            narrower <= precision && scale == same && wanted.primitive_width() == given.primitive_width()
-        }
-        (Shape::Enum { symbols, is_open }, Shape::Enum { symbols: used, is_open: was_open }) => {
-            let symbols: HashSet<_> = symbols.iter().collect();
-            is_open == was_open && used.iter().all(|symbol| symbols.contains(symbol))
-        }
         (Shape::List(_), Shape::List(_)) | (Shape::Map { .. }, Shape::Map { .. }) => {
             to.children.iter().zip(&from.children).all(|(to, from)| accepts(to, from))
         }
@@ -53,55 +42,86 @@ pub(crate) fn accepts(to: &Column, from: &Column) -> bool {
                 && sources.iter().flatten().count() == from.children.len()
                 && to.children.iter().zip(&sources).all(fits)
         }
-        (to, from) => to == from && wanted == given,
+        (to, from) => to.holds(from) && is_wider(wanted, given),
     }
 }
 
-/// The arrays of the children of a struct, as those of a column that [accepts] it.
-pub(super) fn convert_children(to: &Column, from: &Column, arrays: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
-    let converted = to.children.iter().zip(sources(to, from)).map(|(child, source)| match source {
-        Some(source) => convert(child, &from.children[source], &arrays[source]),
-        None if child.implied == Implied::Zero => zeros(child, rows),
-        None => Ok(new_null_array(child.field.data_type(), rows)),
+/// The columns of both lists, matched by name. One that a list lacks is nullable.
+pub(super) fn fields(left: &Fields, right: &Fields) -> Result<Fields> {
+    if left == right {
+        return Ok(left.clone());
+    }
+    let optional = |field: &FieldRef| Arc::new(Field::clone(field).with_nullable(true));
+    let mut unmatched: HashMap<_, _> = right.iter().map(|field| (field.name(), field)).collect();
+    let matched = left.iter().map(|own| match unmatched.remove(own.name()) {
+        Some(other) => field(own, other).map_err(|error| error.in_field(own.name())),
+        None => Ok(optional(own)),
     });
-    converted.collect()
+    let mut joined = matched.collect::<Result<Vec<_>>>()?;
+    joined.extend(right.iter().filter(|field| unmatched.contains_key(field.name())).map(optional));
+    Ok(joined.into())
 }
 
-fn convert(to: &Column, from: &Column, array: &ArrayRef) -> Result<ArrayRef> {
-    let (wanted, nulls, rows) = (to.field.data_type(), array.nulls().cloned(), array.len());
-    let child = |position: usize, array| convert(&to.children[position], &from.children[position], array);
-    Ok(match (wanted, array.data_type()) {
-        (wanted, given) if wanted == given => array.clone(),
-        (_, DataType::Null) => new_null_array(wanted, rows),
-        (DataType::Int64, _) => Arc::new(array.as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from)),
-        (DataType::Float64, _) => Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float64Type>(f64::from)),
-        (DataType::List(item), _) => {
-            let list = array.as_list::<i32>();
-            Arc::new(ListArray::try_new(item.clone(), list.offsets().clone(), child(0, list.values())?, nulls)?)
+/// Refuses `other` if joining it would change `own`.
+pub(super) fn check_holds(own: &Fields, other: &Fields) -> Result<()> {
+    let joined = fields(own, other)?;
+    if let Some(added) = joined.get(own.len()) {
+        return Err(Error::mismatch("there is no such column").in_field(added.name()));
+    }
+    match own.iter().zip(&joined).find(|(own, joined)| own != joined) {
+        Some((own, joined)) => {
+            let why = format_args!("the column is {}, and would have to be {}", own.data_type(), joined.data_type());
+            Err(Error::mismatch(why).in_field(own.name()))
         }
-        (DataType::Map(entries, _), _) => {
-            let map = array.as_map();
-            let pairs =
-                StructArray::try_new(children(wanted), vec![child(0, map.keys())?, child(1, map.values())?], None)?;
-            Arc::new(MapArray::try_new(entries.clone(), map.offsets().clone(), pairs, nulls, false)?)
+        None => Ok(()),
+    }
+}
+
+fn field(left: &FieldRef, right: &FieldRef) -> Result<FieldRef> {
+    let has_same_marks = [JSON, JSON_FORM, UNION].iter().all(|mark| is_marked(left, mark) == is_marked(right, mark));
+    let joined = match (left.data_type(), right.data_type()) {
+        (_, DataType::Null) => Field::clone(left),
+        (DataType::Null, _) => Field::clone(right),
+        (own, other) => {
+            let joined = if has_same_marks { data_type(own, other)? } else { None };
+            let [own, other] = [left, right].map(|field| describe(field));
+            let refuse = || Error::mismatch(format_args!("no column holds both {own} and {other}"));
+            Field::clone(left).with_data_type(joined.ok_or_else(refuse)?)
         }
-        (DataType::Struct(fields), _) => {
-            let arrays = convert_children(to, from, array.as_struct().columns(), rows)?;
-            Arc::new(StructArray::try_new_with_length(fields.clone(), arrays, nulls, rows)?)
+    };
+    Ok(joined.with_nullable(left.is_nullable() || right.is_nullable()).into())
+}
+
+fn data_type(left: &DataType, right: &DataType) -> Result<Option<DataType>> {
+    Ok(match (left, right) {
+        (DataType::Struct(left), DataType::Struct(right)) => Some(DataType::Struct(fields(left, right)?)),
+        (DataType::List(left), DataType::List(right)) => Some(DataType::List(field(left, right)?)),
+        (DataType::Map(entries, _), DataType::Map(..)) => {
+            let pair = DataType::Struct(fields(&children(left), &children(right))?);
+            Some(DataType::Map(Field::clone(entries).with_data_type(pair).into(), false))
         }
-        // A decimal with room for more digits.
-        _ => make_array(array.to_data().into_builder().data_type(wanted.clone()).build()?),
+        _ if is_wider(left, right) => Some(left.clone()),
+        _ => is_wider(right, left).then(|| right.clone()),
     })
 }
 
-/// What Protobuf reads for a field without presence that a message lacks.
-fn zeros(column: &Column, rows: usize) -> Result<ArrayRef> {
-    if let Shape::Enum { symbols, .. } = column.value.shape() {
-        return Ok(Arc::new(StringArray::new_repeated(symbols.first().map_or("", String::as_str), rows)));
+/// Whether a plain array of the type `narrow` can be [converted](super::convert) to `wide` with no loss.
+fn is_wider(wide: &DataType, narrow: &DataType) -> bool {
+    match (wide, narrow) {
+        (_, DataType::Null) | (DataType::Int64, DataType::Int32) | (DataType::Float64, DataType::Float32) => true,
+        (DataType::Decimal128(digits, scale), DataType::Decimal128(fewer, same))
+        | (DataType::Decimal256(digits, scale), DataType::Decimal256(fewer, same)) => fewer <= digits && scale == same,
+        _ => wide == narrow,
     }
-    // Below its nulls, such an array holds zeros and empty strings and lists.
-    let nulls = new_null_array(column.field.data_type(), rows);
-    Ok(make_array(nulls.to_data().into_builder().nulls(None).build()?))
+}
+
+fn describe(field: &Field) -> String {
+    match field.data_type() {
+        _ if is_marked(field, JSON) || is_marked(field, JSON_FORM) => "JSON".into(),
+        _ if is_marked(field, UNION) => "a union".into(),
+        DataType::Struct(_) => "a struct".into(),
+        other => other.to_string(),
+    }
 }
 
 /// For each child of `to`, the position of the child of `from` that has its name.

@@ -65,6 +65,14 @@ impl Type {
         Some(self.with_fields(nodes, fields).with_nullable(false))
     }
 
+    /// The type of a record that may lack any of its fields. Any other type stays as it is.
+    pub fn with_optional_fields(&self) -> Self {
+        let Shape::Record(fields) = self.shape() else { return self.clone() };
+        let mut fields = fields.clone();
+        fields.iter_mut().for_each(|field| (field.link.is_nullable, field.implied) = (true, Implied::Null));
+        self.with_fields(self.nodes.to_vec(), fields)
+    }
+
     fn member(&self, key: &[u8]) -> Option<Self> {
         let optional = match self.shape() {
             Shape::Record(fields) => return Some(self.follow(fields[position_of(fields, key)?].link)),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemaduct_arrow::table::Layout;
 use schemaduct_arrow::{Options, TimestampUnit};
 use schemaduct_pipeline::{AnyDestination, Connector, ConnectorContext, Destination};
 use schemaduct_registry_client::Version;
@@ -11,7 +12,7 @@ use schemaduct_sdk::{Error, Form, Part, Usage, choice, settings};
 use schemaduct_serdes::wire::IdPlacement;
 use schemaduct_serdes::{DecodePlan, SchemaHandle};
 
-use super::files::Target;
+use super::files::{MAX_ARROW_DEPTH, Target};
 use super::prepare::Converter;
 use super::schemas::Messages;
 use super::tables::Tables;
@@ -35,6 +36,8 @@ settings! {
         pub row_group_size: ByteSize => "rowGroupSize" = "32MiB",
         /// The unit of Protobuf timestamps: `us`, with finer digits in a column of their own, or `ns`, which ends in the year 2262.
         pub timestamp_unit: TimeUnit => "timestampUnit" = "us",
+        /// Takes the rows of `unwrap.debezium` as changes: each has its table's columns, then `__op` and its commit's time and position.
+        pub changes: bool => "changes" = "false",
         /// The subject whose schema all records are converted to. By default they keep their own, or one is inferred.
         pub subject: Option<String> => "subject",
         /// The subject's version: a number, or `latest`.
@@ -96,7 +99,8 @@ impl Connector for ArrowDestination {
 
     fn usage(&self) -> Usage {
         // JSON text would lose the types of decoded values.
-        Usage::NONE.reads(&Part::After.into(), Form::Tree)
+        let parts = [Part::After, Part::Key].into_iter().chain(self.changes.then_some(Part::Before));
+        parts.fold(Usage::NONE, |usage, part| usage.reads(&part.into(), Form::Tree))
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -113,7 +117,13 @@ impl Connector for ArrowDestination {
             ..Options::default()
         };
         let messages = self.messages.open(&context.plugin, options)?;
-        let converter = Converter::new(self.given_schema(&messages)?, messages, self.file_format());
+        let layout = Layout {
+            options: messages.options,
+            has_changes: self.changes,
+            reserved: Vec::new(),
+            max_depth: (self.file_format() == FileFormat::Arrow).then_some(MAX_ARROW_DEPTH),
+        };
+        let converter = Converter::new(self.given_schema(&messages)?, &messages, layout);
         Ok(Tables::new(self.clone(), converter, Target::open(self, context.is_private)?).erase())
     }
 }

@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_ipc::writer::FileWriter;
-use arrow_schema::{DataType, Fields};
 use parquet::basic::Compression;
 use schemaduct_arrow::{RecordBatch, SchemaRef};
 use schemaduct_sdk::Error;
-use schemaduct_value as value;
 use tempfile::TempPath;
 
 use super::metadata::RowSchema;
@@ -23,7 +21,7 @@ use crate::file::{creation_mode, folders};
 /// Query engines pass over names that begin with a dot.
 const HIDDEN_PREFIX: &str = ".schemaduct-";
 const HIDDEN_SUFFIX: &str = ".unfinished";
-/// Arrow's libraries refuse a schema in their own format whose [depth] is much greater.
+/// Arrow's libraries refuse a schema in their own format whose depth is much greater.
 pub(super) const MAX_ARROW_DEPTH: usize = 60;
 
 /// Where the files go.
@@ -182,26 +180,6 @@ impl Unfinished {
         completed.and_then(|()| file.sync_all()).map_err(|error| unwritable(&hidden, error))?;
         Ok((file, hidden))
     }
-}
-
-/// Refuses columns that are nested too deeply for other tools to read.
-pub(super) fn check_depth(columns: &SchemaRef, format: FileFormat) -> value::Result<()> {
-    let (found, limit) = (depth(columns.fields()), MAX_ARROW_DEPTH);
-    if format == FileFormat::Arrow && found > limit {
-        let why = format_args!("its columns are nested {found} deep, and Arrow's readers stop at {limit}; use Parquet");
-        return Err(value::Error::new(value::ErrorKind::Limit, why));
-    }
-    Ok(())
-}
-
-/// How many levels of fields there are. The entries of a map are one of them.
-pub(super) fn depth(fields: &Fields) -> usize {
-    let within = |data_type: &DataType| match data_type {
-        DataType::Struct(fields) => depth(fields),
-        DataType::List(item) | DataType::Map(item, _) => depth(&[item.clone()].into()),
-        _ => 0,
-    };
-    fields.iter().map(|field| 1 + within(field.data_type())).max().unwrap_or(0)
 }
 
 fn new_set() -> String {

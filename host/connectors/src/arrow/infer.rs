@@ -4,22 +4,20 @@ use std::slice;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
-use schemaduct_arrow::{AvroRowBridge, Options, RowBridge};
+use schemaduct_arrow::table::{Layout, Topic};
+use schemaduct_arrow::{AvroRowBridge, RowBridge};
 use schemaduct_avro::{self as avro, Inference};
 use schemaduct_registry_client::{Format, Resolved, Schema};
 use schemaduct_sdk::Data;
 use schemaduct_serdes::{DecodeOptions, DecodePlan, ParsedSchema, SchemaHandle, SchemaOrigin};
 use schemaduct_value::{DatumSource, Error, Result};
 
-use super::{FileFormat, Topic, files};
-
 /// The widest schema of each topic so far. Clones share it, so that each schema holds all that the ones before did.
 #[derive(Clone)]
 pub(super) struct InferredSchemas {
     by_topic: Arc<Mutex<HashMap<Topic, SchemaHandle>>>,
     inference: Inference,
-    options: Options,
-    format: FileFormat,
+    layout: Layout,
 }
 
 /// The schema for some values of a batch.
@@ -31,8 +29,8 @@ pub(super) struct Inferred {
 }
 
 impl InferredSchemas {
-    pub(super) fn new(options: Options, format: FileFormat) -> Self {
-        Self { by_topic: Arc::default(), inference: Inference::new(options.limits), options, format }
+    pub(super) fn new(layout: Layout) -> Self {
+        Self { by_topic: Arc::default(), inference: Inference::new(layout.options.limits), layout }
     }
 
     /// Widens the topic's schema for `values`, each of which has its position in the batch.
@@ -63,10 +61,11 @@ impl InferredSchemas {
             widest = self.wider(widest.as_ref().or(as_avro(schema.as_ref())), value)?.or(widest);
         }
         let Some(widest) = widest else { return Ok(()) };
-        files::check_depth(&AvroRowBridge::new(&widest, self.options)?.arrow_schema(), self.format)?;
-        let root = Arc::new(Schema::new(Format::Avro, widest.to_json(&self.options.limits)?));
+        let options = self.layout.options;
+        self.layout.check_depth(AvroRowBridge::new(&widest, options)?.arrow_schema().fields())?;
+        let root = Arc::new(Schema::new(Format::Avro, widest.to_json(&options.limits)?));
         let origin = SchemaOrigin { id: None, text: Resolved { root, dependencies: Vec::new() }, message: None };
-        *schema = Some(DecodePlan::new(origin, &DecodeOptions::new(self.options.limits))?.schema().clone());
+        *schema = Some(DecodePlan::new(origin, &DecodeOptions::new(options.limits))?.schema().clone());
         Ok(())
     }
 

@@ -1,15 +1,17 @@
 //! What a table file says about itself.
 //!
 //! Version 1 has the schema's ID and the Protobuf message's name. Version 2 adds the schema itself and the file's set,
-//! and its rows have the envelope of a table.
+//! and its rows have a topic and a sequence number. Version 3 adds the columns of keys and changes, and gives the logical
+//! types of Kafka Connect theirs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use schemaduct_arrow::Envelope;
+use schemaduct_arrow::table::TableSchema;
 use schemaduct_registry_client::{Dependency, Format, Resolved, Schema, SchemaId};
 use schemaduct_sdk::Error;
-use schemaduct_serdes::SchemaOrigin;
+use schemaduct_serdes::{ParsedSchema, SchemaHandle, SchemaOrigin};
 use serde::{Deserialize, Serialize};
 
 const VERSION: &str = "schemaduct.version";
@@ -20,7 +22,7 @@ const SET: &str = "schemaduct.set";
 /// The kinds of Apicurio's IDs, as they stand before the number.
 const CONTENT_ID: &str = "contentId";
 const GLOBAL_ID: &str = "globalId";
-const CURRENT_VERSION: u32 = 2;
+const CURRENT_VERSION: u32 = 3;
 
 /// The schema that the rows of a table have, as far as it is known.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +59,15 @@ struct StoredReference {
 }
 
 impl RowSchema {
+    pub(super) fn of(table: &TableSchema) -> Self {
+        let origin = table.source().and_then(SchemaHandle::origin);
+        let message = match table.source().and_then(SchemaHandle::parsed) {
+            Some(ParsedSchema::Protobuf(_, message)) => Some(message.full_name().into()),
+            _ => None,
+        };
+        Self { id: origin.and_then(|origin| origin.id), text: origin.map(|origin| origin.text.clone()), message }
+    }
+
     /// Whether a file with this schema can be read back in every way that one with `other` can.
     pub(super) fn covers(&self, other: &Self) -> bool {
         self.id.is_some() >= other.id.is_some() && self.text.is_some() >= other.text.is_some()
@@ -118,9 +129,13 @@ impl FileMetadata {
         matches!(self.version, Some(..=2))
     }
 
-    /// In version 1, `__topic` and `__sequence` can only be the payload's own.
+    /// A name that its version did not use yet can only be the payload's own.
     pub(super) fn envelope(&self) -> Envelope {
-        if self.version == Some(1) { Envelope::Record } else { Envelope::Table }
+        match self.version {
+            Some(1) => Envelope::Record,
+            Some(2) => Envelope::Sequenced,
+            _ => Envelope::Table,
+        }
     }
 }
 

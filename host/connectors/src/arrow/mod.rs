@@ -5,10 +5,11 @@
 
 mod destination;
 mod encodings;
+mod entries;
 mod files;
-mod group;
 mod infer;
 mod int96;
+mod keys;
 mod metadata;
 mod parquet;
 mod prepare;
@@ -19,16 +20,12 @@ mod table_file;
 mod tables;
 
 use std::path::Path;
-use std::sync::Arc;
 
 pub use destination::{ArrowDestination, ParquetCompression, TimeUnit};
 use schemaduct_arrow::RecordBatch;
 use schemaduct_sdk::choice;
 pub use schemas::{MessageSettings, Schemas};
 pub use source::ArrowSource;
-
-/// The topic that a record came from, if any.
-type Topic = Option<Arc<str>>;
 
 choice! {
     /// A format for tables, named by its extension.

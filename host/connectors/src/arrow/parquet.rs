@@ -21,10 +21,11 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{DEFAULT_MAX_ROW_GROUP_ROW_COUNT, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
+use schemaduct_arrow::table::depth;
 
 use super::batch_bytes;
 use super::encodings::Encodings;
-use super::files::{MAX_ARROW_DEPTH, depth};
+use super::files::MAX_ARROW_DEPTH;
 
 const MAX_ENCODERS: usize = 8;
 /// How many batches may wait for an encoder.

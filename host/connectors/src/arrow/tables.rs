@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use schemaduct_arrow::table::{Rows, TableSchema};
+use schemaduct_arrow::table::{Rows, TableSchema, Topic};
 use schemaduct_pipeline::{Destination, Flush, Pending, Preparer};
 use schemaduct_sdk::{Batch, Error};
 
 use super::files::{Target, Unfinished};
 use super::metadata::RowSchema;
-use super::prepare::{Converter, GroupRows, PreparedRows};
-use super::{ArrowDestination, Topic, batch_bytes};
+use super::prepare::{Converter, PreparedRows};
+use super::{ArrowDestination, batch_bytes};
 
 /// A set is finished once it has more files than this. Reading it opens them all.
 const MAX_OPEN_FILES: usize = 256;
@@ -37,7 +37,7 @@ pub(super) struct Tables {
     /// The table of each topic's last value. A tombstone names no schema, so it goes there too.
     latest: HashMap<Topic, usize>,
     /// The tombstones of topics that have had no value yet.
-    waiting: Vec<GroupRows>,
+    waiting: Vec<Rows>,
     waiting_bytes: usize,
     /// The sequence number of the next batch's first row.
     sequence: i64,
@@ -90,17 +90,18 @@ impl Tables {
     }
 
     /// The newest table of the part's topic in which its rows mean the same, or else a new one.
-    fn route(&mut self, part: &GroupRows) -> usize {
-        let columns = part.rows.schema();
-        let key = (part.topic.clone(), Arc::as_ptr(columns).addr());
+    fn route(&mut self, part: &Rows) -> usize {
+        let columns = part.schema();
+        let key = (part.topic().clone(), Arc::as_ptr(columns).addr());
         if let Some(&(table, _)) = self.routes.get(&key) {
             return table;
         }
+        let schema = RowSchema::of(columns);
         let accepts = |table: &Table| {
-            table.topic == part.topic && table.schema.covers(&part.schema) && table.columns.accepts(columns)
+            table.topic == *part.topic() && table.schema.covers(&schema) && table.columns.accepts(columns)
         };
         let table = self.tables.iter().rposition(accepts).unwrap_or_else(|| {
-            let (topic, schema) = (part.topic.clone(), part.schema.clone());
+            let (topic, schema) = (part.topic().clone(), schema.into());
             self.routes.retain(|(other, _), _| *other != topic);
             self.tables.push(Table { topic, columns: columns.clone(), schema, file: None });
             self.tables.len() - 1
@@ -113,33 +114,35 @@ impl Tables {
     }
 
     /// Adds parts to their tables. Tombstones that have none wait, if they `may_wait`.
-    fn append(&mut self, parts: Vec<GroupRows>, may_wait: bool) -> Result<(), Error> {
-        let (values, mut tombstones): (Vec<_>, Vec<_>) =
-            parts.into_iter().partition(|part| part.rows.schema().has_values());
+    fn append(&mut self, parts: Vec<Rows>, may_wait: bool) -> Result<(), Error> {
+        let (values, mut tombstones): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.schema().has_values());
         let (mut by_table, tables_before) = (BTreeMap::<_, Vec<_>>::new(), self.tables.len());
         for part in values {
             let table = self.route(&part);
-            self.latest.insert(part.topic, table);
-            by_table.entry(table).or_default().push(part.rows);
+            self.latest.insert(part.topic().clone(), table);
+            by_table.entry(table).or_default().push(part);
         }
         if self.tables.len() > tables_before || !may_wait {
             tombstones.append(&mut self.waiting);
             self.waiting_bytes = 0;
         }
         for part in tombstones {
-            let table = match self.latest.get(&part.topic) {
-                Some(&table) => table,
-                None if may_wait => {
-                    self.waiting_bytes += batch_bytes(part.rows.batch());
-                    self.waiting.push(part);
-                    continue;
-                }
-                None => self.route(&part),
-            };
-            by_table.entry(table).or_default().push(part.rows);
+            let table =
+                match self.latest.get(part.topic()).filter(|&&table| self.tables[table].columns.accepts(part.schema()))
+                {
+                    Some(&table) => table,
+                    None if may_wait && !self.latest.contains_key(part.topic()) => {
+                        self.waiting_bytes += batch_bytes(part.batch());
+                        self.waiting.push(part);
+                        continue;
+                    }
+                    None => self.route(&part),
+                };
+            by_table.entry(table).or_default().push(part);
         }
         by_table.into_iter().try_for_each(|(position, parts)| {
             let Table { columns, schema, file, .. } = &mut self.tables[position];
+            let rows = Rows::merge(columns, &parts).map_err(Error::failed)?;
             let file = match file {
                 Some(file) => file,
                 none => {
@@ -148,7 +151,7 @@ impl Tables {
                     file
                 }
             };
-            file.write(Rows::merge(columns, &parts).map_err(Error::failed)?.batch())
+            file.write(rows.batch())
         })
     }
 
@@ -189,8 +192,7 @@ impl Destination for Tables {
     type Prepared = PreparedRows;
 
     fn preparer(&self) -> Preparer<PreparedRows> {
-        let mut converter = self.converter.for_worker();
-        Box::new(move |batch, parts| converter.convert(batch, parts))
+        self.converter.preparer()
     }
 
     fn write(&mut self, batch: &Batch, prepared: &mut PreparedRows) -> Result<(), Error> {
