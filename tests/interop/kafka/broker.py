@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 POM = Path(__file__).with_name("pom.xml")
+MAVEN = ["mvn", "--quiet", "--batch-mode", "--global-settings", str(Path(__file__).parent.with_name("maven.xml"))]
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
 
 
@@ -17,7 +18,7 @@ def fetch(cache: Path, pom: Path = POM) -> str:
     if not (cache / pom.name).exists() or (cache / pom.name).read_text() != pom.read_text():
         shutil.rmtree(cache, ignore_errors=True)
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "-f", pom, goal, f"-DoutputDirectory={cache}"], check=True)
+        subprocess.run([*MAVEN, "-f", pom, goal, f"-DoutputDirectory={cache}"], check=True)
         shutil.copy(pom, cache)
     return f"{cache}/*"
 
