@@ -11,7 +11,9 @@ from driver import CACHE, schemaduct
 
 FIXTURES = Path(__file__).parents[3] / "examples/debezium"
 LARGE = [each for each in COLUMNS if each.large]
-CUSTOMERS = {"table.include.list": "public.customers", "message.prefix.exclude.list": ".*"}
+NO_MESSAGES = {"message.prefix.exclude.list": ".*"}
+CUSTOMERS = {"table.include.list": "public.customers", **NO_MESSAGES}
+ROWS = max(len(each.values) for each in COLUMNS)
 BEFORE_SNAPSHOT = [
     TYPES,
     "CREATE TABLE customers (id integer PRIMARY KEY, name text NOT NULL, born date, balance numeric(10,2))",
@@ -55,6 +57,14 @@ def flattened(mode, **settings):
     }
 
 
+def in_mode(precision, **settings):
+    """The columns of `every_type` that Debezium's settings give another type."""
+    columns = "public.every_type.(id|c_(date|time.*|interval|decimal|numeric|hstore|bytea)|a_(date|timestamp))"
+    own = {"table.include.list": "public.every_type", "column.include.list": columns, **NO_MESSAGES}
+    modes = {f"{name}.handling.mode": mode for name, mode in settings.items()}
+    return {"peer.converter": "json", "time.precision.mode": precision, **own, **modes}
+
+
 def test_record(registry, tmp_path):
     engines = {
         "avro": {"peer.converter": "avro", "peer.registry": registry.url},
@@ -70,6 +80,9 @@ def test_record(registry, tmp_path):
         "flat-rewrite": flattened("rewrite", **{"add.fields": "op,table,lsn,source.ts_ms"}),
         "flat-rewrite-with-tombstone": flattened("rewrite-with-tombstone"),
         "flat-delete-to-tombstone": flattened("delete-to-tombstone", **{"add.headers": "op,lsn,source.ts_ms"}),
+        "mode-connect": in_mode("connect", decimal="double", hstore="map", binary="hex"),
+        "mode-isostring": in_mode("isostring", decimal="string", interval="string"),
+        "mode-structured": in_mode("structured"),
     }
     files = {name: FIXTURES / f"{name}.jsonl" for name in engines}
     engines = {
@@ -77,13 +90,13 @@ def test_record(registry, tmp_path):
         name: {**settings, "peer.file": files[name], "extended.headers.enabled": "false"}
         for name, settings in engines.items()
     }
-    source = server(CACHE)
+    source = server(CACHE, dict.fromkeys(["max_wal_senders", "max_replication_slots"], len(engines)))
     try:
         for statement in [*BEFORE_SNAPSHOT, every_type(0)]:
             source.sql(statement)
         debezium = Debezium(CACHE, tmp_path, source, engines)
         try:
-            for statement in [*map(every_type, range(1, 5)), *CHANGES]:
+            for statement in [*map(every_type, range(1, ROWS)), *CHANGES]:
                 source.sql(statement)
             debezium.wait_for(lambda: all(has_ended(file) for file in files.values()))
         finally:
@@ -94,6 +107,8 @@ def test_record(registry, tmp_path):
 
 
 def has_ended(file):
+    if file.name.startswith("mode-"):
+        return file.read_text().count("\n") == ROWS
     envelopes = map(json.loads, file.read_text().rpartition("\n")[0].splitlines())
     values = (b64decode(each.get("valueBase64", "")) + json.dumps(each.get("value")).encode() for each in envelopes)
     return any(b"The End" in value for value in values)
