@@ -43,13 +43,7 @@ pub(super) fn environment(options: &AwsOptions) -> StaticEnv {
 
 /// A context that still lacks its environment, and a client that can run the futures which use it.
 pub(super) fn new(env: &StaticEnv, cancel: &Cancel) -> Result<(Context, Arc<Client>)> {
-    let tls = TlsFiles {
-        names: SettingNames { ca: CA_BUNDLE, cert: "a client certificate", key: "its key", password: None },
-        ca: env.envs.get(CA_BUNDLE).map(Path::new),
-        cert: None,
-        key: None,
-        password: None,
-    };
+    let tls = tls_files(env.envs.get(CA_BUNDLE).map(Path::new));
     let client = Arc::new(Client::new(tls, LIMITS, cancel)?);
     let context = Context::new()
         .with_crypto(RustCryptoProvider)
@@ -58,6 +52,11 @@ pub(super) fn new(env: &StaticEnv, cancel: &Cancel) -> Result<(Context, Arc<Clie
         .with_command_execute(TokioCommandExecute.with_timeout(PROCESS_TIMEOUT))
         .with_http_send(Http { https: client.clone(), plain: Client::without_proxy(tls, LIMITS, cancel)? });
     Ok((context, client))
+}
+
+pub(super) fn tls_files(ca: Option<&Path>) -> TlsFiles<'_> {
+    let names = SettingNames { ca: CA_BUNDLE, cert: "a client certificate", key: "its key", password: None };
+    TlsFiles { names, ca, cert: None, key: None, password: None }
 }
 
 struct Http {
@@ -71,7 +70,8 @@ impl HttpSend for Http {
     async fn http_send(&self, request: http::Request<Bytes>) -> reqsign_core::Result<http::Response<Bytes>> {
         let client = if request.uri().scheme() == Some(&Scheme::HTTPS) { &self.https } else { &self.plain };
         let response = client.exchange(request).await;
-        let response = response.map_err(|error| reqsign_core::Error::unexpected("no answer").with_source(error))?;
+        let (response, _) =
+            response.map_err(|error| reqsign_core::Error::unexpected("no answer").with_source(error))?;
         Ok(http::Response::builder().status(response.status).body(response.body.into())?)
     }
 }

@@ -18,7 +18,7 @@ use reqsign_core::{Context, SignRequest, SigningCredential};
 use reqsign_crypto_rustcrypto::RustCryptoProvider;
 
 pub use self::msk::{MskToken, msk_region};
-use crate::http::{Client, Endpoint, quote};
+use crate::http::{Client, ClientOptions, Endpoint, quote};
 use crate::{Cancel, Error, ErrorKind, Result, Secret, causes};
 
 /// Credentials are renewed this long before they expire. EC2 has the next ones ready by then.
@@ -75,13 +75,23 @@ pub struct Aws {
 impl Aws {
     /// Reads the environment and the profile. It looks for no credentials until they are needed.
     pub fn new(options: AwsOptions, cancel: &Cancel) -> Result<Self> {
+        Self::load(options, false, cancel)
+    }
+
+    /// As [`new`](Self::new). But a store that only speaks S3's API may have no region, or one such as `auto`.
+    pub fn for_s3(options: AwsOptions, cancel: &Cancel) -> Result<Self> {
+        Self::load(options, true, cancel)
+    }
+
+    fn load(options: AwsOptions, is_s3: bool, cancel: &Cancel) -> Result<Self> {
         let mut env = context::environment(&options);
         let (context, client) = context::new(&env, cancel)?;
         let loading = context.clone().with_env(env.clone());
         let profile = client.run(async move { profile::load(&loading).await })?;
         let region = options.region.or_else(|| profile.region().map(str::to_owned));
+        let region = region.or_else(|| is_s3.then(|| "us-east-1".to_owned()));
         let region = region.ok_or_else(|| Error::setup("the AWS region is not known: set AWS_REGION"))?;
-        if !is_region(&region) {
+        if !(is_region(&region) || is_s3 && is_word(&region)) {
             return Err(Error::setup(format!("{region:?} is not an AWS region, such as eu-west-1")));
         }
         // STS is asked in this region, unless the environment names another. reqsign would use the global endpoint.
@@ -99,6 +109,11 @@ impl Aws {
     /// The PEM file that `AWS_CA_BUNDLE` names, of the certificates to trust instead of the host's roots.
     pub fn ca_bundle(&self) -> Option<PathBuf> {
         self.context.env_var(context::CA_BUNDLE).map(PathBuf::from)
+    }
+
+    /// A client for a service, which trusts what `AWS_CA_BUNDLE` names.
+    pub fn http_client(&self, options: ClientOptions) -> Result<Client> {
+        Client::new(context::tls_files(self.ca_bundle().as_deref()), options, &Cancel::new())
     }
 
     /// The URL of a service such as `glue`, without a final slash: the one that is configured, or else AWS's own.
@@ -176,8 +191,11 @@ impl Aws {
 
 /// Whether `name` has the form of a region, such as `eu-west-1`. It becomes a part of host names.
 pub fn is_region(name: &str) -> bool {
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
     name.contains('-') && name.split('-').all(is_word)
+}
+
+fn is_word(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
 }
 
 /// Makes a service's message fit for a log, without the credentials and the signature in the `headers` that it answers.

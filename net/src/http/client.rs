@@ -116,15 +116,24 @@ impl Client {
         if let Some((media_type, text)) = body {
             request = request.header(header::CONTENT_TYPE, media_type).body(text.to_owned());
         }
-        self.run(exchange(request, self.options, self.tls_names))
+        Ok(self.run(exchange(request, self.options, self.tls_names))?.0)
     }
 
-    /// Sends any request, from a future that is being [`run`](Self::run).
+    /// Sends any request, and gives the response with its headers.
     #[cfg(feature = "aws")]
-    pub(crate) async fn exchange(&self, request: http::Request<bytes::Bytes>) -> Result<Response> {
+    pub fn execute(&self, request: http::Request<bytes::Bytes>) -> Result<(Response, HeaderMap)> {
+        self.run(self.exchange(request))
+    }
+
+    /// As [`execute`](Self::execute), for a future that is being [`run`](Self::run).
+    #[cfg(feature = "aws")]
+    pub(crate) fn exchange(
+        &self,
+        request: http::Request<bytes::Bytes>,
+    ) -> impl Future<Output = Result<(Response, HeaderMap)>> + use<> {
         let (parts, body) = request.into_parts();
         let request = self.client.request(parts.method, parts.uri.to_string()).headers(parts.headers).body(body);
-        exchange(request, self.options, self.tls_names).await
+        exchange(request, self.options, self.tls_names)
     }
 
     /// Runs `task` on the client's thread, and blocks until it ends or is cancelled.
@@ -161,13 +170,18 @@ fn retry_after(text: &str) -> Option<Duration> {
     Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(MAX_RETRY_AFTER))
 }
 
-async fn exchange(request: RequestBuilder, options: ClientOptions, tls_names: SettingNames) -> Result<Response> {
+async fn exchange(
+    request: RequestBuilder,
+    options: ClientOptions,
+    tls_names: SettingNames,
+) -> Result<(Response, HeaderMap)> {
     let failed = |error| classify(error, options.timeout_setting, tls_names);
     let mut incoming = request.send().await.map_err(failed)?;
-    let header = |name| incoming.headers().get(name)?.to_str().ok();
+    let headers = std::mem::take(incoming.headers_mut());
+    let header = |name| headers.get(name)?.to_str().ok();
     let retry_after = header(header::RETRY_AFTER).and_then(retry_after);
     let mut response = Response { status: incoming.status(), body: Vec::new(), retry_after };
-    check_arrival(&response, header(header::LOCATION))?;
+    check_arrival(&response, &headers)?;
     if !response.status.is_success() {
         // The status decides, even if the body is endless or breaks off.
         while response.body.len() < MAX_ERROR_BODY
@@ -175,7 +189,7 @@ async fn exchange(request: RequestBuilder, options: ClientOptions, tls_names: Se
         {
             response.body.extend_from_slice(&chunk);
         }
-        return Ok(response);
+        return Ok((response, headers));
     }
     let ClientOptions { max_body, max_body_setting, .. } = options;
     while let Some(chunk) = incoming.chunk().await.map_err(failed)? {
@@ -186,15 +200,19 @@ async fn exchange(request: RequestBuilder, options: ClientOptions, tls_names: Se
         }
         response.body.extend_from_slice(&chunk);
     }
-    Ok(response)
+    Ok((response, headers))
 }
 
 /// Fails for a response that says that the request never reached its service: a proxy's refusal, or a redirect.
-fn check_arrival(response: &Response, location: Option<&str>) -> Result<()> {
+fn check_arrival(response: &Response, headers: &HeaderMap) -> Result<()> {
+    let header = |name| headers.get(name)?.to_str().ok();
     match response.status.as_u16() {
         407 => Err(Error::setup(format!("{}; {PROXY_ADVICE}", response.summary()))),
+        301 if let Some(region) = header("x-amz-bucket-region") => {
+            Err(Error::setup(format!("the bucket is in the region {region}; set that in AWS_REGION")))
+        }
         300..=303 | 305..400 => {
-            let origin = location.and_then(|location| Url::parse(location).ok()).map(|url| url.origin());
+            let origin = header("location").and_then(|location| Url::parse(location).ok()).map(|url| url.origin());
             let target = origin.map(|origin| format!(" to {}", origin.ascii_serialization())).unwrap_or_default();
             Err(Error::setup(format!(
                 "{}{target}; a redirect is followed only to the same scheme, host and port, at most \
