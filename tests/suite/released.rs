@@ -117,6 +117,18 @@ fn tables_give_their_messages() {
     assert_holds_orders_and_a_tombstone("tombstone.parquet");
 }
 
+#[test]
+#[cfg(feature = "arrow")]
+fn a_directory_takes_more_files_after_its_own() {
+    let folder = released();
+    folder.write("lake/20261004T120000.000000Z.parquet", folder.read("protobuf.parquet"));
+    folder.write("lake/.schemaduct-aBcDeF.unfinished", "PAR1");
+    output(&folder, &["copy", "avro.bin?framing=length-prefixed", "lake/"]);
+    let frames = output(&folder, &["copy", "lake/", "file:-?framing=length-prefixed"]);
+    assert_eq!(frames, [folder.read("protobuf.bin"), folder.read("avro.bin")].concat());
+    assert_eq!(fs::read_dir(folder.path("lake")).unwrap().count(), 2);
+}
+
 #[track_caller]
 fn assert_holds_orders_and_a_tombstone(file: &str) {
     let folder = released();

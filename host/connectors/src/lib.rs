@@ -27,7 +27,7 @@ pub mod grpc;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod log;
-#[cfg(any(feature = "grpc", feature = "kafka"))]
+#[cfg(any(feature = "arrow", feature = "grpc", feature = "kafka"))]
 mod network;
 #[cfg(any(feature = "grpc", feature = "postgres"))]
 mod outbox;

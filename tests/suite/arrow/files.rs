@@ -4,6 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use crate::support::{Folder, Ran, Running, eventually, length_prefixed, repository};
 
@@ -39,11 +40,12 @@ fn read_back(folder: &Folder, path: &str) -> Vec<u8> {
     start(folder, table(path, json!({})), stdout, &[]).ended().succeeded().stdout.clone()
 }
 
-/// How many of the files in `out` are hidden, and how many are not.
+/// How many of the files in `out` are unfinished, and how many are part of the table.
 fn counts(folder: &Folder) -> (usize, usize) {
-    let names = fs::read_dir(folder.path("out")).into_iter().flatten().map(|file| file.unwrap().file_name());
-    let (hidden, seen): (Vec<_>, Vec<_>) = names.partition(|name| name.as_encoded_bytes().starts_with(b"."));
-    (hidden.len(), seen.len())
+    let files = WalkDir::new(folder.path("out")).into_iter().flatten();
+    let names: Vec<_> = files.map(|file| file.file_name().to_string_lossy().into_owned()).collect();
+    let count = |endings: [&str; 2]| names.iter().filter(|name| endings.iter().any(|end| name.ends_with(end))).count();
+    (count([".staged", ".0.unfinished"]), count([".parquet", ".arrow"]))
 }
 
 #[test]
@@ -83,9 +85,9 @@ fn files_roll_by_age_while_a_source_that_wants_no_acknowledgement_is_idle() {
 fn a_run_leaves_the_unfinished_file_of_another_alone() {
     let folder = folder();
     let mut first = start(&folder, file("-"), table("out", json!({})), &[]);
-    first.send(str::from_utf8(&events(3..5)).unwrap());
+    first.send(str::from_utf8(&events(1..3)).unwrap());
     eventually(|| counts(&folder) == (1, 0));
-    folder.write("in", events(1..3));
+    folder.write("in", events(3..5));
     start(&folder, file("in"), table("out", json!({})), &["--drain"]).ended().succeeded();
     first.child().stdin.take();
     first.ended().succeeded();
@@ -113,6 +115,41 @@ fn copy_takes_a_path_that_ends_in_a_slash_for_a_directory_of_parquet_files() {
     let files = fs::read_dir(folder.path("lake")).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
     assert_eq!(files.filter(|bytes| bytes.starts_with(b"PAR1")).count(), 2);
     assert_eq!(copy(lake, "file:-?framing=length-prefixed").succeeded().stdout, events(1..5));
+}
+
+#[test]
+fn reading_descends_into_folders_and_passes_over_hidden_names() {
+    let folder = folder();
+    let paths =
+        ["a.parquet", "b/day=1/t.arrow", "b/day=2/_x=1/t.parquet", "_b/t.parquet", ".b/t.parquet", "_t.parquet"];
+    for (number, path) in (1..).zip(paths) {
+        folder.write("in", events(number..number + 1));
+        start(&folder, file("in"), table(&format!("out/{path}"), json!({})), &["--drain"]).ended().succeeded();
+        _ = fs::remove_dir_all(folder.path(".schemaduct"));
+    }
+    folder.write("out/b/notes.txt", "no table");
+    std::os::unix::fs::symlink("nowhere", folder.path("out/dangling")).unwrap();
+    assert_eq!(read_back(&folder, "out"), events(1..4));
+
+    std::os::unix::fs::symlink("..", folder.path("out/b/loop")).unwrap();
+    start(&folder, table("out", json!({})), file("-"), &[]).ended().failed(1, &["cannot read out", "loop"]);
+}
+
+#[test]
+fn an_address_of_s3_that_is_wrong_is_refused_at_load() {
+    let folder = folder();
+    for (to, why) in [
+        ("s3://lake/a/../b/", "`..`"),
+        ("s3://localhost:9000/lake/", "`s3.endpoint`"),
+        ("s3://key:hunter2@lake/a/", "takes no credentials"),
+        ("s3://key:hunter2/more@lake/a/", "password"),
+        ("s3://lake/a/?s3.endpoint=http://key:hunter2@127.0.0.1:1", "takes no credentials"),
+        ("s3://lake/a.jsonl", "only tables can be on S3"),
+    ] {
+        let ran = Ran::of(folder.schemaduct(&["copy", "-", to]).env("AWS_EC2_METADATA_DISABLED", "true"));
+        assert!(!ran.failed(2, &[why]).stderr.contains("hunter2"), "{}", ran.stderr);
+    }
+    start(&folder, file("-"), table("gs://lake/a/", json!({})), &[]).ended().failed(2, &["or begin with s3://"]);
 }
 
 #[test]

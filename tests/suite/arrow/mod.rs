@@ -7,6 +7,7 @@ mod random_avro;
 mod random_protobuf;
 
 mod files;
+mod lake;
 mod meaning;
 mod round_trips;
 mod tables;

@@ -17,7 +17,7 @@ use super::Medium;
 use super::address::{Address, decoded};
 use crate::connection::Connection;
 
-const SCHEMES: [&str; 6] = ["file", "grpc", "grpcs", "kafka", "postgres", "postgresql"];
+const SCHEMES: [&str; 7] = ["file", "grpc", "grpcs", "kafka", "postgres", "postgresql", "s3"];
 
 pub(crate) struct End {
     pub(crate) kind: EndKind,
@@ -216,6 +216,16 @@ impl End {
                     address.place.ends_with('/') || (address.place != "-" && Path::new(address.place).is_dir());
                 if ends_in("parquet") || ends_in("arrow") || is_directory { EndKind::Columns } else { EndKind::File }
             }
+            Some("s3") => {
+                let name =
+                    address.place.split_once('/').and_then(|(_, key)| key.rsplit('/').next()).unwrap_or_default();
+                if name.contains('.') && !ends_in("parquet") && !ends_in("arrow") && !address.place.contains('@') {
+                    return Err(
+                        "only tables can be on S3: name a .parquet or .arrow file, or a prefix that ends in `/`".into(),
+                    );
+                }
+                EndKind::Columns
+            }
             Some("kafka") => EndKind::Kafka,
             Some("grpc" | "grpcs") => EndKind::Grpc,
             Some("postgres" | "postgresql") => EndKind::Postgres,
@@ -253,6 +263,14 @@ impl End {
                 if !end.get("url").is_some_and(|url| url.to_ascii_lowercase().starts_with("postgres")) {
                     return Err("`url` must be a URL here; keywords go in its query, as in `postgres://?host=H`".into());
                 }
+            }
+            _ if address.scheme.as_deref() == Some("s3") => {
+                // This refuses what could show a password.
+                address
+                    .server()
+                    .map(drop)
+                    .or_else(|fault| if address.place.contains(':') { Err(fault) } else { Ok(()) })?;
+                end.set("path", &format!("s3://{}", address.place));
             }
             _ => {
                 let path = if address.scheme.is_some() { decoded(address.place)? } else { address.place.into() };

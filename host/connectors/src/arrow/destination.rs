@@ -12,10 +12,12 @@ use schemaduct_sdk::{Error, Form, Part, Usage, choice, settings};
 use schemaduct_serdes::wire::IdPlacement;
 use schemaduct_serdes::{DecodePlan, SchemaHandle};
 
-use super::files::{MAX_ARROW_DEPTH, Target};
+use super::files::{MAX_ARROW_DEPTH, Writers};
 use super::prepare::Converter;
+use super::s3::{S3Settings, S3Url};
 use super::schemas::Messages;
 use super::tables::Tables;
+use super::target::{Target, is_directory};
 use super::{FileFormat, MessageSettings};
 
 settings! {
@@ -23,6 +25,7 @@ settings! {
     #[derive(Clone, Debug)]
     pub struct ArrowDestination {
         /// A new `.parquet` or `.arrow` file, or else a directory, in which files are started and finished in turn.
+        /// It may begin with `s3://BUCKET/`.
         pub path: PathBuf => "path",
         /// For a directory: the format of its files. The default is `parquet`.
         pub format: Option<FileFormat> => "format",
@@ -44,9 +47,12 @@ settings! {
         pub version: Version => "version" = "latest",
         /// What the messages are.
         pub messages: MessageSettings => "",
+        /// How a bucket is reached.
+        pub s3: S3Settings => "",
     }
 
     fn check(&self, check: &mut Check) {
+        S3Url::check(&self.path, check);
         if self.format.zip(FileFormat::of(&self.path)).is_some_and(|(given, implied)| given != implied) {
             check.fault("format", "differs from the extension of `path`");
         }
@@ -95,7 +101,8 @@ impl Connector for ArrowDestination {
     const NAME: &str = "arrow";
     const SUMMARY: &str = "Writes a registry's messages, or structured records, as the rows of Parquet or Arrow files.";
     const DESCRIPTION: &str = "Messages need no decoding step. A file appears under its name only when it is \
-        complete, and its records are acknowledged only then. No file is ever overwritten.";
+        complete, and its records are acknowledged only then. No file is ever overwritten. A directory gets each \
+        message from Kafka exactly once.";
 
     fn usage(&self) -> Usage {
         // JSON text would lose the types of decoded values.
@@ -105,6 +112,10 @@ impl Connector for ArrowDestination {
 
     fn files(&self) -> Vec<PathBuf> {
         vec![self.path.clone()]
+    }
+
+    fn holds_offsets(&self) -> bool {
+        is_directory(&self.path)
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {
@@ -124,7 +135,7 @@ impl Connector for ArrowDestination {
             max_depth: (self.file_format() == FileFormat::Arrow).then_some(MAX_ARROW_DEPTH),
         };
         let converter = Converter::new(self.given_schema(&messages)?, &messages, layout);
-        Ok(Tables::new(self.clone(), converter, Target::open(self, context.is_private)?).erase())
+        Ok(Tables::new(self.clone(), converter, Writers::new(self)?, Target::open(self, context)?).erase())
     }
 }
 

@@ -3,7 +3,6 @@
 //! They hold nanoseconds in any year. The library reads them as 64 bits of nanoseconds, and so turns the 9999-12-31 that
 //! stands for "never" into a day in 1816.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
@@ -14,11 +13,12 @@ use parquet::data_type::Int96Type;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::input::Input;
 use super::reader::{CHUNK_ROWS, Result};
 
 /// The schema to read the file with, if its own would change a timestamp.
-pub(super) fn exact_schema(file: &File, metadata: &ArrowReaderMetadata) -> Result<Option<SchemaRef>> {
-    let (file, leaves) = (Arc::new(file.try_clone()?), 0..metadata.parquet_schema().num_columns());
+pub(super) fn exact_schema(file: &Input, metadata: &ArrowReaderMetadata) -> Result<Option<SchemaRef>> {
+    let (file, leaves) = (Arc::new(file.clone()), 0..metadata.parquet_schema().num_columns());
     let leaves = leaves.map(|leaf| needs_micros(&file, metadata.metadata(), leaf)).collect::<Result<Vec<_>>>()?;
     Ok(leaves.contains(&true).then(|| {
         let (own, mut leaves) = (metadata.schema(), leaves.into_iter());
@@ -28,7 +28,7 @@ pub(super) fn exact_schema(file: &File, metadata: &ArrowReaderMetadata) -> Resul
 }
 
 /// Whether a column has a time that is too far off for nanoseconds. It fails if microseconds will not do either.
-fn needs_micros(file: &Arc<File>, metadata: &ParquetMetaData, leaf: usize) -> Result<bool> {
+fn needs_micros(file: &Arc<Input>, metadata: &ParquetMetaData, leaf: usize) -> Result<bool> {
     let column = metadata.file_metadata().schema_descr().column(leaf);
     if column.physical_type() != Type::INT96 {
         return Ok(false);

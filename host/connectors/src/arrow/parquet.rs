@@ -4,7 +4,6 @@
 //! are independent, so each encoder thread takes a share of a file's columns. One more thread appends finished
 //! row groups to their files, while the next are being encoded.
 
-use std::fs::File;
 use std::num::NonZero;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,6 +25,7 @@ use schemaduct_arrow::table::depth;
 use super::batch_bytes;
 use super::encodings::Encodings;
 use super::files::MAX_ARROW_DEPTH;
+use super::target::NewFile;
 
 const MAX_ENCODERS: usize = 8;
 /// How many batches may wait for an encoder.
@@ -58,7 +58,7 @@ pub(super) struct ParquetWriter {
 
 struct Shared {
     /// The first error takes the writer's place, so that no file with a gap can be finished.
-    file: Mutex<Result<SerializedFileWriter<Arc<File>>>>,
+    file: Mutex<Result<SerializedFileWriter<NewFile>>>,
     encodings: Mutex<Encodings>,
     /// The size of the row groups that have been closed.
     closed_bytes: AtomicUsize,
@@ -95,7 +95,7 @@ impl Threads {
 
 impl ParquetWriter {
     pub(super) fn new(
-        file: Arc<File>,
+        file: NewFile,
         schema: SchemaRef,
         compression: Compression,
         threads: Arc<Threads>,
@@ -167,12 +167,12 @@ impl ParquetWriter {
     }
 
     /// Writes what is left, and the footer.
-    pub(super) fn finish(mut self) -> Result<()> {
+    pub(super) fn finish(mut self) -> Result<NewFile> {
         self.end_row_group()?;
         let (sender, finished) = mpsc::channel();
         let shared = self.shared;
-        run_on(&self.threads.appender, move || _ = sender.send(take(&shared.file).and_then(|file| file.close())))?;
-        finished.recv().map_err(|_| thread_ended())?.map(drop)
+        run_on(&self.threads.appender, move || _ = sender.send(take(&shared.file).and_then(|file| file.into_inner())))?;
+        finished.recv().map_err(|_| thread_ended())?
     }
 
     /// Deals the columns out, the largest in `sample` first, each to the encoder that has least so far.

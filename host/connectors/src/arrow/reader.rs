@@ -1,10 +1,8 @@
 //! Reads a Parquet or Arrow IPC file, a few rows at a time.
 
 use std::error::Error;
-use std::fs::File;
 use std::io::{BufReader, Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::reader::{FileReaderBuilder, StreamReader};
@@ -13,6 +11,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::file::metadata::ParquetStatisticsPolicy;
 use schemaduct_arrow::{RecordBatch, SchemaRef};
 
+use super::input::Input;
 use super::{batch_bytes, int96};
 
 /// About how much of a Parquet file is decoded at once.
@@ -36,9 +35,9 @@ pub(super) struct Reader {
 
 impl Reader {
     /// The content tells the format, since tools differ in what they call `.arrow`.
-    pub(super) fn open(path: &Path) -> Result<Self> {
-        let (mut file, mut magic) = (File::open(path)?, Vec::new());
-        (&file).take(6).read_to_end(&mut magic)?;
+    pub(super) fn open(mut file: Input) -> Result<Self> {
+        let mut magic = Vec::new();
+        (&mut file).take(6).read_to_end(&mut magic)?;
         file.rewind()?;
         guarded(|| match magic[..] {
             [b'P', b'A', b'R', b'1', ..] => Self::parquet(file),
@@ -48,7 +47,7 @@ impl Reader {
         })
     }
 
-    fn parquet(file: File) -> Result<Self> {
+    fn parquet(file: Input) -> Result<Self> {
         // The footer stays in memory, with an entry for each column of each row group.
         let options = ArrowReaderOptions::new()
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
@@ -57,6 +56,7 @@ impl Reader {
         let mut metadata = ArrowReaderMetadata::load(&file, options.clone()).or_else(|error| {
             ArrowReaderMetadata::load(&file, options.clone().with_skip_arrow_metadata(true)).map_err(|_| error)
         })?;
+        file.expect_columns(metadata.parquet_schema().num_columns());
         if let Some(schema) = int96::exact_schema(&file, &metadata)? {
             metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options.with_schema(schema))?;
         }
@@ -76,7 +76,7 @@ impl Reader {
     }
 
     /// The library takes a batch whose header is blank for the end of the file.
-    fn ipc_file(file: File) -> Result<Self> {
+    fn ipc_file(file: Input) -> Result<Self> {
         let mut reader =
             FileReaderBuilder::new().with_max_footer_fb_depth(MAX_FOOTER_DEPTH).build(BufReader::new(file))?;
         let (schema, lost) = (reader.schema(), || Err(ArrowError::IpcError("a batch is damaged".into())));

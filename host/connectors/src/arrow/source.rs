@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io, vec};
 
 use schemaduct_arrow::{Options, Record, RowError, RowValues};
 use schemaduct_pipeline::{Connector, ConnectorContext, Extent, Progress, RecordSource};
@@ -16,16 +15,18 @@ use schemaduct_sdk::{Batch, Error, Loader, Message, Part, Stored, Stream, Usage,
 use schemaduct_serdes::{DecodePlan, Scratch};
 use schemaduct_value::{self as value, DatumSink};
 
+use super::MessageSettings;
+use super::listing::Listing;
+use super::s3::{S3Settings, S3Url};
 use super::schemas::Messages;
 use super::table_file::TableFile;
-use super::{FileFormat, MessageSettings};
 
 settings! {
     /// The settings of the source `builtin:arrow`.
     #[derive(Clone, Debug)]
     pub struct ArrowSource {
-        /// A Parquet or Arrow file, or a directory, whose `.parquet` and `.arrow` files are read in the order of
-        /// their names.
+        /// A Parquet or Arrow file, or a directory, whose `.parquet` and `.arrow` files are read at any depth. It may
+        /// begin with `s3://BUCKET/`.
         pub path: PathBuf => "path",
         /// The subject whose schema the messages get. By default the schema that schemaduct wrote the file from.
         pub subject: Option<String> => "subject",
@@ -39,9 +40,12 @@ settings! {
         pub unions: UnionForm => "unions" = "auto",
         /// What the messages are.
         pub messages: MessageSettings => "",
+        /// How a bucket is reached.
+        pub s3: S3Settings => "",
     }
 
     fn check(&self, check: &mut Check) {
+        S3Url::check(&self.path, check);
         if self.subject.is_some() && self.messages.are_bare() {
             check.fault("subject", "is not used with `importPaths`");
         }
@@ -50,11 +54,13 @@ settings! {
 
 /// What each file counts for in the [`Extent`].
 const FILE_SHARE: u64 = 1000;
+/// How many files are open at once. A process may have 1,024, by default.
+pub(super) const MAX_MERGED: usize = 512;
 
 struct Files {
     settings: ArrowSource,
     messages: Messages,
-    unopened: vec::IntoIter<PathBuf>,
+    unopened: Listing,
     /// The files of one set that have rows left.
     set: Vec<TableFile>,
     /// The first file of the next set, which had to be opened to see that.
@@ -93,7 +99,7 @@ impl Connector for ArrowSource {
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<dyn RecordSource>, Error> {
-        let paths = list(&self.path).map_err(|error| unreadable(&self.path, error))?;
+        let paths = Listing::new(&self.path, &self.s3)?;
         Ok(Box::new(Files {
             settings: self.clone(),
             // A file's own schema takes back whatever its topic held. Another has yet to accept the rows.
@@ -102,7 +108,7 @@ impl Connector for ArrowSource {
                 .open(&context.plugin, Options { validate: self.subject.is_some(), ..Options::default() })?,
             extent: context.extent.clone(),
             files: paths.len() as u64,
-            unopened: paths.into_iter(),
+            unopened: paths,
             set: Vec::new(),
             next: None,
             streams: Streams { connector: context.id.into(), all: BTreeMap::new(), last: None },
@@ -149,12 +155,19 @@ impl Files {
     }
 
     /// Opens the next files that were written together, and says whether there are any.
+    ///
+    /// A large set is merged in parts, which end with a topic's folder if they can.
     fn open_set(&mut self) -> Result<bool, Error> {
-        let mut opened = (&mut self.unopened).map(|path| TableFile::open(path, &self.settings, &self.messages));
-        self.set.extend(self.next.take().or_else(|| opened.next()).transpose()?);
-        while let Some(set) = self.set.first().and_then(|first| first.set.as_ref()) {
-            match opened.next() {
-                Some(Ok(file)) if file.set.as_ref() == Some(set) => self.set.push(file),
+        let first = self.next.take().or_else(|| self.open_next()).transpose()?;
+        self.set.extend(first);
+        while self.set.first().is_some_and(|first| first.set.is_some()) {
+            let next = self.open_next();
+            let joins = |file: &TableFile, last: &TableFile| {
+                let is_same_folder = self.unopened.top_folder(&file.path) == self.unopened.top_folder(&last.path);
+                file.set == last.set && self.set.len() < if is_same_folder { MAX_MERGED } else { MAX_MERGED / 2 }
+            };
+            match next {
+                Some(Ok(file)) if self.set.last().is_some_and(|last| joins(&file, last)) => self.set.push(file),
                 other => {
                     self.next = other;
                     break;
@@ -162,6 +175,12 @@ impl Files {
             }
         }
         Ok(!self.set.is_empty())
+    }
+
+    fn open_next(&mut self) -> Option<Result<TableFile, Error>> {
+        let (path, input) = self.unopened.open_next()?;
+        let input = input.map_err(|error| unreadable(&path, error));
+        Some(input.and_then(|input| TableFile::open(path, input, &self.settings, &self.messages)))
     }
 }
 
@@ -237,36 +256,6 @@ impl Streams {
             (place, stream.clone())
         });
         stream
-    }
-}
-
-/// The files to read. Names that begin with `.` or `_` are by custom not part of a table.
-fn list(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if !path.metadata()?.is_dir() {
-        let second = path.with_extension(format!("2.{}", path.extension().unwrap_or_default().display()));
-        if second.exists() {
-            tracing::warn!("{} is not read; name the directory to read both files", second.display());
-        }
-        return Ok(vec![path.into()]);
-    }
-    let mut paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| {
-        let is_hidden = path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]));
-        FileFormat::of(path).is_some() && !is_hidden
-    });
-    if paths.is_empty() {
-        tracing::warn!("{} holds no .parquet or .arrow file", path.display());
-    }
-    paths.sort_by_cached_key(|path| (first_of_series(path), path.clone()));
-    Ok(paths)
-}
-
-/// `t.parquet` and 1 for itself, and `t.parquet` and 10 for `t.10.parquet`.
-fn first_of_series(path: &Path) -> (PathBuf, u64) {
-    let stem = path.with_extension("");
-    match stem.extension().and_then(|number| number.to_str()?.parse().ok()) {
-        Some(number) => (stem.with_extension(path.extension().unwrap_or_default()), number),
-        None => (path.into(), 1),
     }
 }
 

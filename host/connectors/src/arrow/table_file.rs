@@ -10,6 +10,7 @@ use schemaduct_serdes::{DecodeOptions, DecodePlan, ParsedSchema, SchemaOrigin};
 use schemaduct_value::Limits;
 
 use super::ArrowSource;
+use super::input::Input;
 use super::metadata::{FileMetadata, RowSchema};
 use super::reader::Reader;
 use super::schemas::Messages;
@@ -40,8 +41,13 @@ pub(super) struct Codec {
 }
 
 impl TableFile {
-    pub(super) fn open(path: PathBuf, settings: &ArrowSource, messages: &Messages) -> Result<Self, Error> {
-        let reader = Reader::open(&path).map_err(|error| unreadable(&path, error))?;
+    pub(super) fn open(
+        path: PathBuf,
+        input: Input,
+        settings: &ArrowSource,
+        messages: &Messages,
+    ) -> Result<Self, Error> {
+        let reader = Reader::open(input).map_err(|error| unreadable(&path, error))?;
         let metadata = FileMetadata::read(&reader.schema).map_err(|error| unreadable(&path, error))?;
         let codec = choose_codec(&reader, &metadata, settings, messages).map_err(|error| error.at(path.display()))?;
         let (envelope, limits) = (metadata.envelope(), messages.options.limits);

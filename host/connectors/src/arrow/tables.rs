@@ -9,12 +9,13 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use schemaduct_arrow::table::{Rows, TableSchema, Topic};
-use schemaduct_pipeline::{Destination, Flush, Pending, Preparer};
+use schemaduct_pipeline::{Coverage, Destination, Flush, OffsetSet, PartitionId, Pending, Preparer};
 use schemaduct_sdk::{Batch, Error};
 
-use super::files::{Target, Unfinished};
+use super::files::{Unfinished, Writers};
 use super::metadata::RowSchema;
 use super::prepare::{Converter, PreparedRows};
+use super::target::Target;
 use super::{ArrowDestination, batch_bytes};
 
 /// A set is finished once it has more files than this. Reading it opens them all.
@@ -27,6 +28,7 @@ const MAX_WAITING_BYTES: usize = 8 << 20;
 pub(super) struct Tables {
     settings: ArrowDestination,
     converter: Converter,
+    writers: Writers,
     target: Target,
     /// The oldest first.
     tables: Vec<Table>,
@@ -56,10 +58,11 @@ struct Table {
 }
 
 impl Tables {
-    pub(super) fn new(settings: ArrowDestination, converter: Converter, target: Target) -> Self {
+    pub(super) fn new(settings: ArrowDestination, converter: Converter, writers: Writers, target: Target) -> Self {
         Self {
             settings,
             converter,
+            writers,
             target,
             tables: Vec::new(),
             open: Vec::new(),
@@ -74,14 +77,15 @@ impl Tables {
         }
     }
 
-    fn take(&mut self, batch: &Batch, prepared: &mut PreparedRows) -> Result<(), Error> {
+    fn take(&mut self, batch: &Batch, prepared: &mut PreparedRows, coverage: &Coverage) -> Result<(), Error> {
         let parts = prepared.take(self.sequence)?;
         self.sequence += batch.rows().len() as i64;
         if self.open.len() > MAX_OPEN_FILES {
             self.finish_set()?;
         }
         self.pending_writes += 1;
-        if !parts.is_empty() {
+        self.target.cover(coverage);
+        if !parts.is_empty() || self.target.has_uncommitted_offsets() {
             self.since.get_or_insert_with(Instant::now);
         }
         let may_wait = self.waiting_bytes < MAX_WAITING_BYTES && self.waiting.len() < MAX_OPEN_FILES;
@@ -146,7 +150,7 @@ impl Tables {
             let file = match file {
                 Some(file) => file,
                 none => {
-                    let file = none.insert(self.target.begin(columns.arrow_schema(), schema)?);
+                    let file = none.insert(self.writers.begin(&mut self.target, columns.arrow_schema(), schema)?);
                     self.open.push(position);
                     file
                 }
@@ -179,7 +183,7 @@ impl Tables {
     fn finish_set(&mut self) -> Result<(), Error> {
         self.append(Vec::new(), false)?;
         let files = self.open.drain(..).filter_map(|table| self.tables[table].file.take());
-        self.target.finish(files.collect())?;
+        self.target.commit(files.map(Unfinished::complete).collect::<Result<_, _>>()?)?;
         if self.tables.len() > MAX_REMEMBERED {
             (self.tables, self.routes, self.latest) = Default::default();
         }
@@ -196,24 +200,36 @@ impl Destination for Tables {
     }
 
     fn write(&mut self, batch: &Batch, prepared: &mut PreparedRows) -> Result<(), Error> {
+        self.write_covering(batch, prepared, &Coverage::default())
+    }
+
+    fn write_covering(&mut self, batch: &Batch, prepared: &mut PreparedRows, coverage: &Coverage) -> Result<(), Error> {
         self.failure
             .clone()
-            .map_or_else(|| self.take(batch, prepared), Err)
+            .map_or_else(|| self.take(batch, prepared, coverage), Err)
             .inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     fn flush(&mut self, flush: Flush) -> Result<Pending, Error> {
         self.failure.clone().map_or(Ok(()), Err)?;
         if flush == Flush::All || self.is_due() {
-            self.finish_set()?;
+            self.finish_set().inspect_err(|error| self.failure = Some(error.clone()))?;
         }
         Ok(Pending::writes(self.pending_writes))
+    }
+
+    fn held(&mut self, _: &[Arc<PartitionId>]) -> Result<OffsetSet, Error> {
+        self.target.held()
+    }
+
+    fn predates_offsets(&self) -> bool {
+        self.target.predates_offsets()
     }
 
     fn close(&mut self) -> Result<(), Error> {
         if self.tables.is_empty() && !self.target.is_directory() {
             tracing::warn!("{} was not written, since it would have no rows", self.settings.path.display());
         }
-        Ok(())
+        self.target.close()
     }
 }
