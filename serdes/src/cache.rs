@@ -67,11 +67,11 @@ impl<K, V> Clone for Cache<K, V> {
 }
 
 /// A [`Cache`] behind a lock, which a thread consults only when its own has missed.
-pub(crate) struct SharedCache<K, V>(Mutex<Cache<K, V>>);
+pub struct SharedCache<K, V>(Mutex<Cache<K, V>>);
 
 impl<K: Clone + Eq + Hash, V: Clone> SharedCache<K, V> {
     /// The value for `key`. A missing one is made under the lock, so that it is made only once.
-    pub(crate) fn get(&self, key: &K, schema_bytes: usize, make: impl FnOnce() -> V) -> V {
+    pub fn get(&self, key: &K, schema_bytes: usize, make: impl FnOnce() -> V) -> V {
         let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Ok(value) = cache.get(key, || Ok::<_, Infallible>((make(), schema_bytes)));
         value.clone()

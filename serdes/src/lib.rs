@@ -43,7 +43,7 @@ mod schema;
 mod select;
 pub mod wire;
 
-pub use cache::Cache;
+pub use cache::{Cache, SharedCache};
 pub use decode::{Body, DecodePlan, Deserializer};
 pub use encode::{EncodePlan, SchemaFiles, Strategy, Subject, SubjectResolver};
 pub use handle::SchemaHandle;

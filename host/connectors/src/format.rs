@@ -80,7 +80,7 @@ impl RecordFormat {
         if row.operation() == Operation::Truncate && self.format != Format::OpenCdc {
             return Err(RowError::record(
                 "a truncate has no payload, and would be written as a tombstone; write `opencdc/json`, or drop it with \
-                 a filter whose condition is {{ eq .Operation \"truncate\" }}",
+                 a `filter` on .Operation",
             ));
         }
         Ok(())

@@ -72,7 +72,7 @@ pub use processor::Processor;
 pub use record::{Operation, OwnedData, Record};
 pub use reference::{Field, Part, Reference, ReferenceError};
 pub use removal::Removal;
-pub use schemaduct_serdes::SchemaHandle;
+pub use schemaduct_serdes::{Cache, SchemaHandle, SharedCache};
 pub use settings::Settings;
 pub use template::{Condition, Template};
 pub use text::{NotText, decode_text};

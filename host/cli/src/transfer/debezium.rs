@@ -21,13 +21,13 @@ pub(super) fn steps(flags: CodecFlags, registry: &Registry) -> Vec<Step> {
     } else {
         vec![refuse_frames()]
     };
-    steps.extend([json_decoder("decoding the key", Part::Key, limits, has_bare_json_key), unwrap(limits)]);
+    steps.extend([json_decoder("decoding the key", Part::Key, limits, has_bare_json_key), unwrap(flags, limits)]);
     steps
 }
 
-fn unwrap(limits: LimitSettings) -> Step {
-    let defaults = UnwrapSettings::from_pairs::<&str, &str>([]).expect("each setting has a default");
-    let settings = UnwrapSettings { limits, ..defaults };
+fn unwrap(flags: CodecFlags, limits: LimitSettings) -> Step {
+    let mut settings = UnwrapSettings::from_pairs::<&str, &str>([]).expect("each setting has a default");
+    (settings.envelope.limits, settings.connect_types) = (limits, flags.connect_types);
     let configured = ConfiguredProcessor::from_open(Debezium::usage(&settings), move |context| {
         let mut unwrap = Debezium::open(&settings, context)?;
         Ok(move |batch: &mut Batch| unwrap.process(batch))

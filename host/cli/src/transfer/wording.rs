@@ -12,7 +12,7 @@ use super::CodecFlags;
 use crate::connection::flag;
 
 /// What only a pipeline file can do. A clause that advises it is left out.
-const PIPELINES_ONLY: [&str; 2] = ["`field.exclude`", "a file source"];
+const PIPELINES_ONLY: [&str; 3] = ["`field.exclude`", "`filter`", "a file source"];
 /// What a pipeline file calls something, and what these commands do.
 const TERMS: [(&str, &str); 3] =
     [(".Payload.After", "the value"), ("copy:from", "--from"), ("the `arrow` plugin", "`schemaduct copy`")];

@@ -2,10 +2,23 @@
 
 use schemaduct_sdk::{
     Batch, Context, Data, Editor, Error, Form, Narrowing, Operation, Part, Processor, RowError, SchemaHandle, Usage,
+    settings,
 };
 use schemaduct_value::Kind;
 
-use super::envelope::{Envelopes, UnwrapSettings, fill};
+use super::envelope::{EnvelopeSettings, Envelopes, fill};
+use super::typed::Schemas;
+
+settings! {
+    /// The settings of `unwrap.kafkaconnect` and `unwrap.debezium`.
+    #[derive(Clone, Debug)]
+    pub struct UnwrapSettings {
+        /// Where the message is.
+        pub envelope: EnvelopeSettings => "",
+        /// Whether a JSON `payload` gets the types of the `schema` beside it, such as dates, times and decimals.
+        pub connect_types: bool => "connectTypes" = "true",
+    }
+}
 
 /// Unwraps a Kafka Connect message.
 #[derive(Clone)]
@@ -21,6 +34,8 @@ pub(super) struct Messages {
     /// From the schema of the field's part to that of the field, and to that of the `payload` in it.
     bare_schema: Narrowing,
     payload_schema: Narrowing,
+    /// There are none without `connectTypes`.
+    schemas: Option<Schemas>,
 }
 
 /// What such a field holds.
@@ -43,12 +58,12 @@ impl Processor for KafkaConnect {
         A message with other fields than `schema` and `payload` fails.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        settings.usage().reads(&Part::Key.into(), Form::Tree)
+        settings.usage()
     }
 
     fn open(settings: &Self::Settings, _: &Context) -> Result<Self, Error> {
-        let envelopes = Envelopes::new(settings);
-        Ok(Self { keys: Keys::beside(&envelopes), values: Messages::new(envelopes) })
+        let (values, keys) = settings.messages();
+        Ok(Self { values, keys })
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<(), Error> {
@@ -71,27 +86,72 @@ impl Processor for KafkaConnect {
     }
 }
 
-impl Messages {
-    pub(super) fn new(envelopes: Envelopes) -> Self {
-        Self { bare_schema: envelopes.narrowing(&[]), payload_schema: envelopes.narrowing(&["payload"]), envelopes }
+impl UnwrapSettings {
+    pub(super) fn usage(&self) -> Usage {
+        self.envelope.usage().reads(&Part::Key.into(), Form::Tree)
     }
 
+    /// What finds the messages in the field, and in the key.
+    pub(super) fn messages(&self) -> (Messages, Keys) {
+        let values = Envelopes::new(&self.envelope);
+        let messages = |envelopes: Envelopes| Messages {
+            bare_schema: envelopes.narrowing(&[]),
+            payload_schema: envelopes.narrowing(&["payload"]),
+            schemas: self.connect_types.then(|| Schemas::new(self.envelope.limits.into())),
+            envelopes,
+        };
+        let keys = Keys(messages(values.in_key()));
+        (messages(values), keys)
+    }
+}
+
+impl Messages {
     #[inline]
     pub(super) fn open<'a>(&mut self, editor: &mut Editor<'_, 'a>) -> Result<Message<'_, 'a>, RowError> {
+        if let Some(value) = self.decode(editor) {
+            return Ok(self.typed(value));
+        }
         let whole = self.envelopes.open(editor)?.unwrap_or(Data::Absent);
-        let schema = self.envelopes.schema(editor.row());
-        Ok(match payload(whole) {
-            Ok(value) => Message { value, schema: self.payload_schema.of(schema), is_wrapped: true },
-            Err(_) => Message { value: whole, schema: self.bare_schema.of(schema), is_wrapped: false },
-        })
+        match payload(whole) {
+            Ok(payload) => self.wrapped(whole, payload, editor),
+            Err(_) => {
+                let schema = self.bare_schema.of(self.envelopes.schema(editor.row()));
+                Ok(Message { value: whole, schema, is_wrapped: false })
+            }
+        }
+    }
+
+    /// The typed payload of a message that is still the text that the converter wrote.
+    #[inline]
+    fn decode<'a>(&mut self, editor: &Editor<'_, 'a>) -> Option<Data<'a>> {
+        let (text, arena) = (self.envelopes.raw(editor.row())?, editor.arena());
+        self.schemas.as_mut()?.decode(text, arena).map(|payload| Data::new(payload, arena))
+    }
+
+    fn typed<'a>(&self, value: Data<'a>) -> Message<'_, 'a> {
+        Message { value, schema: self.schemas.as_ref().and_then(Schemas::handle), is_wrapped: true }
+    }
+
+    /// A payload that a decoder has made has its types already.
+    fn wrapped<'a>(
+        &mut self,
+        whole: Data<'a>,
+        payload: Data<'a>,
+        editor: &Editor<'_, 'a>,
+    ) -> Result<Message<'_, 'a>, RowError> {
+        let decoded = self.envelopes.schema(editor.row());
+        if let (Some(schemas), None) = (&mut self.schemas, decoded)
+            && let (Some(Data::Tree(schema)), Data::Tree(payload)) = (whole.get("schema"), payload)
+            && schema.get("type").is_some()
+        {
+            let value = schemas.convert(schema, payload, editor.arena()).map_err(|why| self.envelopes.refusal(why))?;
+            return Ok(self.typed(Data::new(value, editor.arena())));
+        }
+        Ok(Message { value: payload, schema: self.payload_schema.of(decoded), is_wrapped: true })
     }
 }
 
 impl Keys {
-    pub(super) fn beside(values: &Envelopes) -> Self {
-        Self(Messages::new(values.in_key()))
-    }
-
     /// Unwraps the key if it is an envelope. It may lack `schema` only where an envelope is `expected`.
     #[inline]
     pub(super) fn unwrap(&mut self, editor: &mut Editor<'_, '_>, expected: bool) -> Result<(), RowError> {
@@ -100,15 +160,19 @@ impl Keys {
             key if let Some(text) = key.bytes() => !text.trim_ascii_start().starts_with(b"{"),
             key => !matches!(key.kind(), Kind::Object | Kind::Text),
         };
-        let Messages { envelopes, payload_schema, .. } = &mut self.0;
-        if !is_plain
-            && let Ok(Some(key)) = envelopes.open(editor)
-            && (expected || key.get("schema").is_some())
+        let key = if is_plain {
+            return Ok(());
+        } else if let Some(key) = self.0.decode(editor) {
+            self.0.typed(key)
+        } else if let Ok(Some(key)) = self.0.envelopes.open(editor)
             && let Ok(payload) = payload(key)
+            && (expected || key.get("schema").is_some())
         {
-            let schema = payload_schema.of(editor.row().schema(Part::Key));
-            fill(editor, Part::Key, payload, schema);
-        }
+            self.0.wrapped(key, payload, editor)?
+        } else {
+            return Ok(());
+        };
+        fill(editor, Part::Key, key.value, key.schema);
         Ok(())
     }
 }

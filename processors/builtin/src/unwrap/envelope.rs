@@ -10,9 +10,9 @@ use schemaduct_sdk::{
 use schemaduct_value::{Arena, Datum, Kind, Limits};
 
 settings! {
-    /// The settings of the `unwrap.*` processors.
+    /// The settings that all `unwrap.*` processors have.
     #[derive(Clone, Debug)]
-    pub struct UnwrapSettings {
+    pub struct EnvelopeSettings {
         /// The field that holds the envelope, as structured data or as JSON text.
         pub field: Field => "field" = ".Payload.After",
         /// Bounds on JSON text.
@@ -27,7 +27,7 @@ pub(super) struct Envelopes {
     limits: Limits,
 }
 
-impl UnwrapSettings {
+impl EnvelopeSettings {
     /// The usage of a step that fills the payload from the envelope.
     pub(super) fn usage(&self) -> Usage {
         let usage = Usage::NONE.replaces(&Part::After.into(), Content::Structured).moves(Part::After, Part::After);
@@ -36,7 +36,7 @@ impl UnwrapSettings {
 }
 
 impl Envelopes {
-    pub(super) fn new(settings: &UnwrapSettings) -> Self {
+    pub(super) fn new(settings: &EnvelopeSettings) -> Self {
         Self { field: settings.field.clone(), limits: settings.limits.into() }
     }
 
@@ -63,6 +63,15 @@ impl Envelopes {
 
     pub(super) fn not_an_object(&self, data: Data<'_>) -> RowError {
         self.refusal(format_args!("it is {}, not an object", data.kind()))
+    }
+
+    /// The text of the row's envelope, if that is all of a part and has not been parsed.
+    #[inline]
+    pub(super) fn raw<'r>(&self, row: Row<'r>) -> Option<&'r [u8]> {
+        match &self.field {
+            Field::Data(part, path) if let (Data::Raw(text), []) = (row.data(*part), &path[..]) => Some(text),
+            _ => None,
+        }
     }
 
     /// The schema of the part that holds the row's envelope.

@@ -17,8 +17,9 @@ mod connect;
 mod debezium;
 mod envelope;
 mod opencdc;
+mod typed;
 
-pub use connect::KafkaConnect;
+pub use connect::{KafkaConnect, UnwrapSettings};
 pub use debezium::Debezium;
-pub use envelope::UnwrapSettings;
+pub use envelope::EnvelopeSettings;
 pub use opencdc::OpenCdc;

@@ -3,7 +3,7 @@
 use schemaduct_sdk::{Batch, Context, Data, Editor, Error, Narrowing, Operation, Part, Processor, RowError, Usage};
 use schemaduct_value::{Datum, DatumSource, Kind, accept};
 
-use super::envelope::{Envelopes, UnwrapSettings, text};
+use super::envelope::{EnvelopeSettings, Envelopes, text};
 
 /// Where a record holds each of [`Part::ALL`].
 const PARTS: [&[&str]; 3] = [&["key"], &["payload", "before"], &["payload", "after"]];
@@ -16,7 +16,7 @@ pub struct OpenCdc {
 }
 
 impl Processor for OpenCdc {
-    type Settings = UnwrapSettings;
+    type Settings = EnvelopeSettings;
     const NAME: &str = "unwrap.opencdc";
     const SUMMARY: &str = "Replaces a record with the OpenCDC record in it.";
     const DESCRIPTION: &str = "Everything but the position is replaced. A key or a side of the payload that is a string \

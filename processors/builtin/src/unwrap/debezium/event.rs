@@ -62,7 +62,7 @@ impl<'a> Value<'a> {
         let has = |key: &str| key_position(members, key.as_bytes()).is_some();
         let is_object = |value: &Datum<'_>| matches!(value, Datum::Object(..));
         let is_heartbeat = matches!(members, [(b"ts_ms", _)]);
-        let is_transaction = has("data_collections") && has("status");
+        let is_transaction = ["id", "status", "event_count", "data_collections"].into_iter().all(has);
         let is_schema_change = is_object(source) && (has("ddl") || has("tableChanges"));
         match (rows.into_iter().any(is_object), op.as_text(), is_object(source)) {
             _ if is_heartbeat || is_transaction || is_schema_change => Ok(Self::Notice),

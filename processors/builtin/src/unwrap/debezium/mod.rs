@@ -8,7 +8,7 @@ mod topics;
 
 use schemaduct_sdk::change::{Change, ChangeKind, NEW_KEY_HEADER, OLD_KEY_HEADER};
 use schemaduct_sdk::{
-    Batch, Context, Data, Editor, Error, Form, Narrowing, Operation, Part, Processor, RowError, SchemaHandle, Usage,
+    Batch, Context, Data, Editor, Error, Narrowing, Operation, Part, Processor, RowError, SchemaHandle, Usage,
 };
 use schemaduct_value::{Datum, Member, ObjectKind};
 
@@ -16,8 +16,8 @@ use self::event::{Event, Value};
 use self::flattened::Flattened;
 use self::metadata::Metadata;
 use self::topics::{Deletes, Topics};
-use super::connect::{Keys, Messages};
-use super::envelope::{Envelopes, UnwrapSettings, fill};
+use super::connect::{Keys, Messages, UnwrapSettings};
+use super::envelope::{Envelopes, fill};
 
 /// Unwraps a Debezium change event.
 #[derive(Clone)]
@@ -51,14 +51,13 @@ impl Processor for Debezium {
         that has no `after` fails.";
 
     fn usage(settings: &Self::Settings) -> Usage {
-        settings.usage().reads(&Part::Key.into(), Form::Tree)
+        settings.usage()
     }
 
     fn open(settings: &Self::Settings, context: &Context) -> Result<Self, Error> {
-        let envelopes = Envelopes::new(settings);
-        let (values, keys) = (Messages::new(envelopes.clone()), Keys::beside(&envelopes));
+        let (values, keys) = settings.messages();
         let rows = Rows {
-            envelopes,
+            envelopes: Envelopes::new(&settings.envelope),
             parts: ["before", "after", "message"].map(|key| Narrowing::new(move |event| event.at(&[key]))),
             columns: Narrowing::new(flattened::columns_type),
             topics: Topics::default(),
