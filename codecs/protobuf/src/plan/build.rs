@@ -5,8 +5,10 @@ use prost_reflect::prost_types::FieldDescriptorProto;
 use prost_reflect::prost_types::field_descriptor_proto::Label as Cardinality;
 use prost_reflect::{DescriptorPool, EnumDescriptor, Kind as Type, MessageDescriptor};
 use schemaduct_value::accept::Symbols;
+use schemaduct_value::connect::{DecimalType, Logical};
 use schemaduct_value::{Label, NameIndex, varint};
 
+use super::connect;
 use super::features::Features;
 use super::{Enum, Field, FieldType, JsonForm, Labels, Message, Plain, Plan, Presence, Repetition, Single};
 use crate::wire::{self, DELIMITED, START_GROUP, VARINT};
@@ -60,13 +62,13 @@ impl Plan {
     ) -> Result<Self, SchemaError> {
         let mut builder =
             Builder { schema, options, for_columns, met: Vec::new(), indexes: HashMap::default(), enums: Vec::new() };
-        builder.message_index(&schema.message(message.full_name())?, None);
+        builder.message_index(&schema.message(message.full_name())?, Use::Plain);
         let (mut messages, mut any_types) = (Vec::new(), NameIndex::default());
-        while let Some((descriptor, map)) = builder.met.get(messages.len()).cloned() {
-            let message = builder.message(&descriptor, map)?;
+        while let Some((descriptor, used)) = builder.met.get(messages.len()).cloned() {
+            let message = builder.message(&descriptor, used)?;
             if message.form == JsonForm::Any {
                 for packable in descriptor.parent_pool().all_messages().filter(|message| !message.is_map_entry()) {
-                    any_types.insert(packable.full_name(), builder.message_index(&packable, None) as usize);
+                    any_types.insert(packable.full_name(), builder.message_index(&packable, Use::Plain) as usize);
                 }
             }
             messages.push(message);
@@ -104,12 +106,21 @@ struct Builder<'a> {
     schema: &'a Schema,
     options: Options,
     for_columns: bool,
-    /// The messages met so far. They are built in this order, without recursion. An entry message comes with the
-    /// features of its map field.
-    met: Vec<(MessageDescriptor, Option<Features>)>,
+    /// The messages met so far. They are built in this order, without recursion.
+    met: Vec<(MessageDescriptor, Use)>,
     /// The index of each message and enum by its full name.
     indexes: HashMap<String, u32>,
     enums: Vec<Enum>,
+}
+
+/// What a field says about its message.
+#[derive(Clone, Copy)]
+enum Use {
+    Plain,
+    /// It is the entry of a map that has these features.
+    Entry(Features),
+    /// It is a decimal of this type, and so is built once for each.
+    Decimal(DecimalType),
 }
 
 /// What fields and extensions have in common.
@@ -118,6 +129,7 @@ struct Declaration {
     declared_type: Type,
     is_group: bool,
     features: Features,
+    connect_type: Option<Logical>,
     /// The declared name and the JSON name.
     names: [String; 2],
     /// The position in the message's text. Extensions follow its own fields.
@@ -125,17 +137,17 @@ struct Declaration {
 }
 
 impl Builder<'_> {
-    fn message(&mut self, descriptor: &MessageDescriptor, map: Option<Features>) -> Result<Message, SchemaError> {
-        let may_join = self.schema.has_connect_types && self.options.is_lossless() && *descriptor != self.met[0].0;
+    fn message(&mut self, descriptor: &MessageDescriptor, used: Use) -> Result<Message, SchemaError> {
+        let may_join = self.has_connect_types() && *descriptor != self.met[0].0;
         let form = match form(descriptor) {
-            _ if may_join && let Some(single) = joined(descriptor) => JsonForm::Joined(single),
+            _ if may_join && let Some(single) = connect::joined(descriptor) => JsonForm::Joined(single),
             form if !self.for_columns => form,
             _ if *descriptor == self.met[0].0 => JsonForm::Object,
             JsonForm::Timestamp => JsonForm::Timestamp,
             JsonForm::Bare if !matches!(descriptor.name(), "Struct" | "ListValue") => JsonForm::Bare,
             _ => JsonForm::Object,
         };
-        let declarations = self.declarations(descriptor, map);
+        let declarations = self.declarations(descriptor, used);
         let preferred = usize::from(self.options.names == Names::Json);
         let mut by_name = NameIndex::default();
         for choice in [preferred, 1 - preferred] {
@@ -184,13 +196,22 @@ impl Builder<'_> {
             is_set: options.is_some_and(|set| set.message_set_wire_format()) && fields.iter().all(holds_message),
             twin: None,
             skips: None,
+            decimal: if let Use::Decimal(decimal) = used { Some(decimal) } else { None },
+            meanings: declarations.iter().map(|field| field.connect_type.as_ref()?.meaning()).collect(),
             fields,
         })
     }
 
+    fn has_connect_types(&self) -> bool {
+        self.schema.has_connect_types && self.options.is_lossless()
+    }
+
     /// The fields and extensions of a message, in the order of their numbers.
-    fn declarations(&self, message: &MessageDescriptor, map: Option<Features>) -> Vec<Declaration> {
-        let inherited = map.unwrap_or_else(|| Features::within(self.schema, &message.parent_file(), Some(message)));
+    fn declarations(&self, message: &MessageDescriptor, used: Use) -> Vec<Declaration> {
+        let inherited = match used {
+            Use::Entry(features) => features,
+            _ => Features::within(self.schema, &message.parent_file(), Some(message)),
+        };
         let fields = message.fields().map(|field| {
             let oneof = field.containing_oneof();
             Declaration {
@@ -198,6 +219,7 @@ impl Builder<'_> {
                 declared_type: field.kind(),
                 is_group: field.is_group(),
                 features: oneof.map_or(inherited, |oneof| inherited.with(|| oneof.options())).with(|| field.options()),
+                connect_type: self.has_connect_types().then(|| connect::declared(&field)).flatten(),
                 names: [field.name().into(), field.json_name().into()],
                 index: field.path().last().map_or(0, |&index| index as usize),
             }
@@ -211,6 +233,7 @@ impl Builder<'_> {
                     declared_type: extension.kind(),
                     is_group: extension.is_group(),
                     features: scope.with(|| extension.options()),
+                    connect_type: None,
                     names: [extension.json_name().into(), extension.json_name().into()],
                     index,
                 }
@@ -224,7 +247,7 @@ impl Builder<'_> {
 
     fn field(&mut self, declaration: &Declaration, form: JsonForm, in_entry: bool, labels: [Label; 2]) -> Field {
         let Declaration { proto, declared_type, features, .. } = declaration;
-        let kind = match self.kind(declared_type, features) {
+        let kind = match self.kind(declaration) {
             FieldType::Double if form == JsonForm::Value => FieldType::JsonNumber,
             FieldType::Enum(_) if form == JsonForm::Value => FieldType::JsonNull,
             kind => kind,
@@ -276,7 +299,7 @@ impl Builder<'_> {
         }
     }
 
-    fn kind(&mut self, declared_type: &Type, features: &Features) -> FieldType {
+    fn kind(&mut self, Declaration { declared_type, features, connect_type, .. }: &Declaration) -> FieldType {
         match declared_type {
             Type::Double => FieldType::Double,
             Type::Float => FieldType::Float,
@@ -291,15 +314,24 @@ impl Builder<'_> {
             Type::String => FieldType::UncheckedString,
             Type::Bytes => FieldType::Bytes,
             Type::Message(message) => {
-                FieldType::Message(self.message_index(message, message.is_map_entry().then_some(*features)))
+                let used = match *connect_type {
+                    Some(Logical::Decimal(decimal)) => Use::Decimal(decimal),
+                    _ if message.is_map_entry() => Use::Entry(*features),
+                    _ => Use::Plain,
+                };
+                FieldType::Message(self.message_index(message, used))
             }
             Type::Enum(descriptor) => FieldType::Enum(self.enum_index(descriptor)),
         }
     }
 
-    fn message_index(&mut self, message: &MessageDescriptor, map: Option<Features>) -> u32 {
-        *self.indexes.entry(message.full_name().into()).or_insert_with(|| {
-            self.met.push((message.clone(), map));
+    fn message_index(&mut self, message: &MessageDescriptor, used: Use) -> u32 {
+        let key = match used {
+            Use::Decimal(DecimalType { precision, scale }) => format!("decimal({}, {scale})", precision.unwrap_or(0)),
+            _ => message.full_name().into(),
+        };
+        *self.indexes.entry(key).or_insert_with(|| {
+            self.met.push((message.clone(), used));
             self.met.len() as u32 - 1
         })
     }
@@ -374,26 +406,6 @@ fn form(message: &MessageDescriptor) -> JsonForm {
     };
     let usual = DescriptorPool::global().get_message_by_name(name);
     if usual.is_some_and(|usual| outline(&usual) == outline(message)) { form } else { JsonForm::Object }
-}
-
-/// What a message stands for, if it has just the fields that Kafka Connect's converter gives it, and none has presence.
-fn joined(message: &MessageDescriptor) -> Option<Single> {
-    let (single, kinds): (_, &[_]) = match (message.full_name(), message.name()) {
-        ("confluent.type.Decimal", _) => (Single::BinaryDecimal, &[Type::Bytes, Type::Uint32, Type::Int32]),
-        ("google.type.Date", _) => (Single::Date, &[const { Type::Int32 }; 3]),
-        ("google.type.TimeOfDay", _) => (Single::Time, &[const { Type::Int32 }; 4]),
-        (_, "VariableScaleDecimal") if message.fields().map(|field| field.name().to_owned()).eq(["scale", "value"]) => {
-            (Single::ScaledDecimal, &[Type::Int32, Type::Bytes])
-        }
-        _ => return None,
-    };
-    let is_usual = |(number, kind): (u32, &Type)| {
-        message
-            .get_field(number)
-            .is_some_and(|field| field.kind() == *kind && !field.is_list() && !field.supports_presence())
-    };
-    (message.fields().len() + message.extensions().len() == kinds.len() && (1..).zip(kinds).all(is_usual))
-        .then_some(single)
 }
 
 fn is_entry(fields: &[Field]) -> bool {

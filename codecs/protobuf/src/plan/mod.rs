@@ -1,12 +1,15 @@
 //! What the reader and the writer need to know of a message, worked out once.
 
 mod build;
+mod connect;
 mod features;
 mod prune;
 mod types;
 
 use prost_reflect::FieldDescriptor;
 use schemaduct_value::accept::Symbols;
+use schemaduct_value::connect::DecimalType;
+use schemaduct_value::types::Meaning;
 use schemaduct_value::{Label, NameIndex, TemporalKind, TemporalType, Unit, varint};
 
 pub use build::is_well_known;
@@ -70,6 +73,10 @@ pub(crate) struct Message {
     pub(crate) twin: Option<u32>,
     /// If it is pruned to the fields that are read, its index in [`Plan::skips`].
     pub(crate) skips: Option<u32>,
+    /// If it is a decimal, the type that its field declares.
+    pub(crate) decimal: Option<DecimalType>,
+    /// What the options of each of `fields` say about its values.
+    pub(crate) meanings: Vec<Option<Meaning>>,
 }
 
 /// The JSON form of a message.

@@ -137,6 +137,8 @@ impl Pruner {
             required: 0,
             is_set: false,
             twin: None,
+            decimal: None,
+            meanings: Vec::new(),
         });
         self.plan.skips.push(Skips::new(&self.plan, whole, Some(index), keeps_unknown));
         self.indexes.insert(key, index);

@@ -1,6 +1,7 @@
 //! A plan's messages as a format-neutral [`Type`].
 
-use schemaduct_value::types::{self, Implied, Language, Link, Node, Shape, Type};
+use schemaduct_value::connect::{DecimalType, Logical};
+use schemaduct_value::types::{self, Implied, Language, Link, Meaning, Node, Shape, Type};
 
 use super::{Enum, Field, FieldType, JsonForm, Message, Plan, Presence, Repetition, Single};
 use crate::Enums;
@@ -21,20 +22,20 @@ const SCALARS: [Shape; 9] = [
 impl Plan {
     /// The type of the values that this plan decodes to. Unknown fields are no part of it.
     pub fn value_type(&self) -> Type {
-        Converter { plan: self, for_columns: false, containers: Vec::new() }.convert()
+        Converter { plan: self, for_columns: false, own: Vec::new() }.convert()
     }
 
     /// The type of the values that a plan for columns gives for the same message, if this one has the default options.
     pub fn column_type(&self) -> Type {
-        Converter { plan: self, for_columns: true, containers: Vec::new() }.convert()
+        Converter { plan: self, for_columns: true, own: Vec::new() }.convert()
     }
 }
 
 struct Converter<'a> {
     plan: &'a Plan,
     for_columns: bool,
-    /// A list or a map for each repeated field. They are the last nodes.
-    containers: Vec<Shape>,
+    /// The nodes that only one field has, such as a list or a map. They come last.
+    own: Vec<Node>,
 }
 
 impl Converter<'_> {
@@ -46,10 +47,12 @@ impl Converter<'_> {
             meaning: None,
         };
         let messages = self.plan.messages.iter().enumerate();
-        let mut nodes: Vec<_> =
-            messages.map(|(index, message)| named(&message.name, self.message(message, index == 0))).collect();
+        let mut nodes = Vec::from_iter(messages.map(|(index, message)| Node {
+            meaning: message.decimal.and_then(|decimal| Logical::Decimal(decimal).meaning()),
+            ..named(&message.name, self.message(message, index == 0))
+        }));
         nodes.extend(self.plan.enums.iter().map(|values| named(&values.name, self.enumeration(values))));
-        nodes.extend(SCALARS.into_iter().chain(self.containers).map(Node::from));
+        nodes.extend(SCALARS.into_iter().map(Node::from).chain(self.own));
         Type::new(nodes, Link { node: 0, is_nullable: false })
     }
 
@@ -59,7 +62,7 @@ impl Converter<'_> {
             JsonForm::Timestamp => Shape::Instant,
             JsonForm::Joined(Single::Date) => Shape::Temporal(Single::DATE),
             JsonForm::Joined(Single::Time) => Shape::Temporal(Single::TIME),
-            JsonForm::Joined(_) => Shape::BigDecimal,
+            JsonForm::Joined(_) => message.decimal.map_or(Shape::BigDecimal, DecimalType::shape),
             JsonForm::Bare if message.fields[0].repetition == Repetition::Single => scalar(message.fields[0].kind),
             JsonForm::Bare | JsonForm::Value => Shape::Json,
             JsonForm::Any if !self.for_columns => Shape::Json,
@@ -70,12 +73,16 @@ impl Converter<'_> {
 
     /// The fields are in the order of their declaration. Columns have no place for extensions.
     fn record(&mut self, message: &Message) -> Shape {
-        let is_kept = |field: &&Field| !self.for_columns || !field.label().text().starts_with('[');
-        let mut declared: Vec<_> = message.fields.iter().filter(is_kept).collect();
-        declared.sort_by_key(|field| field.label().index());
-        let fields = declared.into_iter().map(|field| types::Field {
+        let is_kept = |(_, field): &(_, &Field)| !self.for_columns || !field.label().text().starts_with('[');
+        let mut declared: Vec<_> = message.fields.iter().enumerate().filter(is_kept).collect();
+        declared.sort_by_key(|(_, field)| field.label().index());
+        let meaning = |position| message.meanings.get(position).cloned().flatten();
+        let fields = declared.into_iter().map(|(position, field)| types::Field {
             name: field.label().text().to_string(),
-            link: Link { node: self.field(field), is_nullable: field.presence != Presence::Implicit },
+            link: Link {
+                node: self.field(field, meaning(position)),
+                is_nullable: field.presence != Presence::Implicit,
+            },
             implied: match field.presence {
                 Presence::Implicit => Implied::Zero,
                 Presence::Explicit => Implied::Null,
@@ -87,18 +94,26 @@ impl Converter<'_> {
         Shape::Record(fields.collect())
     }
 
-    fn field(&mut self, field: &Field) -> usize {
+    fn field(&mut self, field: &Field, meaning: Option<Meaning>) -> usize {
+        let node = match field.kind {
+            FieldType::Int32 if meaning.is_some() => self.add(Node { meaning, ..Shape::Int32.into() }),
+            kind => self.node(kind),
+        };
         let link = |field: &Field, is_nullable| Link { node: self.node(field.kind), is_nullable };
         let container = match field.repetition {
-            Repetition::Single => return self.node(field.kind),
-            Repetition::List | Repetition::PackedList => Shape::List(link(field, false)),
+            Repetition::Single => return node,
+            Repetition::List | Repetition::PackedList => Shape::List(Link { node, is_nullable: false }),
             Repetition::Map => {
                 let (_, [key, value]) = self.plan.entry_of(field);
                 Shape::Map { key: link(key, false), value: link(value, true) }
             }
         };
-        self.containers.push(container);
-        self.first_scalar() + SCALARS.len() + self.containers.len() - 1
+        self.add(container.into())
+    }
+
+    fn add(&mut self, node: Node) -> usize {
+        self.own.push(node);
+        self.first_scalar() + SCALARS.len() + self.own.len() - 1
     }
 
     fn enumeration(&self, values: &Enum) -> Shape {

@@ -1,5 +1,6 @@
 //! The messages in which Kafka Connect's converter keeps decimals, dates and times.
 
+use schemaduct_value::connect::DecimalType;
 use schemaduct_value::{Decimal, Error, Result, Scalar, Sink, Temporal, TemporalType};
 
 use super::reader::Reader;
@@ -26,13 +27,36 @@ impl<'a, S: Sink, O: Occurrences<'a>> Reader<'a, '_, S, O> {
             self.context.scratch.unknown.truncate(unknown_from);
             return self.object(message, content, rest);
         }
-        match join(single, fields, self.context.input, is_for_columns) {
+        let mut rescaled = Vec::new();
+        let joined = match (join(single, fields, self.context.input, is_for_columns), message.decimal) {
+            (Ok(Some(Scalar::Decimal(value))), Some(declared)) if !fits(value, declared) => {
+                if is_for_columns {
+                    rescale(value, declared, &mut rescaled).map(Some)
+                } else {
+                    Ok(None)
+                }
+            }
+            (joined, _) => joined,
+        };
+        match joined {
             Ok(Some(Scalar::Decimal(value))) => Ok(self.sink.scalar(Scalar::Decimal(value))?),
             Ok(Some(Scalar::Temporal(value))) => Ok(self.sink.scalar(Scalar::Temporal(value))?),
             Err(error) if is_for_columns => Err(error.followed_by(" (`connectTypes: false` keeps its fields)").into()),
             _ => self.object(message, content, rest),
         }
     }
+}
+
+#[inline]
+fn fits(value: Decimal<'_>, DecimalType { precision, scale }: DecimalType) -> bool {
+    value.scale() == scale && precision.is_none_or(|precision| value.precision() <= precision)
+}
+
+/// The same number with the declared scale, if that keeps all its digits.
+#[cold]
+fn rescale<'a>(value: Decimal<'_>, declared: DecimalType, unscaled: &'a mut Vec<u8>) -> Result<Scalar<'a>> {
+    declared.append_number(Scalar::Decimal(value), unscaled).expect("it takes any decimal")?;
+    Decimal::new(unscaled, declared.scale).map(Scalar::Decimal)
 }
 
 /// `None` for a decimal whose `precision` says nothing about its value, and is not the one that an encoder would write.

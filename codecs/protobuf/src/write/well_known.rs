@@ -1,5 +1,6 @@
 //! The messages whose JSON form is not, or not only, an object of their fields.
 
+use schemaduct_value::connect::DecimalType;
 use schemaduct_value::{Decimal, Error, Kind, Label, Result, Source, Spelling, TemporalKind, accept, excerpt};
 
 use super::Writer;
@@ -71,7 +72,7 @@ impl<'a, S: Source> Writer<'a, S> {
         }
         let parts: &[i32] = match single {
             Single::BinaryDecimal if message.form == JsonForm::Single(single) => return self.binary_decimal(),
-            Single::BinaryDecimal | Single::ScaledDecimal => return self.connect_decimal(single),
+            Single::BinaryDecimal | Single::ScaledDecimal => return self.connect_decimal(single, message.decimal),
             Single::TextDecimal => return self.text_decimal(),
             Single::Date => {
                 &accept::temporal(self.source, TemporalKind::Date, Spelling::Lenient)?.date().expect("it has text")
@@ -99,11 +100,18 @@ impl<'a, S: Source> Writer<'a, S> {
         Ok(())
     }
 
-    /// Writes what Kafka Connect's converter would: the value's own scale, and as its precision the digits that it has.
-    fn connect_decimal(&mut self, single: Single) -> Result<()> {
+    /// Writes what Kafka Connect's converter would: the field's scale or else the value's own, and as its precision the
+    /// digits that it has.
+    fn connect_decimal(&mut self, single: Single, declared: Option<DecimalType>) -> Result<()> {
         let mut unscaled = std::mem::take(&mut self.scratch.moved);
         unscaled.clear();
-        let scale = accept::decimal_with_scale(self.source, &mut unscaled)?;
+        let scale = match declared {
+            Some(declared) => {
+                accept::convert(self.source, "a decimal", |value| declared.append_number(value, &mut unscaled))?;
+                declared.scale
+            }
+            None => accept::decimal_with_scale(self.source, &mut unscaled)?,
+        };
         if single == Single::ScaledDecimal {
             self.number_field(tag(1, VARINT), scale as u64);
         }

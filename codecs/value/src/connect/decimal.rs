@@ -45,11 +45,13 @@ impl DecimalType {
                     return Some(Err(Error::mismatch(format_args!("{} {why}", excerpt(text.bytes())))));
                 }
             }
-            _ => {
-                let precision = self.precision.unwrap_or(u32::MAX);
-                return Some(accept::unscaled(value, precision, Some(self.scale), out)?.map(drop));
-            }
+            _ => return self.append_number(value, out),
         }
         Some(Decimal::new(&out[start..], self.scale).map(drop).map_err(|why| Error::mismatch(why.message())))
+    }
+
+    /// Like [`Self::append`], for a decimal or its digits alone.
+    pub fn append_number(self, value: Scalar<'_>, out: &mut Vec<u8>) -> Option<Result<()>> {
+        Some(accept::unscaled(value, self.precision.unwrap_or(u32::MAX), Some(self.scale), out)?.map(drop))
     }
 }
