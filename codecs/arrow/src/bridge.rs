@@ -86,6 +86,9 @@ pub struct Options {
     /// Whether a [`RowCodec`](crate::RowCodec) gives the schemas that it fetches
     /// [Connect's types](ParsedSchema::with_connect_types), as it does by default. A bridge takes its schema as it is.
     pub connect_types: bool,
+    /// Takes the whole days out of Debezium's times, such as MySQL's `-01:00:00`. Only a [table](crate::table) has a
+    /// column for those, and it sets this itself.
+    pub split_days: bool,
     /// How frames name their schemas.
     pub wire: WireFormat,
     /// The bounds on a message and on its row.
@@ -101,6 +104,7 @@ impl Default for Options {
             bare_root_bytes: false,
             validate: false,
             connect_types: true,
+            split_days: false,
             wire: WireFormat::default(),
             limits: Limits::default(),
         }

@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use schemaduct_value::types::{Implied, Language, Meaning, REST, Shape};
 use schemaduct_value::{Error, ErrorKind, Label, NameIndex, Result, TemporalKind, TemporalType, Type, Unit};
 
+use crate::extended::Extended;
 use crate::text_time::TimeColumn;
 use crate::{Options, TimestampUnit};
 
@@ -31,6 +32,8 @@ pub(crate) const VALUE: &str = "value";
 pub(crate) const NANOS: &str = "__nanos";
 /// What that of a column of the [texts of times](crate::text_time) begins with.
 pub(crate) const TEXTS: &str = "__text__";
+/// What that of a column of the [whole days of times](crate::extended) begins with.
+pub(crate) const DAYS: &str = "__days__";
 
 /// A type that is used twice at each of many levels has exponentially many columns.
 const MAX_COLUMNS: usize = 20_000;
@@ -97,12 +100,12 @@ impl Columns {
     /// A further column for each timestamp that is finer than its own column's microseconds, with the last three
     /// digits of its nanoseconds. For a timestamp within lists or maps, it is a list of those of the whole row.
     ///
-    /// A time that was [given as text](crate::text_time) has such a column too, with that text.
+    /// A time that was [given as text](crate::text_time) has such a column too, with that text, and so has one that
+    /// [may be outside the day](crate::extended), with its whole days.
     pub(crate) fn nanos(&self) -> Vec<Field> {
         fn collect(column: &Column, name: &str, is_repeated: bool, found: &mut Vec<Field>) {
-            if column.has_remainder() {
-                let (name, data_type) =
-                    if column.is_cut() { (name.into(), DataType::Int16) } else { (texts_name(name), DataType::Utf8) };
+            if let Some((prefix, data_type)) = column.remainder() {
+                let name = remainder_name(prefix, name);
                 let item = Field::new("item", data_type, true);
                 found.push(if is_repeated { Field::new_list(name, item, true) } else { item.with_name(name) });
             }
@@ -146,9 +149,15 @@ impl Column {
             && matches!(self.field.data_type(), DataType::Timestamp(TimeUnit::Microsecond, _))
     }
 
-    /// Whether its values can have a part that only a [further column](Columns::nanos) holds.
-    pub(crate) fn has_remainder(&self) -> bool {
-        self.is_cut() || TimeColumn::of_field(&self.field).is_some()
+    /// If its values can have a part that only a [further column](Columns::nanos) holds, the prefix and type of that.
+    pub(crate) fn remainder(&self) -> Option<(&'static str, DataType)> {
+        if self.is_cut() {
+            Some((NANOS, DataType::Int16))
+        } else if Extended::of(self).is_some_and(Extended::has_days) {
+            Some((DAYS, DataType::Int32))
+        } else {
+            TimeColumn::of_field(&self.field).map(|_| (TEXTS, DataType::Utf8))
+        }
     }
 
     fn has_children(&self, mut fields: Vec<(&str, &DataType)>) -> bool {
@@ -288,6 +297,7 @@ impl Builder {
                 marked(marked(field, "krabka.avro.enum", name), "krabka.avro.enum.symbols", symbols.join(","))
             }
             _ if let Some(time) = TimeColumn::of_type(value) => time.mark(field),
+            (_, Shape::Temporal(_)) => Extended::mark(field, value, &self.options),
             (_, Shape::Fixed(_)) => marked(field, "krabka.avro.fixed", name),
             (_, Shape::Uuid) => marked(field, "krabka.avro.logical", "uuid"),
             (_, Shape::Union(_)) => marked(field, UNION, "true"),
@@ -331,14 +341,15 @@ pub(crate) fn nanos_name(name: &str, parent: &Field, child: &Field) -> String {
     }
 }
 
-/// The name under which the texts of a time are kept, if its nanoseconds would be under `name`.
-pub(crate) fn texts_name(name: &str) -> String {
-    format!("{TEXTS}{}", name.strip_prefix(NANOS).and_then(|path| path.strip_prefix("__")).unwrap_or(name))
+/// The name of a time's further column that begins with `prefix`, if its nanoseconds would be under `name`.
+pub(crate) fn remainder_name(prefix: &str, name: &str) -> String {
+    let path = name.strip_prefix(NANOS).and_then(|path| path.strip_prefix("__")).filter(|_| prefix != NANOS);
+    path.map_or_else(|| name.into(), |path| format!("{prefix}{path}"))
 }
 
 /// Whether a name is like that of a [further column](Columns::nanos).
 pub(crate) fn is_remainder(name: &str) -> bool {
-    name.starts_with(NANOS) || name.starts_with(TEXTS)
+    [NANOS, TEXTS, DAYS].iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The columns directly within one. Those of a map are its key and its value.

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, Recor
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use schemaduct_value::{self as value, Error, ErrorKind, Source, accept};
 
-use crate::columns::{NANOS, TEXTS, is_remainder, marked};
+use crate::columns::{NANOS, is_remainder, marked};
 use crate::source::{Cells, ColumnSource};
 use crate::table::CHANGE_COLUMNS;
 use crate::{Encoded, Result, RowError};
@@ -90,7 +90,7 @@ impl Envelope {
         let name = name.trim_start_matches(ESCAPE);
         self.columns().iter().any(|(taken, _)| *taken == name)
             || self != Self::Record && name.starts_with(NANOS)
-            || self == Self::Table && name.starts_with(TEXTS)
+            || self == Self::Table && is_remainder(name)
     }
 
     fn columns(self) -> &'static [(&'static str, DataType)] {

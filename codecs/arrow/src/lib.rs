@@ -28,6 +28,7 @@ mod codec;
 mod columns;
 mod envelope;
 mod error;
+mod extended;
 mod json_schema;
 mod protobuf;
 mod sink;

@@ -9,6 +9,7 @@ use schemaduct_value::types::Meaning;
 use schemaduct_value::{Error, Infinity, Result, TemporalKind, TemporalType, Type, Unit, excerpt};
 
 use crate::columns::marked;
+use crate::extended::{self, NANOS_PER_DAY};
 
 /// Marks such a column, with the name of its kind.
 const MARK: &str = "schemaduct.text";
@@ -30,7 +31,7 @@ pub(crate) struct TimeColumn(&'static (TextTime, &'static str, TemporalKind));
 #[derive(Clone, Copy)]
 pub(crate) struct Ticks {
     pub(crate) count: i64,
-    /// Whether the text has an offset, or finer digits.
+    /// Whether the text has an offset, finer digits or the hour 24.
     pub(crate) is_cut: bool,
 }
 
@@ -54,15 +55,18 @@ impl TimeColumn {
 
     pub(crate) fn parse(self, text: &[u8]) -> Result<Ticks> {
         let (seconds, nanos, offset) = match self.0.0.parse(text)? {
-            Moment::Infinite(Infinity::Positive) => return Ok(Ticks { count: self.infinity(), is_cut: false }),
-            Moment::Infinite(Infinity::Negative) => return Ok(Ticks { count: -self.infinity(), is_cut: false }),
+            Moment::Infinite(sign) => return Ok(Ticks { count: self.infinity(sign), is_cut: false }),
+            // Few tools can read the hour 24.
+            Moment::Finite { seconds: 86_400, .. } if self.0.2 == TemporalKind::Time => {
+                return Ok(Ticks { count: 0, is_cut: true });
+            }
             Moment::Finite { seconds, nanos, offset } => (seconds - i64::from(offset), nanos, offset),
         };
         let count = match self.0.2 {
             TemporalKind::Date => Some(seconds / 86_400),
             _ => seconds.checked_mul(1_000_000).and_then(|whole| whole.checked_add((nanos / 1_000).into())),
         };
-        match count.filter(|count| count.unsigned_abs() < self.infinity().unsigned_abs()) {
+        match count.filter(|count| count.unsigned_abs() < self.infinity(Infinity::Positive).unsigned_abs()) {
             Some(count) => Ok(Ticks { count, is_cut: offset != 0 || !nanos.is_multiple_of(1_000) }),
             None => Err(Error::mismatch(format_args!("{} is out of range for its column", excerpt(text)))),
         }
@@ -70,8 +74,9 @@ impl TimeColumn {
 
     /// Appends the usual text for so many ticks, of which each has `tick` nanoseconds.
     pub(crate) fn print(self, count: i64, tick: i64, out: &mut Vec<u8>) {
-        if count.unsigned_abs() == self.infinity().unsigned_abs() {
-            return out.extend(if count < 0 { Infinity::Negative } else { Infinity::Positive }.text().bytes());
+        if let Some(sign) = [Infinity::Negative, Infinity::Positive].into_iter().find(|&of| count == self.infinity(of))
+        {
+            return out.extend(sign.text().bytes());
         }
         let (seconds, nanos) = match tick {
             1_000 => (count.div_euclid(1_000_000), count.rem_euclid(1_000_000) * 1_000),
@@ -85,11 +90,10 @@ impl TimeColumn {
 
     /// The nanoseconds in each of its own ticks.
     pub(crate) fn tick(self) -> i64 {
-        if self.0.2 == TemporalKind::Date { 86_400 * NANOS_PER_SECOND as i64 } else { 1_000 }
+        if self.0.2 == TemporalKind::Date { NANOS_PER_DAY } else { 1_000 }
     }
 
-    /// The largest count, which DuckDB also reads as infinity.
-    fn infinity(self) -> i64 {
-        if self.0.2 == TemporalKind::Date { i32::MAX.into() } else { i64::MAX }
+    fn infinity(self, sign: Infinity) -> i64 {
+        extended::infinity(sign, self.temporal_type().unit)
     }
 }

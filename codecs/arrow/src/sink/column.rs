@@ -12,6 +12,7 @@ use arrow_schema::{ArrowError, DataType, FieldRef};
 
 use super::texts::Texts;
 use crate::columns::{self, children};
+use crate::extended::Extended;
 use crate::text_time::TimeColumn;
 
 type Result<T> = std::result::Result<T, ArrowError>;
@@ -40,6 +41,7 @@ pub(super) struct Column {
     pub(super) nanos: Option<Vec<i16>>,
     /// For times that are given as text.
     pub(super) texts: Option<Box<Texts>>,
+    extended: Option<Extended>,
     pub(super) field: FieldRef,
 }
 
@@ -92,6 +94,7 @@ impl Column {
             bound: i256::from_i128(10).wrapping_pow(digits.into()),
             nanos: layout.is_cut().then(Vec::new),
             texts: TimeColumn::of_field(&field).map(|kind| Texts::new(kind).into()),
+            extended: Extended::of(layout),
             field,
         }
     }
@@ -166,6 +169,10 @@ impl Column {
             lost.resize(if lost.is_empty() { 0 } else { rows }, 0);
             remainders.cut += lost.iter().filter(|&&lost| lost > 0).count() as u64;
             remainders.arrays.push((!lost.is_empty()).then(|| Arc::new(Int16Array::from(std::mem::take(lost))) as _));
+        }
+        if let Some(extended) = column.extended {
+            let days = extended.fold(&mut column.cells);
+            remainders.arrays.extend(extended.has_days().then(|| days.map(|days| Arc::new(days) as _)));
         }
         if let Some(texts) = &column.texts {
             remainders.cut += texts.cut();

@@ -1,14 +1,16 @@
-//! Gives times back the [digits and the texts](crate::Columns::nanos) that their columns had no room for.
+//! Gives times back the [digits, days and texts](crate::Columns::nanos) that their columns had no room for.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int16Type;
+use arrow_array::types::{Int16Type, Int32Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 use foldhash::HashMap;
-use schemaduct_value::{Error, Result};
+use schemaduct_value::{Error, Result, TemporalKind};
 
 use super::view::{Shape, View};
-use crate::columns::{NANOS, is_remainder, nanos_name, texts_name};
+use crate::columns::{DAYS, NANOS, TEXTS, is_remainder, nanos_name, remainder_name};
+use crate::extended::NANOS_PER_DAY;
 use crate::text_time::TimeColumn;
 
 /// Adds the nanoseconds that `batch` has to the timestamps within `root`.
@@ -25,10 +27,16 @@ fn visit(view: &mut View, name: &str, starts: &[usize], columns: &HashMap<&str, 
         let mismatch = || Error::mismatch("it does not have 0 to 999 nanoseconds for each timestamp").in_field(name);
         view.nanos = digits(column, starts).ok_or_else(mismatch)?;
     }
-    if let Some(kind) = TimeColumn::of_field(&view.field)
-        && let Some(column) = columns.get(&*texts_name(name))
+    if (view.shape, view.time) == (Shape::Ticks, TemporalKind::Time)
+        && let Some((name, column)) = columns.get_key_value(&*remainder_name(DAYS, name))
     {
-        let mismatch = || Error::mismatch("it does not have a text or null for each time").in_field(texts_name(name));
+        let mismatch = || Error::mismatch("it does not have a count of days for each time").in_field(*name);
+        view.values = with_days(view, column, starts).ok_or_else(mismatch)?;
+    }
+    if let Some(kind) = TimeColumn::of_field(&view.field)
+        && let Some((name, column)) = columns.get_key_value(&*remainder_name(TEXTS, name))
+    {
+        let mismatch = || Error::mismatch("it does not have a text or null for each time").in_field(*name);
         let (given, usual) = (texts(column, starts).ok_or_else(mismatch)?, view.bytes.clone());
         let ticks = |text| kind.parse(text).ok().map(|ticks| ticks.count);
         let chosen = given.into_iter().enumerate().map(|(cell, given)| {
@@ -49,6 +57,13 @@ fn visit(view: &mut View, name: &str, starts: &[usize], columns: &HashMap<&str, 
 fn digits(column: &ArrayRef, starts: &[usize]) -> Option<Vec<u16>> {
     let values = items(column).as_primitive_opt::<Int16Type>()?.values();
     cells(column, starts, |at| u16::try_from(values[at]).ok().filter(|&value| value < 1_000))
+}
+
+fn with_days(view: &View, column: &ArrayRef, starts: &[usize]) -> Option<Buffer> {
+    let days = items(column).as_primitive_opt::<Int32Type>()?.values();
+    let (days, day) = (cells(column, starts, |at| Some(days[at]))?, NANOS_PER_DAY / view.tick);
+    let sum = |(ticks, days)| i64::try_from(i128::from(ticks) + i128::from(days) * i128::from(day)).ok();
+    view.ticks().zip(days).map(sum).collect::<Option<Vec<_>>>().map(Buffer::from_vec)
 }
 
 fn texts<'a>(column: &'a ArrayRef, starts: &[usize]) -> Option<Vec<Option<&'a [u8]>>> {

@@ -7,9 +7,10 @@ use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, GenericByteArray, OffsetSizeTrait, new_null_array};
 use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer, i256};
 use arrow_schema::{DataType, FieldRef, TimeUnit};
-use schemaduct_value::{Error, ErrorKind, Result, TemporalKind};
+use schemaduct_value::{Error, ErrorKind, Result, TemporalKind, Unit};
 
 use crate::columns::{JSON, JSON_FORM, PADDING, PROTO_ENUM, UNION, children, is_marked};
+use crate::extended::{EXTENDED, NANOS_PER_DAY, unfold};
 use crate::text_time::TimeColumn;
 
 /// A wide row visits hundreds of these, so what most values need is in the first cache line.
@@ -187,16 +188,30 @@ impl View {
             (self.shape, self.time) = (Shape::Ticks, kind);
             self.tick = nanos_per_tick(found);
         }
+        if is_marked(&self.field, EXTENDED) && self.tick == nanos_per_tick(wanted) {
+            let unit = match self.tick {
+                1 => Unit::Nanos,
+                1_000 => Unit::Micros,
+                1_000_000 => Unit::Millis,
+                _ => Unit::Days,
+            };
+            self.values = Buffer::from_vec(self.ticks().map(|count| unfold(count, unit)).collect());
+        }
         let Some(kind) = TimeColumn::of_field(&self.field) else { return Ok(()) };
         let (mut ends, mut bytes) = (vec![0], Vec::new());
-        for (row, &ticks) in self.values.as_chunks().0.iter().enumerate() {
+        for (row, ticks) in self.ticks().enumerate() {
             if !self.is_null(row) {
-                kind.print(i64::from_ne_bytes(ticks), self.tick, &mut bytes);
+                kind.print(ticks, self.tick, &mut bytes);
             }
             ends.push(offset(bytes.len())?);
         }
         (self.shape, self.values, self.bytes) = (Shape::Text, Buffer::from_vec(ends), Buffer::from_vec(bytes));
         Ok(())
+    }
+
+    /// The values of a column of times.
+    pub(super) fn ticks(&self) -> impl Iterator<Item = i64> {
+        self.values.as_chunks().0.iter().map(|&ticks| i64::from_ne_bytes(ticks))
     }
 
     fn strings(&mut self, array: &dyn Array) -> Result<()> {
@@ -330,6 +345,6 @@ fn nanos_per_tick(temporal: &DataType) -> i64 {
             TimeUnit::Nanosecond => 1,
         },
         DataType::Date64 => 1_000_000,
-        _ => 86_400 * 1_000_000_000,
+        _ => NANOS_PER_DAY,
     }
 }

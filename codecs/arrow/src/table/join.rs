@@ -12,6 +12,7 @@ use schemaduct_value::types::{Implied, Shape};
 use schemaduct_value::{Error, Result};
 
 use crate::columns::{Column, JSON, JSON_FORM, ONEOF, UNION, children, is_marked};
+use crate::extended::EXTENDED;
 
 /// Whether each value of `from` means the same in `to`.
 pub(crate) fn accepts(to: &Column, from: &Column) -> bool {
@@ -42,6 +43,8 @@ pub(crate) fn accepts(to: &Column, from: &Column) -> bool {
                 && sources.iter().flatten().count() == from.children.len()
                 && to.children.iter().zip(&sources).all(fits)
         }
+        // Such a column has other counts for the same values.
+        _ if is_marked(&to.field, EXTENDED) != is_marked(&from.field, EXTENDED) && *given != DataType::Null => false,
         (to, from) => to.holds(from) && is_wider(wanted, given),
     }
 }

@@ -54,7 +54,7 @@ fn find_rows(
             let map = array.as_map();
             find_rows(&column.children[1], map.values(), Some(&within(map.offsets())), found);
         }
-        _ if column.has_remainder() => found.push(starts.cloned()),
+        _ if column.remainder().is_some() => found.push(starts.cloned()),
         _ => {}
     }
 }

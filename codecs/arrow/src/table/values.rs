@@ -40,10 +40,10 @@ pub(super) struct MessageBuffer {
 
 impl Values {
     pub(super) fn new(schema: &SchemaHandle, options: Options) -> value::Result<Self> {
-        Ok(match schema.parsed() {
-            Some(parsed) => Self::Messages(MessageBuffer::new(parsed, options)?.into()),
-            None => Self::Trees(ValueBridge::new(value_type(schema)?, options)?.into()),
-        })
+        match schema.parsed() {
+            Some(parsed) => Ok(Self::Messages(MessageBuffer::new(parsed, for_tables(options))?.into())),
+            None => Self::trees(value_type(schema)?, options),
+        }
     }
 
     /// A change may lack any field: a delete can have just the key's, and an update none that is unavailable.
@@ -51,7 +51,11 @@ impl Values {
         if !layout.has_changes {
             return Self::new(schema, layout.options);
         }
-        Ok(Self::Trees(ValueBridge::new(&value_type(schema)?.with_optional_fields(), layout.options)?.into()))
+        Self::trees(&value_type(schema)?.with_optional_fields(), layout.options)
+    }
+
+    fn trees(of: &Type, options: Options) -> value::Result<Self> {
+        Ok(Self::Trees(ValueBridge::new(of, for_tables(options))?.into()))
     }
 
     pub(super) fn columns(&self) -> &Arc<Columns> {
@@ -142,6 +146,10 @@ impl MessageBuffer {
         self.ends.clear();
         decoded
     }
+}
+
+fn for_tables(options: Options) -> Options {
+    Options { split_days: true, ..options }
 }
 
 fn value_type(schema: &SchemaHandle) -> value::Result<&Type> {

@@ -357,14 +357,13 @@ fn likeness(writer: &Type, reader: &Type) -> Option<Likeness> {
         (Some(Logical::Temporal(from)), Some(Logical::Temporal(to))) if from.kind == to.kind => Likeness::OtherUnit,
         // A reader's schema may say that Debezium's timestamps are in UTC.
         (Some(Logical::Temporal(from)), Some(Logical::Temporal(to)))
-            if writer.is_inferred()
+            if writer.is_inferred
                 && (from.kind, to.kind) == (TemporalKind::LocalTimestamp, TemporalKind::Timestamp) =>
         {
             if from.unit == to.unit { Likeness::Relabelled } else { Likeness::OtherUnit }
         }
         (Some(from), Some(to))
-            if (writer.is_inferred() || reader.is_inferred())
-                && scale(from).is_some_and(|own| scale(to) == Some(own)) =>
+            if (writer.is_inferred || reader.is_inferred) && scale(from).is_some_and(|own| scale(to) == Some(own)) =>
         {
             Likeness::Relabelled
         }

@@ -66,6 +66,7 @@ impl Node<'_> {
     fn with_connect_type(self) -> Type {
         let connect = self.connect_type().filter(|connect| match (connect, self.logical) {
             (connect::Logical::Composite(composite), _) => self.stored_as(*composite).is_some(),
+            (connect::Logical::Temporal(own), Some(Logical::Temporal(declared))) => *own == declared,
             (_, None) | (connect::Logical::Decimal(_), Some(Logical::Decimal { .. })) => true,
             _ => false,
         });
@@ -75,7 +76,12 @@ impl Node<'_> {
             Some(connect::Logical::Composite(composite)) => Some(Logical::Composite(composite)),
             _ => None,
         };
-        Type { logical: self.logical.or(logical), connect: connect.or(self.connect.clone()), ..self.get().clone() }
+        Type {
+            is_inferred: self.is_inferred || self.logical.is_none() && logical.is_some(),
+            logical: self.logical.or(logical),
+            connect: connect.or(self.connect.clone()),
+            ..self.get().clone()
+        }
     }
 
     fn stored_as(self, composite: connect::Composite) -> Option<Composite> {

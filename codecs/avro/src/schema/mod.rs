@@ -99,6 +99,8 @@ pub struct Type {
     attributes: Object,
     /// What Kafka Connect or Debezium calls it, once [`Schema::with_connect_types`] has looked.
     connect: Option<schemaduct_value::connect::Logical>,
+    /// Whether `logical` comes from that, and is not declared.
+    pub(crate) is_inferred: bool,
 }
 
 /// How the values of a type are stored.
@@ -195,7 +197,7 @@ impl Field {
 
 impl Type {
     fn new(base: Base) -> Self {
-        Self { base, logical: None, name: None, attributes: Object::default(), connect: None }
+        Self { base, logical: None, name: None, attributes: Object::default(), connect: None, is_inferred: false }
     }
 
     /// The full name of a named type, otherwise the base type's.
@@ -210,12 +212,7 @@ impl Type {
 
     /// The base type with the logical type, even of a named type: `fixed.decimal`.
     pub(crate) fn logical_name(&self) -> Option<String> {
-        Some(format!("{}.{}", self.base.name(), self.logical.filter(|_| !self.is_inferred())?.name()))
-    }
-
-    /// Whether its logical type comes from a name of Kafka Connect's, and is not declared.
-    pub(crate) fn is_inferred(&self) -> bool {
-        self.connect.is_some() && !matches!(self.logical, None | Some(Logical::Decimal { .. }))
+        Some(format!("{}.{}", self.base.name(), self.logical.filter(|_| !self.is_inferred)?.name()))
     }
 
     pub(crate) fn attribute(&self, key: &str) -> Option<&Value> {

@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
 
 fn defined_by(json: &Value, base: Base) -> Type {
     let structure = ["type", "name", "namespace", "size", "symbols", "items", "values", "fields"];
-    Type { logical: logical(json, &base), base, name: None, attributes: without(json, &structure), connect: None }
+    Type { logical: logical(json, &base), attributes: without(json, &structure), ..Type::new(base) }
 }
 
 fn without(json: &Value, keys: &[&str]) -> Object {

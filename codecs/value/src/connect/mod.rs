@@ -140,6 +140,7 @@ impl Logical {
     /// What that shape does not say.
     pub fn meaning(&self) -> Option<Meaning> {
         match *self {
+            Self::Temporal(_) => Some(Meaning::Extended),
             Self::Decimal(DecimalType { precision: None, scale: 0.. }) => Some(Meaning::UnknownPrecision),
             Self::Composite(Composite::Time(kind)) => Some(Meaning::Time(kind)),
             Self::Composite(Composite::Interval) => Some(Meaning::Interval),

@@ -83,6 +83,16 @@ impl Infinity {
     pub fn text(self) -> &'static str {
         if self == Self::Negative { "-infinity" } else { "infinity" }
     }
+
+    /// The integer that Debezium usually stores for it, in a date or a timestamp of this unit.
+    pub fn ticks(self, unit: Unit) -> i64 {
+        let [negative, positive] = match unit {
+            Unit::Days => [-2_147_472_691, 2_146_033_979],
+            Unit::Millis => [-9_223_372_036_832_400_000, 9_223_372_036_825_200_000],
+            Unit::Micros | Unit::Nanos => [i64::MIN, i64::MAX],
+        };
+        if self == Self::Negative { negative } else { positive }
+    }
 }
 
 impl Temporal {

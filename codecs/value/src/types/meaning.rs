@@ -14,6 +14,8 @@ pub enum Meaning {
     Year,
     /// An integer is a length of time.
     Duration(Unit),
+    /// A date or a timestamp may [stand for an infinity](crate::Temporal::infinity), and a time may be outside the day.
+    Extended,
     /// The precision of a decimal is only a guess.
     UnknownPrecision,
     /// Bytes are a string of bits, with the lowest byte first. Zero bytes at the high end may be left out.
