@@ -2,6 +2,7 @@
 //!
 //! A decoder gives the single value only if an encoder would make the same fields of it. Any other stays an object.
 
+use super::structured::Extras;
 use super::{Base, TextTime, interval, structured};
 use crate::types::Shape;
 use crate::{Decimal, Error, Label, ObjectKind, Result, Scalar, Sink, Source, accept, excerpt};
@@ -42,7 +43,7 @@ pub struct Parts<'a> {
 pub struct Layout {
     composite: Composite,
     fields: Box<[(Label, Slot)]>,
-    has_precision: bool,
+    extras: Extras,
 }
 
 // The numbers from years to seconds come first.
@@ -69,8 +70,9 @@ impl Composite {
             _ => None,
         };
         let fields: Box<[_]> = fields.into_iter().zip(0..).map(field).collect::<Option<_>>()?;
-        let has_precision = fields.iter().any(|&(_, slot)| slot == Slot::Number(PRECISION));
-        (fields.len() >= 2).then_some(Layout { composite: self, fields, has_precision })
+        let has = |wanted| fields.iter().any(|&(_, slot)| slot == wanted);
+        let extras = Extras { has_precision: has(Slot::Number(PRECISION)), has_zone: has(Slot::Text(ZONE)) };
+        (fields.len() >= 2).then_some(Layout { composite: self, fields, extras })
     }
 
     fn slot(self, name: &str) -> Option<Slot> {
@@ -114,9 +116,9 @@ impl Layout {
             return Decimal::new(parts.bytes[UNSCALED]?, scale).ok().map(Scalar::Decimal);
         }
         buffer.clear();
-        structured::print(self.composite, self.has_precision, parts, buffer)?;
+        structured::print(self.composite, self.extras, parts, buffer)?;
         let text: &[u8] = buffer;
-        (structured::parse(self.composite, self.has_precision, text)? == *parts).then(|| Scalar::String(text.into()))
+        (structured::parse(self.composite, self.extras, text)? == *parts).then(|| Scalar::String(text.into()))
     }
 
     /// The parts of a single value, or `None` for a value of another type. Their bytes replace what `buffer` holds.
@@ -132,7 +134,7 @@ impl Layout {
         let (Scalar::String(_) | Scalar::Text(_) | Scalar::Temporal(_)) = value else { return None };
         value.print_text(buffer);
         let text: &[u8] = buffer;
-        let parts = structured::parse(self.composite, self.has_precision, text).filter(|parts| self.holds(parts));
+        let parts = structured::parse(self.composite, self.extras, text).filter(|parts| self.holds(parts));
         Some(parts.ok_or_else(|| Error::mismatch(format_args!("{} is not {}", excerpt(text), self.describe()))))
     }
 

@@ -1,7 +1,7 @@
 //! The text of Debezium's `Structured*` times, which keeps every field.
 //!
 //! It is ISO 8601, with the field `precision` as the number of digits after the point. Annotations in brackets follow, as
-//! in RFC 9557: the name of a zone, and a precision that the digits do not show.
+//! in RFC 9557: the name of a zone other than UTC's usual `Z`, and a precision that the digits do not show.
 
 use super::composite::{NANOS, OFFSET, PRECISION, SPECIAL, ZONE};
 use super::interval::Period;
@@ -14,9 +14,24 @@ const SPECIAL_VALUES: [(Infinity, &[u8]); 2] =
     [(Infinity::Negative, b"NEGATIVE_INFINITY"), (Infinity::Positive, b"POSITIVE_INFINITY")];
 /// Only Postgres has infinities, and this is the precision of its timestamps unless a column sets another.
 const PRECISION_OF_INFINITY: i64 = 6;
+const NO_ZONE: &[u8] = b"zone=none";
+
+/// Which of the fields that may need an annotation a struct has.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extras {
+    pub(super) has_precision: bool,
+    pub(super) has_zone: bool,
+}
+
+impl Extras {
+    /// The zone of a text that names none.
+    fn usual_zone(self, offset: Option<i64>) -> Option<&'static [u8]> {
+        (self.has_zone && offset == Some(0)).then_some(b"Z")
+    }
+}
 
 /// Appends the text. Whether it keeps every part is for [`parse`] to show.
-pub(super) fn print(composite: Composite, has_precision: bool, parts: &Parts<'_>, out: &mut Vec<u8>) -> Option<()> {
+pub(super) fn print(composite: Composite, extras: Extras, parts: &Parts<'_>, out: &mut Vec<u8>) -> Option<()> {
     let [year, month, day, hour, minute, second, nanos, ..] = parts.numbers.map(Option::unwrap_or_default);
     let precision = parts.numbers[PRECISION];
     let mut fraction = Fraction::shortest(nanos.unsigned_abs().try_into().ok()?);
@@ -36,10 +51,10 @@ pub(super) fn print(composite: Composite, has_precision: bool, parts: &Parts<'_>
             Period { counts, fraction, is_negative: second < 0 || nanos < 0 }.print(out);
         }
     }
-    if let Some(zone) = parts.bytes[ZONE] {
-        out.extend([b"[", zone, b"]"].into_iter().flatten());
+    if parts.bytes[ZONE] != extras.usual_zone(parts.numbers[OFFSET]) {
+        out.extend([b"[", parts.bytes[ZONE].unwrap_or(NO_ZONE), b"]"].into_iter().flatten());
     }
-    if has_precision && precision != shown {
+    if extras.has_precision && precision != shown {
         out.extend_from_slice(b"[precision=");
         match precision {
             Some(precision) => write_int(out, precision),
@@ -50,7 +65,7 @@ pub(super) fn print(composite: Composite, has_precision: bool, parts: &Parts<'_>
     Some(())
 }
 
-pub(super) fn parse(composite: Composite, has_precision: bool, text: &[u8]) -> Option<Parts<'_>> {
+pub(super) fn parse(composite: Composite, extras: Extras, text: &[u8]) -> Option<Parts<'_>> {
     let ((main, annotations), mut parts) = (split_annotations(text), Parts::default());
     let numbers = &mut parts.numbers;
     let shown = match (composite, infinity(main)) {
@@ -79,16 +94,18 @@ pub(super) fn parse(composite: Composite, has_precision: bool, text: &[u8]) -> O
             shown_precision(period.fraction)
         }
     };
-    numbers[PRECISION] = shown.filter(|_| has_precision);
+    numbers[PRECISION] = shown.filter(|_| extras.has_precision);
+    let mut zone = None;
     for annotation in annotations.split_inclusive(|&byte| byte == b']') {
         let annotation = annotation.strip_prefix(b"[")?.strip_suffix(b"]")?;
         match annotation.strip_prefix(b"precision=") {
             Some(b"none") => numbers[PRECISION] = None,
             Some(digits) => numbers[PRECISION] = Some(accept::integer_text(digits).ok()?),
-            None if parts.bytes[ZONE].is_none() => parts.bytes[ZONE] = Some(annotation),
+            None if zone.is_none() => zone = Some(annotation),
             None => return None,
         }
     }
+    parts.bytes[ZONE] = zone.or(extras.usual_zone(numbers[OFFSET])).filter(|&zone| zone != NO_ZONE);
     Some(parts)
 }
 
