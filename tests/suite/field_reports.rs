@@ -146,7 +146,8 @@ fn an_oversized_decimal_is_refused() {
 #[test]
 fn debeziums_variable_scale_decimal_keeps_its_scale_and_bytes() {
     let schema = record("io.debezium.data.VariableScaleDecimal", &[("scale", "'int'"), ("value", "'bytes'")]);
-    avro(&schema).converts("06 04 30 39", "{'scale':3,'value':'MDk='}");
+    avro(&schema).converts("06 04 30 39", "'12.345'");
+    avro(&schema).with("connectTypes", "false").converts("06 04 30 39", "{'scale':3,'value':'MDk='}");
 }
 
 #[test]
