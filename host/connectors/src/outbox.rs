@@ -13,9 +13,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 const MEMORY: usize = 8 << 20;
 
 /// The destination's end.
-pub(crate) struct Outbox {
+pub(crate) struct Outbox<W = Bytes> {
     /// The channel for writes, and the one that lets the task go on after a refusal. `None` once it is closed.
-    task: Option<(UnboundedSender<Bytes>, UnboundedSender<()>)>,
+    task: Option<(UnboundedSender<(W, usize)>, UnboundedSender<()>)>,
     events: Receiver<Event>,
     /// The memory of each unconfirmed write, and of all.
     sizes: VecDeque<usize>,
@@ -27,8 +27,9 @@ pub(crate) struct Outbox {
 }
 
 /// The task's end.
-pub(crate) struct Outgoing {
-    writes: UnboundedReceiver<Bytes>,
+pub(crate) struct Outgoing<W = Bytes> {
+    /// Each with its size.
+    writes: UnboundedReceiver<(W, usize)>,
     resumptions: UnboundedReceiver<()>,
     events: Sender<Event>,
 }
@@ -40,7 +41,7 @@ enum Event {
     Failed(Error),
 }
 
-pub(crate) fn new() -> (Outbox, Outgoing) {
+pub(crate) fn new<W>() -> (Outbox<W>, Outgoing<W>) {
     let ((write, writes), (resume, resumptions)) = (unbounded_channel(), unbounded_channel());
     let (event, events) = mpsc::channel();
     let outbox = Outbox {
@@ -64,12 +65,21 @@ pub(crate) fn halves(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 impl Outbox {
     /// Does what [`Destination::write`](schemaduct_pipeline::Destination::write) does.
     pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.push_owned(Bytes::copy_from_slice(bytes), bytes.len())
+    }
+}
+
+impl<W> Outbox<W> {
+    /// The same for a write of any type, which owns `size` bytes.
+    pub(crate) fn push_owned(&mut self, write: W, size: usize) -> Result<(), Error> {
         self.wait_until(|outbox| outbox.memory < MEMORY)?;
-        let size = size_of::<Bytes>() + bytes.len();
+        let size = size_of::<W>() + size;
         self.sizes.push_back(size);
         self.memory += size;
         // If the task has ended, the next call learns why.
-        self.task.iter().for_each(|(write, _)| _ = write.send(Bytes::copy_from_slice(bytes)));
+        if let Some((writes, _)) = &self.task {
+            _ = writes.send((write, size));
+        }
         Ok(())
     }
 
@@ -109,15 +119,15 @@ impl Outbox {
     }
 }
 
-impl Outgoing {
+impl<W> Outgoing<W> {
     /// The writes that have gathered, once there is one. `None` when the outbox is closed.
-    pub(crate) async fn next(&mut self) -> Option<Vec<Bytes>> {
-        let first = self.writes.recv().await.filter(|_| !self.is_closed())?;
-        let (mut bytes, mut writes) = (first.len(), vec![first]);
+    pub(crate) async fn next(&mut self) -> Option<Vec<W>> {
+        let (first, mut bytes) = self.writes.recv().await.filter(|_| !self.is_closed())?;
+        let mut writes = vec![first];
         while bytes < MEMORY / 2
-            && let Ok(write) = self.writes.try_recv()
+            && let Ok((write, size)) = self.writes.try_recv()
         {
-            bytes += write.len();
+            bytes += size;
             writes.push(write);
         }
         Some(writes)

@@ -219,7 +219,8 @@ impl<'a> Transfer<'a> {
         let Conversion { decode, debezium, encode_key, encode_value, flags } = self.conversion;
         let (from, to) = (self.input.medium, self.output.medium);
         let has_frames = *decode && !debezium && from != Medium::Container;
-        let decodes_keys = has_frames && (to == Medium::Envelopes || encode_key.is_some());
+        let decodes_keys =
+            has_frames && (to == Medium::Envelopes || encode_key.is_some() || self.output.has_key_columns);
         // A table makes its columns straight from frames, which is quicker, but only by the default settings.
         let takes_frames = to == Medium::Table && encode_value.is_none() && !flags.changes_decoding();
         // A table source decodes its own rows, by the schema that its file carries.

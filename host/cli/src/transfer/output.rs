@@ -13,6 +13,8 @@ pub(crate) struct Output {
     pub(super) destination: Endpoint<AnyDestination>,
     pub(super) medium: Medium,
     pub(super) keeps_headers: bool,
+    /// Whether it makes columns of the fields of a key, which must then be decoded.
+    pub(super) has_key_columns: bool,
     /// If the destination is a container, whether an array can be one of its records.
     pub(super) container_takes_arrays: Option<bool>,
 }
@@ -23,7 +25,13 @@ impl Output {
         let settings = [("path", "-"), ("sdk.record.format", "payload")];
         let settings = FileDestination::from_pairs(settings).expect("the settings are valid");
         let destination = connector(FileDestination { framing, ..settings });
-        Self { destination, medium: Medium::Payloads, keeps_headers: false, container_takes_arrays: None }
+        Self {
+            destination,
+            medium: Medium::Payloads,
+            keeps_headers: false,
+            has_key_columns: false,
+            container_takes_arrays: None,
+        }
     }
 
     /// No destination, for a command that only counts.
@@ -33,6 +41,7 @@ impl Output {
             medium: Medium::Messages,
             container_takes_arrays: None,
             keeps_headers: false,
+            has_key_columns: false,
         }
     }
 
@@ -61,6 +70,7 @@ impl Output {
             None => None,
         };
         let keeps_headers = matches!(medium, Medium::Envelopes | Medium::Table) || to.kind == EndKind::Kafka;
-        Ok(Self { destination, medium, keeps_headers, container_takes_arrays })
+        let has_key_columns = to.kind == EndKind::Postgres && to.get("mode").as_deref() == Some("upsert");
+        Ok(Self { destination, medium, keeps_headers, has_key_columns, container_takes_arrays })
     }
 }

@@ -3,17 +3,12 @@
 use schemaduct_sdk::{Row, RowError};
 use schemaduct_value::{JsonSource, Limits, Source};
 
+use super::columns::{JSONB_VERSION, MAX_VALUE_BYTES, has_zero_escape};
 use crate::RecordFormat;
 use crate::format::Written;
 
-/// What the rows stand between: <https://www.postgresql.org/docs/current/sql-copy.html#id-1.9.3.55.9.4>
-pub(super) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-pub(super) const TRAILER: &[u8] = b"\xff\xff";
 /// A count of one field, and the length that stands for NULL.
 const NULL_ROW: &[u8] = b"\0\x01\xff\xff\xff\xff";
-const JSONB_VERSION: u8 = 1;
-/// The server allocates less than 1 GiB at a time, for a value with its headers.
-const MAX_VALUE_BYTES: usize = (1 << 30) - (1 << 20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Column {
@@ -58,8 +53,7 @@ impl ColumnType {
             let checked = json.skip(0, &Limits::default()).and_then(|()| json.finish());
             checked.map_err(|error| RowError::record(format_args!("the column needs JSON: {error}")))?;
         }
-        let is_escape = |at: usize| value[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0;
-        if self == Self::Jsonb && memchr::memmem::find_iter(value, br"\u0000").any(is_escape) {
+        if self == Self::Jsonb && has_zero_escape(value) {
             return Err(RowError::record(r"the payload holds \u0000, which a jsonb column cannot; json can"));
         }
         Ok(())

@@ -7,8 +7,6 @@ use schemaduct_net::LogThrottle;
 use schemaduct_sdk::{Error, ErrorKind};
 use tokio::time::timeout;
 
-use super::PostgresDestination;
-
 /// A server that takes longer to answer counts as down.
 const SILENCE: Duration = Duration::from_secs(5);
 
@@ -23,8 +21,8 @@ pub(super) struct Outage<'a> {
 
 impl<'a> Outage<'a> {
     /// One that has not begun.
-    pub(super) fn new(id: &'a str, settings: &PostgresDestination) -> Self {
-        Self { id, limit: settings.reconnect_timeout, since: None, throttle: LogThrottle::default() }
+    pub(super) fn new(id: &'a str, limit: Duration) -> Self {
+        Self { id, limit, since: None, throttle: LogThrottle::default() }
     }
 
     pub(super) fn has_begun(&self) -> bool {

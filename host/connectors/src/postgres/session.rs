@@ -1,37 +1,23 @@
-//! What is asked of the server.
+//! What `mode: append` asks of the server.
 //!
 //! Nothing in the server's session outlives a transaction: no prepared statement and no setting. A pooler such as
 //! PgBouncer may give each transaction to another backend.
 
-use std::pin::pin;
-
 use bytes::Bytes;
-use futures_util::SinkExt;
 use futures_util::future::try_join;
 use schemaduct_sdk::Error;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{ToSql, Type};
 
-use super::PostgresDestination;
-use super::column::{Column, ColumnType, HEADER, TRAILER};
-use super::database::{Connection, Database, IS_READ_ONLY};
+use super::column::{Column, ColumnType};
 use super::error::{failure, has_class};
-use super::parameters::variable;
+use super::link::{Server, copy_in, text};
+use super::{Identifier, PostgresDestination, Table};
 
-/// Begins a transaction whose commit is on disk when it is answered, even where that is not the server's default.
-const BEGIN: &str =
-    "BEGIN; SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'";
-/// The settings that libpq takes from the environment. The defaults and triggers of a table can depend on them.
-const VARIABLES: [(&str, &str); 3] = [("PGDATESTYLE", "datestyle"), ("PGGEQO", "geqo"), ("PGTZ", "timezone")];
-
+/// The table that is appended to.
 pub(super) struct Session {
     pub(super) column: Column,
-    /// The host and the database.
-    pub(super) place: String,
     column_name: String,
-    connection: Connection,
-    begin: String,
     copy: String,
 }
 
@@ -44,31 +30,19 @@ pub(super) enum Outcome {
 }
 
 impl Session {
-    pub(super) async fn open(database: &Database, settings: &PostgresDestination) -> Result<Self, Error> {
-        let PostgresDestination { table, column: name, .. } = settings;
-        let begin = begin_statements().map_err(Error::config)?;
-        let (connection, place) = database.connect().await?;
-        if connection.is_true(IS_READ_ONLY).await.map_err(failure)? {
-            return Err(Error::transient(format_args!("{place} is read-only")));
-        }
-        let column = find_column(&connection.client, settings).await?;
-        let copy = format!("COPY {table} ({name}) FROM STDIN (FORMAT binary)");
-        Ok(Self { column, place, column_name: name.0.clone(), connection, begin, copy })
+    pub(super) async fn open(server: &Server, settings: &PostgresDestination, table: &Table) -> Result<Self, Error> {
+        let column = find_column(server.client(), settings, table).await?;
+        let copy = format!("COPY {table} ({}) FROM STDIN (FORMAT binary)", settings.column);
+        Ok(Self { column, column_name: settings.column.0.clone(), copy })
     }
 
     /// Writes the rows in `parts` in one transaction.
-    pub(super) async fn commit(&self, parts: &[Bytes]) -> Result<Outcome, Error> {
-        let client = &self.connection.client;
+    pub(super) async fn commit(&self, server: &Server, parts: &[Bytes]) -> Result<Outcome, Error> {
+        let client = server.client();
         let commit = async {
             // Without a transaction of its own, the answer to `COPY` would not cover the commit.
-            let ((), copy) = try_join(client.batch_execute(&self.begin), client.prepare(&self.copy)).await?;
-            let mut sink = pin!(client.copy_in(&copy).await?);
-            // This closes the statement as soon as the rows are through, and so before the transaction ends.
-            drop(copy);
-            for part in [HEADER.into()].into_iter().chain(parts.iter().cloned()).chain([TRAILER.into()]) {
-                sink.feed(part).await?;
-            }
-            let rows = sink.finish().await?;
+            let ((), copy) = try_join(client.batch_execute(&server.begin), client.prepare(&self.copy)).await?;
+            let rows = copy_in(client, copy, parts.iter().cloned()).await?;
             client.batch_execute("COMMIT").await.map(|()| rows)
         };
         let error = match commit.await {
@@ -76,7 +50,7 @@ impl Session {
             Err(error) => error,
         };
         let rolled_back = client.batch_execute("ROLLBACK").await;
-        if !self.blames_a_row(&error).await? {
+        if !self.blames_a_row(client, &error).await? {
             return Err(failure(error));
         }
         rolled_back.map_err(failure)?;
@@ -85,16 +59,16 @@ impl Session {
 
     /// Fails if the server would refuse a transaction whatever its rows, as a trigger on the statement can, or a
     /// database that has run out of transaction IDs.
-    pub(super) async fn probe(&self) -> Result<(), Error> {
-        self.connection.client.batch_execute("SELECT txid_current()").await.map_err(failure)?;
-        match self.commit(&[]).await? {
+    pub(super) async fn probe(&self, server: &Server) -> Result<(), Error> {
+        server.client().batch_execute("SELECT txid_current()").await.map_err(failure)?;
+        match self.commit(server, &[]).await? {
             Outcome::Committed(_) => Ok(()),
             Outcome::Refused(reason) => Err(Error::failed(reason)),
         }
     }
 
     /// Whether the error is about what a row holds. If the table is to blame, every row would be refused.
-    async fn blames_a_row(&self, error: &tokio_postgres::Error) -> Result<bool, Error> {
+    async fn blames_a_row(&self, client: &Client, error: &tokio_postgres::Error) -> Result<bool, Error> {
         // Bad data, constraints, limits such as an index entry's size, and what a trigger raises.
         let refusal = error.as_db_error().filter(|error| has_class(error, &["22", "23", "54", "P0"]));
         let Some(error) = refusal else { return Ok(false) };
@@ -109,50 +83,24 @@ impl Session {
         // Another column can depend on the payload only if it is generated, or if a trigger fills it.
         let query = "SELECT FROM pg_attribute WHERE attrelid = to_regclass(format('%I.%I', $1, $2)) \
             AND attname = $3 AND (atthasdef OR attrelid IN (SELECT tgrelid FROM pg_trigger WHERE NOT tgisinternal))";
-        let found = self
-            .connection
-            .client
-            .query_typed_opt(query, &[text(&error.schema()), text(&error.table()), text(&column)])
-            .await;
+        let found = client.query_typed_opt(query, &[text(&error.schema()), text(&error.table()), text(&column)]).await;
         Ok(found.map_err(failure)?.is_some())
     }
-
-    pub(super) async fn close(self) {
-        self.connection.close().await;
-    }
 }
 
-fn begin_statements() -> Result<String, String> {
-    let mut statements = String::from(BEGIN);
-    for (name, setting) in VARIABLES {
-        if let Some(value) = variable(name)?.filter(|value| !value.is_empty() && !value.eq_ignore_ascii_case("default"))
-        {
-            let literal = value.replace('\\', r"\\").replace('\'', "''");
-            statements += &format!("; SELECT set_config('{setting}', E'{literal}', true)");
-        }
-    }
-    Ok(statements)
-}
-
-/// A parameter of a query that is sent with its types, and so needs no prepared statement.
-fn text(value: &(dyn ToSql + Sync)) -> (&(dyn ToSql + Sync), Type) {
-    (value, Type::TEXT)
-}
-
-async fn find_column(client: &Client, settings: &PostgresDestination) -> Result<Column, Error> {
-    let PostgresDestination { table, column, auto_create_table, .. } = settings;
+async fn find_column(client: &Client, settings: &PostgresDestination, table: &Table) -> Result<Column, Error> {
+    let PostgresDestination { column, auto_create_table, .. } = settings;
     let table_text = table.to_string();
     let exists =
         client.query_typed_one("SELECT to_regclass($1) IS NOT NULL", &[text(&table_text)]).await.map_err(failure)?;
     match (exists.get(0), auto_create_table) {
         (true, _) => {}
         (false, true) => {
-            let created = create_table(client, settings).await;
+            let created = create_table(client, table, column).await;
             created.map_err(|error| failure(error).at(format_args!("cannot create the table {table}")))?;
         }
         (false, false) => {
-            let advice = "letter case counts, and `auto_create_table` would make it";
-            return Err(Error::config(format_args!("there is no table {table}; {advice}")));
+            return Err(Error::config(table.missing()));
         }
     }
     let query = "SELECT format_type(atttypid, atttypmod), attnotnull FROM pg_attribute \
@@ -167,8 +115,7 @@ async fn find_column(client: &Client, settings: &PostgresDestination) -> Result<
     Ok(Column { kind, is_nullable: !is_required })
 }
 
-async fn create_table(client: &Client, settings: &PostgresDestination) -> Result<(), tokio_postgres::Error> {
-    let PostgresDestination { table, column, .. } = settings;
+async fn create_table(client: &Client, table: &Table, column: &Identifier) -> Result<(), tokio_postgres::Error> {
     // The server's default, pglz, would take most of the time that a large payload costs.
     let has_lz4 = "SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)";
     let compression = client.query_typed_opt(has_lz4, &[]).await?.map_or("", |_| "COMPRESSION lz4");

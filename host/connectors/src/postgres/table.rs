@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemaduct_sdk::Template;
 use schemaduct_sdk::settings::Scalar;
 use xxhash_rust::xxh64::xxh64;
 
@@ -13,10 +14,26 @@ const MAX_NAME_BYTES: usize = 63;
 pub struct Identifier(pub(super) String);
 
 /// The name of a table, with that of its schema if there is one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Table {
     pub(super) schema: Option<Identifier>,
     pub(super) name: Identifier,
+}
+
+/// The setting `table`.
+#[derive(Clone, Debug)]
+pub enum TableName {
+    /// One table for all records.
+    Fixed(Table),
+    /// A table for each record. What a part gives is one name, whatever dots or quotes a record has put in it.
+    Template {
+        /// What stands before the dot.
+        schema: Option<Template>,
+        /// What stands after it.
+        name: Template,
+        /// The whole setting.
+        text: String,
+    },
 }
 
 impl Identifier {
@@ -36,8 +53,7 @@ impl Identifier {
 /// Takes the name as it is, or in SQL's double quotes.
 impl Scalar for Identifier {
     fn parse(text: &str) -> Result<Self, String> {
-        let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        let name = quoted.map_or_else(|| text.into(), |inside| inside.replace("\"\"", "\""));
+        let name = unquoted(text);
         if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
             return Err(format!("a name must have 1 to {MAX_NAME_BYTES} bytes, none of them zero"));
         }
@@ -47,16 +63,55 @@ impl Scalar for Identifier {
 
 impl Scalar for Table {
     fn parse(text: &str) -> Result<Self, String> {
-        let mut is_quoted = false;
-        let parts = text.split(|character| {
-            is_quoted ^= character == '"';
-            character == '.' && !is_quoted
-        });
-        let mut names = parts.map(Identifier::parse).collect::<Result<Vec<_>, _>>()?;
-        match (names.pop(), names.pop()) {
-            (Some(name), schema) if names.is_empty() => Ok(Self { schema, name }),
-            _ => Err("expected `NAME` or `SCHEMA.NAME`; put a name that has a dot in double quotes".into()),
+        let (schema, name) = split(text)?;
+        Ok(Self { schema: schema.map(Identifier::parse).transpose()?, name: Identifier::parse(name)? })
+    }
+}
+
+impl Scalar for TableName {
+    fn parse(text: &str) -> Result<Self, String> {
+        if !text.contains("{{") {
+            return Table::parse(text).map(Self::Fixed);
         }
+        let (schema, name) = split(text)?;
+        let template = |part| Template::parse(&unquoted(part));
+        Ok(Self::Template { schema: schema.map(template).transpose()?, name: template(name)?, text: text.into() })
+    }
+}
+
+/// The schema and the name. A dot within quotes, or within an action of a template, parts nothing.
+fn split(text: &str) -> Result<(Option<&str>, &str), String> {
+    let (mut is_quoted, mut is_action, mut previous) = (false, false, ' ');
+    let mut parts = text.split(|character| {
+        match (std::mem::replace(&mut previous, character), character) {
+            ('{', '{') => is_action = true,
+            ('}', '}') => is_action = false,
+            (_, '"') if !is_action => is_quoted = !is_quoted,
+            _ => {}
+        }
+        character == '.' && !is_quoted && !is_action
+    });
+    match (parts.next(), parts.next(), parts.next()) {
+        (Some(name), None, _) => Ok((None, name)),
+        (schema, Some(name), None) => Ok((schema, name)),
+        _ => Err("expected `NAME` or `SCHEMA.NAME`; put a name that has a dot in double quotes".into()),
+    }
+}
+
+fn unquoted(text: &str) -> String {
+    let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.map_or_else(|| text.into(), |inside| inside.replace("\"\"", "\""))
+}
+
+impl Table {
+    /// What to say if it does not exist.
+    pub(super) fn missing(&self) -> String {
+        format!("there is no table {}; letter case counts, and `auto_create_table` would make it", self.shown())
+    }
+
+    /// The name for a message or a log, where a control character in it could pass for something else.
+    pub(super) fn shown(&self) -> String {
+        self.to_string().replace(char::is_control, " ")
     }
 }
 

@@ -1,23 +1,16 @@
 //! Queues rows for a thread that commits them. All that comes during one transaction goes into the next.
 
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use bytes::Bytes;
-use schemaduct_net::Backoff;
 use schemaduct_pipeline::{Destination, Flush, Pending, Preparer};
 use schemaduct_sdk::{Batch, Error, Rendered};
-use tokio::runtime;
 
-use super::PostgresDestination;
 use super::column::{RowWriter, split};
-use super::database::Database;
-use super::outage::Outage;
+use super::link::{Link, Server};
 use super::session::{Outcome, Session};
+use super::{PostgresDestination, Table};
 use crate::outbox::{self, Outbox, Outgoing};
-
-const FIRST_DELAY: Duration = Duration::from_millis(50);
-const LONGEST_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Writer {
     rows: RowWriter,
@@ -26,25 +19,21 @@ pub(super) struct Writer {
 }
 
 struct Committer {
-    id: String,
     settings: PostgresDestination,
-    database: Database,
+    table: Table,
+    link: Link,
     outgoing: Outgoing,
     session: Session,
     committed_rows: u64,
 }
 
 impl Writer {
-    pub(super) fn open(settings: &PostgresDestination, id: &str) -> Result<Self, Error> {
-        let database = Database::new(settings).map_err(Error::config)?;
-        let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
-        // On a thread of its own, since the caller's may belong to another runtime.
-        let open = || runtime.block_on(Outage::new(id, settings).watch(Session::open(&database, settings)));
-        let session = thread::scope(|scope| scope.spawn(open).join());
-        let session = session.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    pub(super) fn open(settings: &PostgresDestination, table: &Table, id: &str) -> Result<Self, Error> {
+        let (runtime, link, session) =
+            Link::open(settings, id, async |server| Session::open(server, settings, table).await)?;
         let rows = RowWriter { column: session.column, format: settings.format.0.clone() };
-        let ((outbox, outgoing), id, settings) = (outbox::new(), id.into(), settings.clone());
-        let committer = Committer { id, settings, database, outgoing, session, committed_rows: 0 };
+        let ((outbox, outgoing), settings, table) = (outbox::new(), settings.clone(), table.clone());
+        let committer = Committer { settings, table, link, outgoing, session, committed_rows: 0 };
         let committer = thread::Builder::new().spawn(move || runtime.block_on(committer.run()));
         Ok(Self { rows, outbox, committer: Some(committer.map_err(Error::failed)?) })
     }
@@ -82,14 +71,14 @@ impl Committer {
         let mut first_row = 0;
         while let Some(writes) = self.outgoing.next().await {
             if let Err(error) = self.store(&writes, first_row).await {
-                let (table, rows) = (&self.settings.table, self.committed_rows);
+                let (table, rows) = (&self.table, self.committed_rows);
                 self.outgoing.fail(error.at(format_args!("cannot write {table} after {rows} committed rows")));
                 break;
             }
             self.outgoing.confirm(writes.len());
             first_row += writes.iter().flat_map(|write| split(write)).count() as u64;
         }
-        self.session.close().await;
+        self.link.close().await;
     }
 
     /// Commits the rows of `writes`. The server refuses a whole transaction, so bad rows are found by halving it.
@@ -97,14 +86,14 @@ impl Committer {
         if writes.iter().all(Bytes::is_empty) || self.commit(writes).await?.is_none() {
             return Ok(());
         }
-        self.retry(async |session| session.probe().await).await?;
+        self.retry(async |session, server| session.probe(server).await).await?;
         let rows: Vec<_> = writes.iter().flat_map(|write| split(write).map(|row| write.slice_ref(row))).collect();
         let mut stack = Vec::from_iter(outbox::halves(0..rows.len()));
         while let Some(range) = stack.pop() {
             match self.commit(&rows[range.clone()]).await? {
                 None => {}
                 Some(reason) if range.len() == 1 => {
-                    let reason = format!("{} refused the row: {reason}", self.settings.table);
+                    let reason = format!("{} refused the row: {reason}", self.table);
                     self.outgoing.refuse(first_row + range.start as u64, reason).await?;
                 }
                 Some(_) => stack.extend(outbox::halves(range)),
@@ -115,7 +104,7 @@ impl Committer {
 
     /// Gives the reason if the transaction is refused for one of its rows.
     async fn commit(&mut self, parts: &[Bytes]) -> Result<Option<String>, Error> {
-        match self.retry(async |session| session.commit(parts).await).await? {
+        match self.retry(async |session, server| session.commit(server, parts).await).await? {
             Outcome::Refused(reason) => Ok(Some(reason)),
             Outcome::Committed(rows) => {
                 self.committed_rows += rows;
@@ -124,35 +113,17 @@ impl Committer {
         }
     }
 
-    /// Waits out an outage here, since a pipeline whose source cannot read again is not restarted.
-    async fn retry<T>(&mut self, attempt: impl AsyncFn(&Session) -> Result<T, Error>) -> Result<T, Error> {
-        let Self { id, settings, database, outgoing, session, .. } = self;
-        let (mut outage, mut backoff) = (Outage::new(id, settings), Backoff::new(FIRST_DELAY, LONGEST_DELAY));
-        let mut outcome = outage.watch(attempt(session)).await;
-        while let Err(error) = outcome {
-            if outgoing.is_closed() {
-                return Err(error);
+    async fn retry<T>(&mut self, attempt: impl AsyncFn(&Session, &Server) -> Result<T, Error>) -> Result<T, Error> {
+        let Self { settings, table, link, outgoing, session, .. } = self;
+        let mut is_repeated = false;
+        let checked = async |server: &Server| {
+            if std::mem::replace(&mut is_repeated, true)
+                && Session::open(server, settings, table).await?.column.kind != session.column.kind
+            {
+                return Err(Error::failed(format_args!("the type of {} has changed", settings.column)));
             }
-            outage.tolerate(error)?;
-            tokio::time::sleep(backoff.next_delay()).await;
-            let again = async {
-                reconnect(session, database, settings).await?;
-                attempt(session).await
-            };
-            outcome = outage.watch(again).await;
-        }
-        if outage.has_begun() {
-            tracing::info!("{id}: writing to {} again", session.place);
-        }
-        outcome
+            attempt(session, server).await
+        };
+        link.retry(|| outgoing.is_closed(), checked).await
     }
-}
-
-async fn reconnect(session: &mut Session, database: &Database, settings: &PostgresDestination) -> Result<(), Error> {
-    let new = Session::open(database, settings).await?;
-    if new.column.kind != session.column.kind {
-        return Err(Error::failed(format_args!("the type of {} has changed", settings.column)));
-    }
-    *session = new;
-    Ok(())
 }

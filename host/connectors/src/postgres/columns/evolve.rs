@@ -14,10 +14,12 @@ use super::mapping::{widened, without_extension};
 use super::sql_type::SqlType;
 use crate::postgres::{Identifier, Table};
 
-/// Members of a group take turns under one lock, whose number spells "schemadu". The settings make the server print a
-/// default in a form that reads back the same.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(8314604121892152437); \
-    SET LOCAL extra_float_digits = 3; SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = iso_8601";
+/// Members of a group take turns under one lock, whose number spells "schemadu".
+pub(in crate::postgres) const BEGIN_DDL: &str =
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(8314604121892152437)";
+/// Makes the server print each value in a form that reads back the same in any session.
+pub(in crate::postgres) const EXACT_TEXT: &str =
+    "SET LOCAL extra_float_digits = 3; SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = iso_8601";
 
 /// A column that a field needs.
 struct Wanted<'a> {
@@ -41,7 +43,7 @@ pub(in crate::postgres) async fn evolve(
     value: &Fields,
 ) -> Result<TableColumns, Error> {
     let change = async {
-        client.batch_execute(BEGIN).await?;
+        client.batch_execute(&format!("{BEGIN_DDL}; {EXACT_TEXT}")).await?;
         let mut present = TableColumns::read(client, table).await?;
         if present.is_none() {
             create(client, table, key, value).await?;
@@ -68,11 +70,7 @@ pub(in crate::postgres) async fn evolve(
 impl TableColumns {
     /// Whether [`evolve`] would add or widen a column for `fields`.
     pub(in crate::postgres) fn lacks(&self, fields: &Fields) -> bool {
-        wanted(fields).any(|wanted| self.find(&wanted).is_none_or(|column| wanted.wider_than(column).is_some()))
-    }
-
-    fn find(&self, wanted: &Wanted<'_>) -> Option<&Column> {
-        self.position(wanted.name).map(|at| &self.columns[at])
+        wanted(fields).any(|wanted| self.column(wanted.name).is_none_or(|column| wanted.wider_than(column).is_some()))
     }
 }
 
@@ -93,14 +91,14 @@ async fn create(client: &Client, table: &Table, key: &Fields, value: &Fields) ->
     let key: Vec<_> = wanted(key).map(|column| column.name.to_string()).collect();
     parts.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", key.join(", "))));
     client.batch_execute(&format!("CREATE TABLE {table} ({})", parts.join(", "))).await?;
-    tracing::info!("created the table {}", table.to_string().escape_debug());
+    tracing::info!("created the table {}", table.shown());
     Ok(())
 }
 
 async fn alter(client: &Client, table: &Table, present: &TableColumns, fields: &Fields) -> Result<(), Error> {
     let mut changes = Vec::new();
     for wanted in wanted(fields).collect::<Vec<_>>() {
-        match present.find(&wanted) {
+        match present.column(wanted.name) {
             None => changes.push(format!("ADD {}", wanted.definition(client, true).await?)),
             Some(column) => {
                 changes.extend(wanted.wider_than(column).map(|wider| format!("ALTER {} TYPE {wider}", column.name)));

@@ -70,7 +70,7 @@ impl Fields {
         }
     }
 
-    /// The fields of a row that has no schema. They serve each row that [matches](Self::matches) them.
+    /// The fields of a row that has no schema. They serve each row that has no others.
     pub(in crate::postgres) fn infer(row: &Datum<'_>) -> Result<Self> {
         let infer = |name: &str, value| Ok(Field { sql_type: inferred_type(unwrapped(value)), ..Field::named(name)? });
         match unwrapped(row) {
@@ -97,19 +97,29 @@ impl Fields {
         Ok(Self { list: list.into(), layout, is_inferred })
     }
 
-    /// Whether `row` has just these fields, in this order.
+    /// Whether a key of the same schema, or of none, has just these fields.
     #[inline]
-    pub(in crate::postgres) fn matches(&self, row: &Datum<'_>) -> bool {
-        let Datum::Object(_, members) = unwrapped(row) else { return self.layout == Layout::Single };
-        self.layout == Layout::Record
-            && members.len() == self.list.len()
-            && members.iter().zip(&*self.list).all(|((key, _), field)| same_key(key, field.name.as_bytes()))
+    pub(in crate::postgres) fn serves(&self, key: &Datum<'_>) -> bool {
+        match (unwrapped(key), self.layout) {
+            _ if !self.is_inferred => true,
+            (Datum::Object(_, members), Layout::Record) => {
+                members.len() == self.list.len()
+                    && members.iter().zip(&*self.list).all(|((key, _), field)| same_key(key, field.name.as_bytes()))
+            }
+            (Datum::Object(..), layout) => layout == Layout::Selection,
+            (_, layout) => layout == Layout::Single,
+        }
     }
 
     /// Fields whose columns may hold a row that these could not.
     #[cold]
     pub(in crate::postgres) fn widened_for(&self, row: &Datum<'_>) -> Option<Self> {
         let mut list = self.list.to_vec();
+        if self.is_inferred && self.layout == Layout::Record {
+            let own = Self::infer(row).ok().filter(|own| own.layout == Layout::Record)?;
+            let known: HashSet<_> = self.names().collect();
+            list.extend(own.list.iter().filter(|field| !known.contains(&*field.name)).cloned());
+        }
         for field in &mut list {
             let value = if self.layout == Layout::Single { Some(row) } else { unwrapped(row).get(&field.name) };
             let Some(value) = value.map(unwrapped) else { continue };
@@ -127,13 +137,24 @@ impl Fields {
                 });
             }
         }
-        (*list != *self.list).then(|| Self { list: list.into(), ..self.clone() })
+        (*list != *self.list).then(|| Self::new(list, self.layout, self.is_inferred).ok())?
+    }
+
+    /// The same, but a value that is no record is the field `name`.
+    pub(in crate::postgres) fn single_named(self, name: &str) -> Result<Self> {
+        let ([own], Layout::Single) = (&*self.list, self.layout) else { return Ok(self) };
+        let Field { name, column, nanos_column, .. } = Field::named(name)?;
+        Ok(Self { list: [Field { name, column, nanos_column, ..own.clone() }].into(), ..self })
+    }
+
+    pub(in crate::postgres) fn is_single(&self) -> bool {
+        self.layout == Layout::Single
     }
 
     /// Those with these names, in this order. The other members of a row are then ignored.
-    pub(in crate::postgres) fn select(&self, names: &[&str]) -> Result<Self> {
-        let find = |&name: &&str| {
-            let found = self.list.iter().find(|field| field.name == name).cloned();
+    pub(in crate::postgres) fn select(&self, names: &[String]) -> Result<Self> {
+        let find = |name: &String| {
+            let found = self.list.iter().find(|field| field.name == *name).cloned();
             found.ok_or_else(|| Error::mismatch("the record has no such field").in_field(name))
         };
         let layout = if self.layout == Layout::Single { Layout::Single } else { Layout::Selection };
@@ -144,7 +165,7 @@ impl Fields {
         self.list.iter().map(|field| field.name.as_str())
     }
 
-    pub(super) fn is_inferred(&self) -> bool {
+    pub(in crate::postgres) fn is_inferred(&self) -> bool {
         self.is_inferred
     }
 }

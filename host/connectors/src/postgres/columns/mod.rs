@@ -12,8 +12,8 @@ mod mapping;
 mod row;
 mod sql_type;
 
-pub(super) use catalogue::{Column, TableColumns};
-pub(super) use encode::NULL_FIELD;
-pub(super) use evolve::evolve;
+pub(super) use catalogue::{Column, SIGNATURE, TableColumns};
+pub(super) use encode::{JSONB_VERSION, MAX_VALUE_BYTES, NULL_FIELD, has_zero_escape, unwrapped};
+pub(super) use evolve::{BEGIN_DDL, EXACT_TEXT, evolve};
 pub(super) use fields::Fields;
-pub(super) use row::{Cell, RowWriter};
+pub(super) use row::RowWriter;

@@ -28,7 +28,7 @@ enum Target {
 pub(in crate::postgres) struct Cell {
     /// Its position in the table's columns.
     pub(in crate::postgres) column: usize,
-    field: String,
+    pub(in crate::postgres) field: String,
     /// The column's type, for messages.
     declared: String,
     encoder: Encoder,
@@ -115,7 +115,9 @@ impl RowWriter {
     #[cold]
     fn check_unknown(&self, members: &[Member<'_>]) -> Result<()> {
         let is_known = |key: &[u8]| self.fields.list.iter().any(|field| !field.is_rest && field.name.as_bytes() == key);
-        match members.iter().find(|(key, value)| !is_null(value) && !is_known(key)) {
+        // With no schema, even a null may have a column to clear.
+        match members.iter().find(|(key, value)| (self.fields.is_inferred() || !is_null(value)) && !is_known(key)) {
+            Some((key, _)) if self.fields.is_inferred() => Err(Error::mismatch("it has no column").in_field(key)),
             Some((key, _)) => Err(Error::mismatch("the schema does not declare it, so it has no column").in_field(key)),
             None => Ok(()),
         }

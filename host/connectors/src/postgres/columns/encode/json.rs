@@ -7,7 +7,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::Declared;
 
-const JSONB_VERSION: u8 = 1;
+pub(in crate::postgres) const JSONB_VERSION: u8 = 1;
 
 thread_local! {
     /// The hashes of the keys of the open objects, and room for a key without its escapes.

@@ -14,12 +14,13 @@ use schemaduct_value::connect::TextTime;
 use schemaduct_value::types::{Meaning, Shape};
 use schemaduct_value::{Datum, DatumSource, Error, ObjectKind, Result, Source, Type, Unit, accept, excerpt};
 
+pub(in crate::postgres) use self::json::{JSONB_VERSION, has_zero_escape};
 use super::sql_type::SqlType;
 
 /// The length that stands for NULL.
 pub(in crate::postgres) const NULL_FIELD: [u8; 4] = [0xff; 4];
 /// The server allocates less than 1 GiB at a time, for a value with its headers.
-const MAX_VALUE_BYTES: usize = (1 << 30) - (1 << 20);
+pub(in crate::postgres) const MAX_VALUE_BYTES: usize = (1 << 30) - (1 << 20);
 
 /// Writes the values of one field for one column.
 #[derive(Debug)]
@@ -125,7 +126,7 @@ impl Encoder {
 
 /// The value itself, without the wrapper of a union's branch.
 #[inline]
-pub(super) fn unwrapped<'v, 'a>(mut value: &'v Datum<'a>) -> &'v Datum<'a> {
+pub(in crate::postgres) fn unwrapped<'v, 'a>(mut value: &'v Datum<'a>) -> &'v Datum<'a> {
     loop {
         value = match value {
             Datum::Object(ObjectKind::Branch, [(_, inside)]) => inside,
