@@ -23,11 +23,27 @@ pub enum Dialect {
     /// What Redpanda Connect makes of logical types. Decimals are numbers, and dates and times are timestamps. With
     /// `debezium`, so are the integers that Debezium marks as dates and times.
     Native { raw_unions: bool, debezium: bool },
+    /// The types that Python's fastavro gives. A `uuid` on a string is a UUID, a `big-decimal` is its bytes, a
+    /// `duration` is [marked](Self::DURATION_MARK), and a wrapper has the name that it has in our own form.
+    Fastavro { raw_unions: bool },
 }
 
 impl Dialect {
+    /// The key of a wrapper that tells a sink a `duration` from a record of the same fields. No type has such a name.
+    pub const DURATION_MARK: &str = "a duration";
+
     pub(crate) fn has_raw_unions(self) -> bool {
-        matches!(self, Self::AvroJson { raw_unions: true } | Self::Native { raw_unions: true, .. })
+        match self {
+            Self::Lossless => false,
+            Self::AvroJson { raw_unions } | Self::Native { raw_unions, .. } | Self::Fastavro { raw_unions } => {
+                raw_unions
+            }
+        }
+    }
+
+    /// Whether it gives the values of this logical type as their bytes.
+    pub(crate) fn lacks(self, logical: Logical) -> bool {
+        matches!((self, logical), (Self::Fastavro { .. }, Logical::BigDecimal))
     }
 
     /// The key of a union's wrapper, if it has the logical type in it. goavro knows fewer types than Redpanda Connect.

@@ -43,6 +43,7 @@ impl Representation {
         }
         node.logical.filter(|logical| match self {
             Self::Columns { .. } => !matches!(logical, Logical::BigDecimal | Logical::Uuid | Logical::Duration),
+            Self::Dialect(dialect) if dialect.lacks(*logical) => false,
             _ => !self.is_avro_json(),
         })
     }
@@ -53,6 +54,10 @@ impl Representation {
 
     pub(crate) fn is_native(self) -> bool {
         matches!(self, Self::Dialect(Dialect::Native { .. }))
+    }
+
+    pub(crate) fn is_fastavro(self) -> bool {
+        matches!(self, Self::Dialect(Dialect::Fastavro { .. }))
     }
 
     /// Whether resolution lists all that it would lose among its faults.

@@ -73,7 +73,11 @@ pub(super) enum Rare {
     /// A date, a time or a local timestamp, given as a timestamp.
     Timestamp(Number),
     Uuid,
+    /// A string, given as a UUID if it spells one.
+    UuidText,
     Duration,
+    /// A duration in a wrapper with this key.
+    MarkedDuration(Box<Label>),
     Array(Box<Step>),
     Map(Box<Step>),
     /// A value that takes a branch of the reader's union.

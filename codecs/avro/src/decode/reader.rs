@@ -253,7 +253,17 @@ impl<'a> Reader<'a> {
                 false => self.record(*index, sink, depth + 1),
             },
             Rare::Uuid => sink.scalar(Scalar::Uuid(self.input.array()?)),
+            Rare::UuidText => {
+                let text = self.input.sized()?;
+                let uuid = accept::uuid_of(text.bytes());
+                sink.scalar(uuid.map_or(Scalar::String(text), Scalar::Uuid)).map_err(|error| error.at(start))
+            }
             Rare::Duration => self.duration(sink),
+            Rare::MarkedDuration(mark) => {
+                sink.begin_object(ObjectKind::Branch, 1);
+                sink.field(mark);
+                self.duration(sink).map(|()| sink.end_object())
+            }
             Rare::Array(item) => self.array(item, sink, depth + 1),
             Rare::Map(value) => self.map(value, sink, depth + 1),
             Rare::Branch(branch) => self.branch(branch, sink, depth),

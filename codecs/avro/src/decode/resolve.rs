@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use schemaduct_value::{Error, Label, Limits, Result, TemporalKind, excerpt};
 
 use super::plan::{Action, Branch, Field, Number, Op, Plan, Print, Rare, Record, Step, Stored, Wanted};
+use crate::Dialect;
 use crate::representation::Representation;
 use crate::schema::{self, Base, DURATION_PARTS, Defaults, Logical, Name, Node, Type, TypeId};
 use crate::union::{Class, UnionForm, Wrap};
@@ -149,11 +150,15 @@ impl<'a> Resolver<'a> {
         };
         match (&writer.get().base, &reader.get().base, self.representation.logical(reader)) {
             (_, Base::Boolean, _) => Op::Boolean.into(),
+            (_, Base::String, Some(Logical::Uuid)) if self.representation.is_fastavro() => Rare::UuidText.into(),
             (_, Base::String, _) => Op::String.into(),
             (_, _, Some(Logical::Decimal { scale, .. })) => decimal(Rare::Decimal { size, scale: scale as i32 }).into(),
             (_, _, Some(Logical::ConnectDecimal(own))) => Rare::Decimal { size, scale: own.scale }.into(),
             (_, _, Some(Logical::BigDecimal)) => decimal(Rare::BigDecimal).into(),
             (_, _, Some(Logical::Uuid)) => Rare::Uuid.into(),
+            (_, _, Some(Logical::Duration)) if self.representation.is_fastavro() => {
+                Rare::MarkedDuration(Label::new(Dialect::DURATION_MARK, 0).into()).into()
+            }
             (_, _, Some(Logical::Duration)) => Rare::Duration.into(),
             (_, Base::Bytes | Base::Fixed(_), _) if self.representation.is_avro_json() => Rare::CodePoints(size).into(),
             (_, Base::Bytes | Base::Fixed(_), _) => Rare::Bytes(size).into(),

@@ -130,10 +130,10 @@ impl SkipOp {
             Rare::Bytes(size) | Rare::CodePoints(size) | Rare::Decimal { size, .. } => {
                 size.map_or(Self::Sized, Self::Fixed)
             }
-            Rare::BigDecimal => Self::Sized,
+            Rare::BigDecimal | Rare::UuidText => Self::Sized,
             Rare::DecimalNumber(decimal) => Self::of(decimal),
             Rare::Uuid => Self::Fixed(16),
-            Rare::Duration => Self::Fixed(12),
+            Rare::Duration | Rare::MarkedDuration(_) => Self::Fixed(12),
             Rare::Array(item) => Self::Rare(RareSkip::Blocks(match Skip::new(item) {
                 Skip { null: None, op: Self::Rare(RareSkip::Record(index)) } => Item::Record(index),
                 item => Item::Values([item].into()),

@@ -182,8 +182,10 @@ impl<'a> Compiler<'a> {
             Base::Fixed(size) => Some(size as u32),
             _ => None,
         };
-        let marked = || debezium_type(&node).filter(|_| self.dialect != Dialect::Lossless);
-        let rare = match (&node.get().base, self.representation.logical(node).or_else(marked)) {
+        let marked =
+            || debezium_type(&node).filter(|_| !matches!(self.dialect, Dialect::Lossless | Dialect::Fastavro { .. }));
+        let logical = self.representation.logical(node).filter(|&logical| !self.dialect.lacks(logical));
+        let rare = match (&node.get().base, logical.or_else(marked)) {
             (base, Some(Logical::Temporal(temporal_type))) => {
                 Rare::Ticks { wide: matches!(base, Base::Long), temporal_type }
             }
@@ -232,7 +234,7 @@ impl<'a> Compiler<'a> {
             (Base::Map(values), _) => return Op::Map(self.step(node.to(*values)).into()),
         };
         let is_respelled = match (self.dialect, &rare) {
-            (Dialect::Lossless, _) | (_, Rare::Null | Rare::RootNull) => false,
+            (Dialect::Lossless | Dialect::Fastavro { .. }, _) | (_, Rare::Null | Rare::RootNull) => false,
             (_, Rare::Ticks { temporal_type, .. }) => temporal_type.kind != TemporalKind::Timestamp,
             (dialect, _) => matches!(dialect, Dialect::AvroJson { .. }),
         };

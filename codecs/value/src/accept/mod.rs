@@ -105,12 +105,18 @@ pub fn ticks<T: TryFrom<i128>>(source: &mut impl Source, TemporalType { kind, un
 pub fn uuid(source: &mut impl Source) -> Result<[u8; 16]> {
     convert(source, "a UUID", |value| match value {
         Scalar::Uuid(bytes) => Some(Ok(bytes)),
-        Scalar::String(text) | Scalar::Text(text) => {
-            let uuid = uuid::Uuid::try_parse_ascii(text.bytes()).map(uuid::Uuid::into_bytes);
-            Some(uuid.map_err(|_| Error::mismatch(format_args!("{} is not a UUID", excerpt(text.bytes())))))
-        }
+        Scalar::String(text) | Scalar::Text(text) => Some(
+            uuid_of(text.bytes())
+                .ok_or_else(|| Error::mismatch(format_args!("{} is not a UUID", excerpt(text.bytes())))),
+        ),
         _ => None,
     })
+}
+
+/// The UUID that `text` spells.
+#[inline]
+pub fn uuid_of(text: &[u8]) -> Option<[u8; 16]> {
+    uuid::Uuid::try_parse_ascii(text).ok().map(uuid::Uuid::into_bytes)
 }
 
 /// What `read` makes of a string, for the types that are nothing but text of a certain form.
