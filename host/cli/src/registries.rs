@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::counter::ConstCounter;
-use schemaduct_registry_client::{ApicurioSource, CachedSource, Cancel, Config, HttpSource, SchemaSource};
+use schemaduct_registry_client::{CachedSource, Cancel, Config, SchemaSource};
 use schemaduct_registry_server::Store;
 use schemaduct_sdk::{Context, Error};
-use schemaduct_value::Limits;
 
 /// The registries that have been connected to. Equal configurations share one source and its cache.
 #[derive(Clone, Debug, Default)]
@@ -51,20 +50,8 @@ impl Collector for Registries {
 }
 
 fn connect(config: &Config, cancel: &Cancel) -> Result<CachedSource, Error> {
-    Ok(match config.embedded() {
-        Some(file) => {
-            let limits =
-                Limits { schema_bytes: config.max_schema_size, nesting: config.max_nesting, ..Limits::default() };
-            CachedSource::new(Store::open(file)?.with_limits(limits), config, cancel)
-        }
-        #[cfg(feature = "glue")]
-        None if config.glue_address().is_some() => {
-            let glue = schemaduct_registry_client::GlueSource::new(config, cancel);
-            CachedSource::new(glue.map_err(Error::config)?, config, cancel)
-        }
-        None if config.apicurio_version().is_some() => {
-            CachedSource::new(ApicurioSource::new(config, cancel).map_err(Error::config)?, config, cancel)
-        }
-        None => CachedSource::new(HttpSource::new(config, cancel).map_err(Error::config)?, config, cancel),
-    })
+    match Store::from_config(config)? {
+        Some(store) => Ok(CachedSource::new(store, config, cancel)),
+        None => CachedSource::connect(config, cancel).map_err(Error::config),
+    }
 }

@@ -51,6 +51,19 @@ impl CachedSource {
         }
     }
 
+    /// The registry on the network that `config` describes, whichever API it has. It makes no request.
+    #[cfg(feature = "http")]
+    pub fn connect(config: &Config, cancel: &Cancel) -> Result<Self> {
+        #[cfg(feature = "glue")]
+        if config.glue_address().is_some() {
+            return Ok(Self::new(crate::GlueSource::new(config, cancel)?, config, cancel));
+        }
+        Ok(match config.apicurio_version() {
+            Some(_) => Self::new(crate::ApicurioSource::new(config, cancel)?, config, cancel),
+            None => Self::new(crate::HttpSource::new(config, cancel)?, config, cancel),
+        })
+    }
+
     /// How the look-ups so far were answered.
     pub fn statistics(&self) -> CacheStatistics {
         let all = [self.schemas.statistics(), self.versions.statistics(), self.latest.statistics()];

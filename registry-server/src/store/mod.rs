@@ -12,7 +12,7 @@ mod versions;
 use std::path::Path;
 use std::sync::Arc;
 
-use schemaduct_registry_client::Error;
+use schemaduct_registry_client::{Config, Error};
 use schemaduct_value::Limits;
 
 use crate::error::{ApiError, Result};
@@ -45,6 +45,12 @@ impl Store {
         let location = path.as_ref().display().to_string();
         let file = File::open(path.as_ref()).map_err(|error| error.into_client_error(&location))?;
         Ok(Self { file: file.into(), location: location.into(), limits: Limits::default(), waits_for_lock: true })
+    }
+
+    /// Opens the registry of an `embedded:FILE` URL, with the configured limits. Any other URL has none.
+    pub fn from_config(config: &Config) -> std::result::Result<Option<Self>, Error> {
+        let limits = Limits { schema_bytes: config.max_schema_size, nesting: config.max_nesting, ..Limits::default() };
+        config.embedded().map(|file| Ok(Self::open(file)?.with_limits(limits))).transpose()
     }
 
     /// Replaces the default bounds on the size and nesting of new schemas.
