@@ -169,6 +169,11 @@ impl EnvelopeBuilder {
         self.rows += 1;
     }
 
+    /// Adds the rows of a table for records that have nothing but a value.
+    pub(crate) fn push_empty(&mut self, rows: usize) {
+        self.rows += rows;
+    }
+
     /// The columns. The builder is then empty.
     pub(crate) fn finish(&mut self) -> Vec<ArrayRef> {
         let rows = std::mem::take(&mut self.rows);

@@ -9,7 +9,7 @@ use schemaduct_value::{self as value, Datum};
 
 use super::group::Group;
 use super::{Change, Content, Layout, Rows, Topic};
-use crate::{Record, Result, RowError};
+use crate::{Record, Result, Row, RowError};
 
 /// How many groups stay compiled.
 const MAX_GROUPS: usize = 1024;
@@ -87,12 +87,46 @@ impl RowBuilder {
     ///
     /// A [tree](Content::Tree) is not copied when it is pushed, so `tree` must give that of a position again.
     pub fn finish<'a>(&mut self, tree: impl Fn(usize, Side) -> Datum<'a>) -> Result<(Vec<Rows>, Vec<RowError>)> {
+        self.finish_with(tree, &[])
+    }
+
+    /// Does what pushing and finishing would for records that have nothing but a message of `schema`, and whose
+    /// positions begin at `first`. The messages are not copied. No record may have been pushed.
+    pub fn convert(
+        &mut self,
+        schema: &SchemaHandle,
+        first: usize,
+        messages: &[Row<'_>],
+    ) -> Result<(Vec<Rows>, Vec<RowError>)> {
+        let (value, record) = (Some((schema, Content::Message(&[]))), &Record::default());
+        self.switch(&Entry { topic: None, value, key: None, key_bytes: None, change: None, record });
+        let positions = first..first + messages.len();
+        let pushed = self.slots[self.last]
+            .group
+            .as_mut()
+            .map_err(|why| why.clone())
+            .and_then(|group| group.push_bare(positions.clone()));
+        match pushed {
+            Ok(()) => self.finish_with(|_, _| Datum::Null, messages),
+            Err(cause) => {
+                self.finish(|_, _| Datum::Null)?;
+                Ok((Vec::new(), positions.map(|row| RowError { row, cause: cause.clone() }).collect()))
+            }
+        }
+    }
+
+    fn finish_with<'a>(
+        &mut self,
+        tree: impl Fn(usize, Side) -> Datum<'a>,
+        bare: &[Row<'_>],
+    ) -> Result<(Vec<Rows>, Vec<RowError>)> {
         let idle = self.slots.iter().filter(|slot| !slot.is_used).map(|slot| slot.room);
         if idle.sum::<usize>() > MAX_IDLE_BYTES {
             self.slots.iter_mut().filter(|slot| !slot.is_used && slot.room > 0).for_each(Slot::shrink);
         }
         let mut failures = Vec::new();
-        let finished = self.used.drain(..).filter_map(|at| self.slots[at].finish(&tree, &mut failures).transpose());
+        let finished =
+            self.used.drain(..).filter_map(|at| self.slots[at].finish(&tree, bare, &mut failures).transpose());
         let parts = finished.collect::<Result<Vec<_>>>();
         if parts.is_err() || self.slots.len() > MAX_GROUPS {
             self.clear();
@@ -136,11 +170,12 @@ impl Slot {
     fn finish<'a>(
         &mut self,
         tree: &impl Fn(usize, Side) -> Datum<'a>,
+        bare: &[Row<'_>],
         failures: &mut Vec<RowError>,
     ) -> Result<Option<Rows>> {
         self.is_used = false;
         let Ok(group) = &mut self.group else { return Ok(None) };
-        let rows = group.finish(tree, failures)?;
+        let rows = group.finish(tree, bare, failures)?;
         self.room = rows.batch().get_array_memory_size();
         Ok(Some(rows).filter(|rows| !rows.is_empty()))
     }

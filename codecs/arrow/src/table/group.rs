@@ -1,5 +1,6 @@
 //! The records of a batch that have one topic, one schema and one schema for their keys.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, StringArray, UInt32Array, new_null_array};
@@ -12,7 +13,7 @@ use super::changes::ChangeBuilder;
 use super::values::Values;
 use super::{Entry, Layout, Rows, TableSchema, Topic, nanos, validate};
 use crate::envelope::{EnvelopeBuilder, without_failed};
-use crate::{Columns, Decoded, Envelope, Result, RowError};
+use crate::{Columns, Decoded, Envelope, Result, Row, RowError};
 
 pub(super) struct Group {
     topic: Topic,
@@ -78,10 +79,21 @@ impl Group {
         Ok(())
     }
 
+    /// Adds records that have nothing but a message, which [`Self::finish`] is then given as `bare`.
+    pub(super) fn push_bare(&mut self, positions: Range<usize>) -> value::Result<()> {
+        if !matches!(self.values, Some(Values::Messages(_))) {
+            return Err(Error::mismatch("it has not been decoded"));
+        }
+        self.envelopes.push_empty(positions.len());
+        self.positions.extend(positions.map(|position| position as i64));
+        Ok(())
+    }
+
     /// Converts the records that were pushed, and adds those that cannot be rows to `failures`.
     pub(super) fn finish<'a>(
         &mut self,
         tree: &impl Fn(usize, Side) -> Datum<'a>,
+        bare: &[Row<'_>],
         failures: &mut Vec<RowError>,
     ) -> Result<Rows> {
         let Self { topic, schema, values, keys, changes, envelopes, .. } = self;
@@ -89,7 +101,7 @@ impl Group {
         let count = positions.len();
         let trees = |side| positions.values().iter().map(move |&position| tree(position as usize, side));
         let decoded = values.as_mut().map(|values| {
-            values.decode(|| match changes {
+            values.decode(bare, || match changes {
                 Some(changes) => trees(Side::Value).map(|row| changes.available(row, &arena)).collect(),
                 None => trees(Side::Value).collect(),
             })
@@ -130,7 +142,7 @@ impl Keys {
         count: usize,
         trees: impl FnOnce() -> Vec<Datum<'a>>,
     ) -> Result<Option<(&Arc<TableSchema>, Vec<ArrayRef>)>> {
-        let (decoded, refused) = (self.values.decode(trees)?, std::mem::take(&mut self.refused));
+        let (decoded, refused) = (self.values.decode(&[], trees)?, std::mem::take(&mut self.refused));
         let arrays = [decoded.batch.columns(), &beside(self.values.columns(), &decoded)?].concat();
         let unreadable = validate::unreadable_rows(&decoded.batch);
         if decoded.failures.is_empty() && unreadable.is_empty() && refused.is_empty() {

@@ -82,9 +82,10 @@ impl Values {
         }
     }
 
-    /// Converts all that was pushed. `trees` gives the same again, if it is asked.
-    pub(super) fn decode<'a>(&mut self, trees: impl FnOnce() -> Vec<Datum<'a>>) -> Result<Decoded> {
+    /// Converts the `bare` messages, or else all that was pushed. `trees` gives the same again, if it is asked.
+    pub(super) fn decode<'a>(&mut self, bare: &[Row<'_>], trees: impl FnOnce() -> Vec<Datum<'a>>) -> Result<Decoded> {
         match self {
+            Self::Messages(buffer) if !bare.is_empty() => buffer.bridge.decode(bare),
             Self::Messages(buffer) => buffer.decode(),
             Self::Trees(bridge) => bridge.decode(trees().iter().map(DatumSource::new)),
         }
@@ -93,7 +94,7 @@ impl Values {
     /// Frees the room that it has kept for another batch like the last.
     pub(super) fn shrink(&mut self) {
         // A bridge keeps no room after an empty batch.
-        _ = self.decode(Vec::new);
+        _ = self.decode(&[], Vec::new);
         if let Self::Messages(buffer) = self {
             (buffer.bytes, buffer.ends, buffer.arena) = Default::default();
         }
