@@ -1,6 +1,7 @@
 """Random values of any Avro schema, as fastavro writes them. Its own generator makes too much of a deep schema."""
 
 import uuid
+from datetime import timedelta
 from random import Random
 from typing import Any
 
@@ -40,6 +41,8 @@ def random_datum(schema: Any, named: dict[str, Any], random: Random, depth: int 
             return "".join(random.choices('az09 "\\\né漢😀', k=random.randrange(9)))
         case "bytes" | "fixed", "decimal":
             return random.randrange(10).to_bytes(schema.get("size", 1))
+        case "fixed", "duration":
+            return timedelta(milliseconds=random.randrange(30 * 86_400_000))
         case "bytes" | "fixed", _:
             return random.randbytes(schema.get("size", random.randrange(9)))
         case "enum", _:
