@@ -16,6 +16,7 @@ from . import (
     machine,
     mappings,
     process,
+    python,
     registry,
     search,
     skips,
@@ -37,6 +38,7 @@ SECTIONS = {
     "search": search,
     "grpc": bridge,
     "conduit": conduit,
+    "python": python,
     "arrow": arrow,
 }
 """Each has `prepare(session)`, which builds, and `run(session)`."""

@@ -1,6 +1,7 @@
 """Builds the programs that are measured, each when it is first needed, and gives the command that starts it."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,17 @@ class Unavailable(Exception):
 def product() -> list[str]:
     run(["cargo", "build", "--release", "--quiet", "--bin", "schemaduct", "--target-dir", "target"], ROOT)
     return [str(ROOT / "target" / "release" / "schemaduct")]
+
+
+@cache
+def python_package() -> Path:
+    """The folder to import it from."""
+    run(["cargo", "build", "--release", "--quiet", "--package", "schemaduct-python", "--target-dir", "target"], ROOT)
+    package = CACHE / "python" / "schemaduct"
+    shutil.rmtree(package, ignore_errors=True)
+    shutil.copytree(ROOT / "python" / "schemaduct", package)
+    shutil.copy(ROOT / "target" / "release" / "lib_schemaduct.so", package / "_native.so")
+    return package.parent
 
 
 @cache
