@@ -73,7 +73,8 @@ def test_bytes_go_both_ways_with_confluents_classes(cases, registry, server):
     for case in cases:
         context = SerializationContext(case.topic, "value")
         encode, their_encode = Serializer(registry, schema=case.text), AvroSerializer(client, case.text)
-        for frame in case.frames:
+        # Their deserializer refuses a record of no bytes.
+        for frame in (frame for frame in case.frames if frame[5:]):
             value, theirs = case.read(frame), their_encode(case.read(frame, return_record_name=True), context)
             assert same(decode(theirs, context), their_decode(theirs, context)), case.text
             try:
