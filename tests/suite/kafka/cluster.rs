@@ -88,6 +88,14 @@ impl Cluster {
         list.elements().iter().map(|element| element.offset().to_raw().filter(|&offset| offset >= 0)).collect()
     }
 
+    /// Gives a group this offset in each partition.
+    #[cfg(feature = "arrow")]
+    pub(super) fn commit(&self, group: &str, topic: &str, offset: i64) {
+        self.consumer(group)
+            .commit(&self.list(topic, Offset::Offset(offset)), rdkafka::consumer::CommitMode::Sync)
+            .unwrap();
+    }
+
     fn list(&self, topic: &str, offset: Offset) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(topic, 0, self.partitions - 1);

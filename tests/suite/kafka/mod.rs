@@ -5,6 +5,8 @@ mod cluster;
 mod config;
 mod destination;
 mod gate;
+#[cfg(feature = "arrow")]
+mod held;
 mod logins;
 mod ranges;
 mod source;
