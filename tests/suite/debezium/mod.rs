@@ -1,6 +1,8 @@
 //! Change events. Debezium itself wrote the files in examples/debezium, from the SQL in tests/interop/debezium.
 
 mod events;
+#[cfg(feature = "arrow")]
+mod tables;
 mod values;
 
 use std::fs;
