@@ -5,6 +5,7 @@ import pytest
 
 from postgres.certificates import ROOT, SERVER
 from postgres.database import Postgres
+from postgres.events import Replica
 
 LOGINS = """
 local     all all                     trust
@@ -23,6 +24,11 @@ def database():
     server = Postgres(settings, {**files, "pg_hba.conf": LOGINS})
     yield server
     server.remove()
+
+
+@pytest.fixture
+def replica(database, tmp_path):
+    return Replica(database, tmp_path)
 
 
 @pytest.fixture(autouse=True)
