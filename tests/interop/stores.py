@@ -1,13 +1,17 @@
 """S3 on loopback: moto for quick tests, and SeaweedFS as a real store. Each has the bucket `BUCKET`."""
 
 import contextlib
+import http.client
 import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import boto3
@@ -95,6 +99,63 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(self.client.get_object(Bucket=BUCKET, Key=key)["Body"].read())
         return folder
+
+
+@dataclass
+class Request:
+    method: str
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+def refusal(status: int, code: str, message: str = "") -> Answer:
+    body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
+    return Answer(status, {"Content-Length": str(len(body))}, body)
+
+
+class Proxy(ThreadingHTTPServer):
+    """Stands before a store. `handle` answers each request, with `forward` or without; for `None` it hangs up."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(("127.0.0.1", 0), Relay)
+        self.store, self.environment = store, environment(f"http://127.0.0.1:{self.server_port}")
+        self.handle: Callable[[Request], Answer | None] = self.forward
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def forward(self, request: Request) -> Answer:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.store.port)) as connection:
+            connection.request(request.method, request.target, request.body, request.headers)
+            reply = connection.getresponse()
+            headers = {name: value for name, value in reply.getheaders() if name.lower() != "transfer-encoding"}
+            return Answer(reply.status, headers, reply.read())
+
+
+class Relay(BaseHTTPRequestHandler):
+    server: Proxy
+
+    def relay(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if answer := self.server.handle(Request(self.command, self.path, dict(self.headers), body)):
+            with contextlib.suppress(ConnectionError):
+                self.send_response_only(answer.status)
+                for name, value in answer.headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(answer.body)
+
+    do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = relay
 
 
 def moto(folder: Path) -> Store:

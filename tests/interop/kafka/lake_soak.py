@@ -1,5 +1,6 @@
 """A million messages of three schema versions go from a topic to a partitioned directory, through two instances of
 `copy` that are killed and stalled at random while the broker and the store fail. Each must be there exactly once.
+Before that, a short copy to SeaweedFS is interrupted at each of its requests.
 
 It runs only by name: `tests/interop/kafka/lake-soak`. `INTEROP_SEED` chooses the faults and their moments.
 """
@@ -12,10 +13,12 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import duckdb
 import pytest
 from clients import eventually
+from lake import Lake
 
 import stores
 from driver import BINARY, SEED, TIMEOUT, avro_long
@@ -112,7 +115,7 @@ class Soak:
         """Kills both as soon as a new file of the table can be seen, while the rest of its commit may not be."""
         before, deadline = self.data_files(), time.monotonic() + 15
         while self.data_files() == before and time.monotonic() < deadline:
-            pass
+            time.sleep(0.001)
         self.kill_both(0)
 
     def kill_both(self, longest=2):
@@ -125,7 +128,7 @@ class Soak:
     def stall(self):
         """A member wakes with uncommitted rows, after the other has taken its partitions and stored them too."""
         stalled, other = self.random.sample(self.instances, 2)
-        half, whole = (f"reading {count} of {PARTITIONS} " for count in (PARTITIONS // 2, PARTITIONS))
+        half, whole = (f"reading {share} of {PARTITIONS} " for share in (PARTITIONS // 2, PARTITIONS))
         eventually(lambda: all((log := each.log.read_text()).rfind(half) > log.rfind(whole) for each in self.instances))
         self.wait_for_progress()
         self.pause(1)
@@ -173,28 +176,50 @@ class Soak:
                 self.store.client.download_file(stores.BUCKET, f"table/{name}", table / name)
         files = [str(table / name) for name in names]
         read = f"read_parquet({files}, union_by_name = true, hive_partitioning = true)"
-        return duckdb.sql(f"SELECT {columns} FROM {read}").fetchone() if files else (0, 0)
+        return duckdb.sql(f"SELECT {columns} FROM {read}").fetchall()[0] if files else (0, 0)
 
     def drain(self):
         done = subprocess.run([*self.command, "--drain"], env=self.environment, timeout=TIMEOUT, check=False)
         assert done.returncode == 0
 
 
+@pytest.fixture
+def store(tmp_path):
+    (tmp_path / "store").mkdir()
+    server = stores.seaweedfs(tmp_path / "store")
+    yield server
+    server.kill()
+    shutil.rmtree(tmp_path / "store")
+
+
 @pytest.fixture(params=["folder", "s3"])
 def soak(request, cluster, registry, tmp_path):
-    (tmp_path / "store").mkdir()
-    store = stores.seaweedfs(tmp_path / "store") if request.param == "s3" else None
-    soak = Soak(cluster, registry, tmp_path, store)
+    soak = Soak(cluster, registry, tmp_path, request.getfixturevalue("store") if request.param == "s3" else None)
     yield soak
     for instance in soak.instances:
         instance.process.kill()
-    if store:
-        store.kill()
-        shutil.rmtree(tmp_path / "store")
+
+
+def test_a_real_store_refuses_wrong_credentials_and_survives_a_fault_at_each_request(
+    cluster, registry, store, tmp_path_factory
+):
+    lake = Lake(cluster, registry, store, tmp_path_factory)
+    for name, code in [("AWS_ACCESS_KEY_ID", "InvalidAccessKeyId"), ("AWS_SECRET_ACCESS_KEY", "SignatureDoesNotMatch")]:
+        log = lake.finish(lake.start("t/", store.environment | {name: "hunter2"}), status=1)
+        assert code in log and "hunter2" not in log, log
+
+    def nth(number):
+        requests = count()
+        return lambda _: next(requests) == number
+
+    for interrupt in [lake.kill_after, lake.stall_before]:
+        requests = next(number for number in count() if not interrupt(nth(number)))
+        print(f"{interrupt.__name__}: each of {requests} requests")
+        assert requests > 20
 
 
 def test_each_message_is_in_the_table_exactly_once(soak, cluster, registry):
-    schemas = [{"type": "record", "name": "Event", "fields": FIELDS[:count]} for count in (1, 2, 3)]
+    schemas = [{"type": "record", "name": "Event", "fields": FIELDS[:size]} for size in (1, 2, 3)]
     headers = [registry.header(f"{soak.topic}-value", json.dumps(schema)) for schema in schemas]
     faults = FAULTS + (STORE_FAULTS if soak.store else [])
     soak.random.shuffle(faults)
@@ -202,9 +227,9 @@ def test_each_message_is_in_the_table_exactly_once(soak, cluster, registry):
 
     def send(numbers, fault):
         """Sends slowly for as long as the fault lasts, and then the rest."""
-        for count, message in enumerate(messages(headers, numbers)):
+        for sent, message in enumerate(messages(headers, numbers)):
             producer.produce(soak.topic, **message)
-            if count % 100 == 0 and not fault.done():
+            if sent % 100 == 0 and not fault.done():
                 time.sleep(0.08)
         assert producer.flush(TIMEOUT) == 0
 
@@ -227,6 +252,9 @@ def test_each_message_is_in_the_table_exactly_once(soak, cluster, registry):
     files = soak.data_files()
     soak.drain()
     assert soak.data_files() == files, "reading the same messages again adds nothing"
+    if soak.store:
+        # The store must still have what was downloaded before its later faults.
+        shutil.rmtree(soak.folder / "table")
     assert soak.query(f"count(*), count(DISTINCT (__partition, __offset)), count_if({IS_RIGHT})") == (MESSAGES,) * 3
     others = sorted(soak.files() - files)
     print(f"all {MESSAGES:,} are there once, in {len(files)} files, beside {others}")

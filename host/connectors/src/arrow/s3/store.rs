@@ -98,7 +98,7 @@ impl Store for Bucket {
             other => other.map_err(|fault| self.failed("write", "", fault)),
         };
         if is_unrefused()? && is_unrefused()? {
-            let why = "the store does not obey `If-None-Match: *`, without which two writers could commit one message";
+            let why = "the store has no conditional writes (If-None-Match), without which two writers could commit one message";
             return Err(self.failed("write", "", why));
         }
         Ok(())
