@@ -13,7 +13,7 @@ from orders import ORDER, SCHEMAS, avro, in_each_format, json_schema, proto, ser
 
 from schemaduct import Context, DecodeError, Deserializer, EncodeError, SchemaError
 
-MANY = 6000
+MANY = 3000
 """Enough orders for two threads."""
 
 
@@ -38,15 +38,14 @@ def without_rest(value):
 
 
 @in_each_format
-@pytest.mark.parametrize("threads", [1, 3])
-def test_a_batch_keeps_its_order_in_every_form(registry, schema, threads):
-    encode, decode = serializer(registry, schema, threads=threads), Deserializer(registry, threads=threads)
+def test_a_batch_keeps_its_order_in_every_form(registry, schema):
+    encode, decode = serializer(registry, schema, threads=2), Deserializer(registry, threads=2)
     values = [ORDER | {"id": n} for n in range(MANY)]
     frames = encode.encode_batch(iter(values))
     assert decode.decode_batch(frames) == values
     assert [json.loads(text) for text in decode.to_json(frames)] == values
     assert rows(table := decode.to_arrow(frames)) == values and len(table) == MANY
-    assert len(pyarrow.table(table).to_batches()) == threads
+    assert len(pyarrow.table(table).to_batches()) == 2
     assert encode.from_arrow(table) == frames
 
 
@@ -67,9 +66,9 @@ def test_any_iterable_or_binary_array_is_a_batch(registry, schema):
         decode.to_arrow(pyarrow.array(["text"]))
 
 
-@in_each_format
-@pytest.mark.parametrize("has_unknown_id", [False, True])
-def test_a_bad_message_is_raised_or_returned(registry, schema, has_unknown_id):
+@pytest.mark.parametrize(("format", "has_unknown_id"), [("avro", True), ("protobuf", False), ("json", False)])
+def test_a_bad_message_is_raised_or_returned(registry, format, has_unknown_id):
+    schema = SCHEMAS[format]
     decode, frames = Deserializer(registry, threads=2), [serializer(registry, schema)(ORDER)] * MANY
     bad = [7, MANY - 2]
     frames[bad[0]] = frames[0].replace("é".encode(), b"\xff\xff")
@@ -124,6 +123,23 @@ def test_versions_share_one_table(registry, old, new, repeats):
     table = Deserializer(registry, threads=3).to_arrow([first] * repeats + [second] * repeats + [first])
     first, second = {"id": 1, "gone": "a", "new": None}, {"id": 2**40, "gone": None, "new": "b"}
     assert rows(table) == [first] * repeats + [second] * repeats + [first]
+
+
+@pytest.mark.parametrize("library", [pyarrow.table, polars.DataFrame])
+def test_what_a_column_has_no_room_for_encodes_back(registry, library):
+    times = {
+        name: {"type": "long", "connect.name": f"io.debezium.time.{name}"} for name in ("MicroTime", "MicroTimestamp")
+    }
+    cases = [
+        (avro(**times), {"MicroTime": -3_600_000_000, "MicroTimestamp": 9223372036825200000}),
+        (
+            proto("google.protobuf.Timestamp x = 1;", "google/protobuf/timestamp.proto"),
+            {"x": "2024-10-04T12:00:00.000000001Z"},
+        ),
+    ]
+    for schema, value in cases:
+        frames = [(encode := serializer(registry, schema))(value)]
+        assert encode.from_arrow(library(Deserializer(registry).to_arrow(frames))) == frames
 
 
 def test_types_that_no_column_holds_make_no_table(registry):

@@ -120,6 +120,7 @@ def memory():
     return sys.getallocatedblocks(), heap.used + heap.mapped, sum(map(sys.getrefcount, (None, True, UTC, 1, "")))
 
 
+@pytest.mark.skipif("tcache_count=0" not in os.environ.get("GLIBC_TUNABLES", ""), reason="run it with python/test")
 @pytest.mark.parametrize("format", [*SCHEMAS, "logical"])
 def test_calls_leak_nothing(registry, format):
     kinds = {"at": logical("long", "timestamp-micros"), "sum": logical("bytes", "decimal", precision=9, scale=2)}
