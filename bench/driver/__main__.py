@@ -12,6 +12,7 @@ from . import (
     features,
     json_schema,
     kafka,
+    lake,
     library,
     machine,
     mappings,
@@ -40,6 +41,7 @@ SECTIONS = {
     "conduit": conduit,
     "python": python,
     "arrow": arrow,
+    "lake": lake,
 }
 """Each has `prepare(session)`, which builds, and `run(session)`."""
 

@@ -57,28 +57,24 @@ def kafkactl() -> list[str]:
 
 @cache
 def java() -> list[str]:
-    source, jars, classes = BENCH / "peers" / "java", CACHE / "java" / "jars", CACHE / "java" / "classes"
+    return [jdk("java"), "-XX:+UseSerialGC", "-Xms512m", "-cp", class_path("java", "Peers"), "Peers"]
+
+
+@cache
+def class_path(peer: str, main_class: str) -> str:
+    """Fetches what a folder's `pom.xml` names, and compiles the Java files beside it."""
+    source, jars, classes = BENCH / "peers" / peer, CACHE / peer / "jars", CACHE / peer / "classes"
     fetch = ["mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={jars}"]
     path = f"{classes}:{jars}/*"
-    compile = [
-        jdk("javac"),
-        "--release",
-        "17",
-        "-Xlint:all,-classfile,-path",
-        "-Werror",
-        "-cp",
-        path,
-        "-d",
-        str(classes),
-    ]
+    compile = [jdk("javac"), "--release", "17", "-Xlint:all,-classfile,-path", "-Werror", "-proc:none"]
     build_peer(
         source,
-        classes / "Peers.class",
+        classes / f"{main_class}.class",
         ["rm", "-rf", jars],
         [*fetch, "dependency:copy-dependencies"],
-        [*compile, *source.glob("*.java")],
+        [*compile, "-cp", path, "-d", classes, *source.glob("*.java")],
     )
-    return [jdk("java"), "-XX:+UseSerialGC", "-Xms512m", "-cp", path, "Peers"]
+    return path
 
 
 def jdk(tool: str) -> str:

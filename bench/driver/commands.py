@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -31,7 +32,7 @@ class Cost(NamedTuple):
 class Command:
     words: Sequence[str | Path]
     outputs: Sequence[Path] = ()
-    """Files that it appends to, which are removed before each run."""
+    """Files or folders that it adds to, which are removed before each run."""
     cores: int = 1
 
     def on(self, cores: int) -> "Command":
@@ -48,6 +49,8 @@ class Command:
 
     def clean(self) -> None:
         for output in self.outputs:
+            if output.is_dir():
+                shutil.rmtree(output)
             output.unlink(missing_ok=True)
 
     def stdout(self) -> bytes:

@@ -17,7 +17,7 @@ use crate::transfer::{
 
 const HELP: &str = "\
 URLs:
-  -                                          standard input or output
+  -                                          standard input or output; as --to, `-?format=arrow` is an Arrow stream
   file:///PATH?framing=F  or  PATH           a payload on each line; a .parquet or .arrow file, or DIRECTORY/, has columns
   kafka://HOST:PORT?topic=T                  without group_id it joins no group and commits nothing
   grpc://HOST:PORT?topic=T  or  grpcs://     a client, or with server_mode=true a server

@@ -9,5 +9,6 @@ mod random_protobuf;
 mod files;
 mod lake;
 mod meaning;
+mod partitions;
 mod round_trips;
 mod tables;

@@ -24,7 +24,7 @@ pub(super) struct Lake {
 type Encode = dyn Fn(&[u8], &mut Vec<u8>);
 
 /// Makes the frames of one schema from JSON.
-struct Producer {
+pub(super) struct Producer {
     prefix: Vec<u8>,
     encode: Box<Encode>,
 }
@@ -40,7 +40,7 @@ impl Lake {
         self.store.register(subject, &Schema::new(format, text)).unwrap().id.number().unwrap() as u32
     }
 
-    fn avro(&self, subject: &str, schema: Value) -> Producer {
+    pub(super) fn avro(&self, subject: &str, schema: Value) -> Producer {
         let id = self.register(subject, Format::Avro, &schema.to_string());
         let schema = schemaduct_avro::Schema::parse(&schema.to_string(), [], &Default::default()).unwrap();
         let options = schemaduct_avro::EncodeOptions { bare_root_bytes: true, ..Default::default() };
@@ -51,7 +51,7 @@ impl Lake {
     }
 
     /// The first message of a proto3 file.
-    fn protobuf(&self, subject: &str, messages: &str) -> Producer {
+    pub(super) fn protobuf(&self, subject: &str, messages: &str) -> Producer {
         let imports =
             ["timestamp", "duration", "struct"].map(|file| format!("import 'google/protobuf/{file}.proto';")).concat();
         let text = format!("syntax = 'proto3'; {imports} {messages}");
@@ -118,7 +118,7 @@ impl Lake {
     }
 
     #[track_caller]
-    fn json(&self, arguments: &[&str]) -> Vec<Value> {
+    pub(super) fn json(&self, arguments: &[&str]) -> Vec<Value> {
         let ran = self.run(arguments);
         ran.succeeded()
             .stdout
@@ -129,7 +129,7 @@ impl Lake {
 }
 
 impl Producer {
-    fn frame(&self, value: Value) -> Vec<u8> {
+    pub(super) fn frame(&self, value: Value) -> Vec<u8> {
         let mut frame = self.prefix.clone();
         (self.encode)(value.to_string().as_bytes(), &mut frame);
         frame
@@ -142,7 +142,7 @@ fn table(name: &str) -> String {
 }
 
 /// A record whose fields are the members of `fields`.
-fn record(name: &str, fields: Value) -> Value {
+pub(super) fn record(name: &str, fields: Value) -> Value {
     let fields = fields.as_object().unwrap().iter().map(|(name, of)| json!({"name": name, "type": of}));
     json!({"type": "record", "name": name, "fields": Value::from_iter(fields)})
 }
@@ -151,7 +151,7 @@ fn logical(base: &str, name: &str) -> Value {
     json!({"type": base, "logicalType": name})
 }
 
-fn decimal(precision: u32, scale: u32) -> Value {
+pub(super) fn decimal(precision: u32, scale: u32) -> Value {
     json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
 }
 

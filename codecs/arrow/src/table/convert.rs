@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal256Type, Float32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, StringArray, StructArray};
 use arrow_array::{make_array, new_null_array};
-use arrow_schema::{ArrowError, DataType, Fields, SchemaRef};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use foldhash::HashMap;
 use schemaduct_value::types::{Implied, Shape};
 
@@ -18,6 +18,22 @@ type Result<T> = std::result::Result<T, ArrowError>;
 /// it lacks is left out. A number may become a wider one, and a `Decimal256` its text.
 pub fn convert(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     convert_rows(batch, schema, &[])
+}
+
+/// The columns with text in place of each `Decimal256`. Spark and Polars refuse a decimal of over 38 digits, and DuckDB
+/// rounds it to a float.
+pub fn with_text_decimals(schema: &SchemaRef) -> SchemaRef {
+    fn replace(field: &FieldRef) -> FieldRef {
+        let replaced = match field.data_type() {
+            DataType::Decimal256(..) => DataType::Utf8,
+            DataType::Struct(fields) => DataType::Struct(fields.iter().map(replace).collect()),
+            DataType::List(item) => DataType::List(replace(item)),
+            DataType::Map(entries, is_sorted) => DataType::Map(replace(entries), *is_sorted),
+            _ => return field.clone(),
+        };
+        if replaced == *field.data_type() { field.clone() } else { Field::clone(field).with_data_type(replaced).into() }
+    }
+    Schema::new(schema.fields().iter().map(replace).collect::<Fields>()).into()
 }
 
 /// `columns` describe the first fields of `schema`, and say which of them are zero where the batch lacks them.

@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use builder::{Entry, RowBuilder};
 pub use changes::Change;
 pub(crate) use changes::NAMES as CHANGE_COLUMNS;
-pub use convert::convert;
+pub use convert::{convert, with_text_decimals};
 pub use rows::Rows;
 pub use schema::{Layout, TableSchema, depth};
 pub use values::Content;

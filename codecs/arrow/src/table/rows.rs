@@ -8,7 +8,8 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 
 use super::convert::convert_rows;
 use super::{TableSchema, Topic};
-use crate::Result;
+use crate::envelope::without_failed;
+use crate::{Result, RowError};
 
 /// Rows of one table, in the order of their sequence numbers.
 #[derive(Clone, Debug)]
@@ -70,6 +71,16 @@ impl Rows {
     /// Keeps the rows whose sequence numbers are below `end`.
     pub fn truncate(&mut self, end: i64) {
         self.batch = self.batch.slice(0, self.sequence().partition_point(|&number| number < end));
+    }
+
+    /// Takes out the rows that have failed, and gives their failures with sequence numbers in place of positions.
+    pub fn remove(&mut self, mut failures: Vec<RowError>) -> Result<Vec<RowError>> {
+        if !failures.is_empty() {
+            let arrays = without_failed(self.batch.columns().to_vec(), self.len(), &failures)?;
+            failures.iter_mut().for_each(|failure| failure.row = self.sequence()[failure.row] as usize);
+            self.batch = RecordBatch::try_new(self.batch.schema(), arrays)?;
+        }
+        Ok(failures)
     }
 
     /// Adds `start` to each sequence number.

@@ -214,7 +214,11 @@ impl End {
             None | Some("file") => {
                 let is_directory =
                     address.place.ends_with('/') || (address.place != "-" && Path::new(address.place).is_dir());
-                if ends_in("parquet") || ends_in("arrow") || is_directory { EndKind::Columns } else { EndKind::File }
+                let names_table =
+                    |(key, value): &(String, String)| key == "format" && ["arrow", "parquet"].contains(&&**value);
+                let is_stream = address.place == "-" && !side.is_source() && address.pairs()?.iter().any(names_table);
+                let is_table = ends_in("parquet") || ends_in("arrow") || is_directory || is_stream;
+                if is_table { EndKind::Columns } else { EndKind::File }
             }
             Some("s3") => {
                 let name =

@@ -12,10 +12,13 @@ use schemaduct_sdk::{Error, Form, Part, Usage, choice, settings};
 use schemaduct_serdes::wire::IdPlacement;
 use schemaduct_serdes::{DecodePlan, SchemaHandle};
 
-use super::files::{MAX_ARROW_DEPTH, Writers};
+use super::files::MAX_ARROW_DEPTH;
+use super::partition::Partitioning;
 use super::prepare::Converter;
 use super::s3::{S3Settings, S3Url};
 use super::schemas::Messages;
+use super::set::FileSet;
+use super::stream::Stream;
 use super::tables::Tables;
 use super::target::{Target, is_directory};
 use super::{FileFormat, MessageSettings};
@@ -26,7 +29,10 @@ settings! {
     pub struct ArrowDestination {
         /// A new `.parquet` or `.arrow` file, or else a directory, in which files are started and finished in turn.
         /// It may begin with `s3://BUCKET/`.
+        /// `-` is an Arrow stream on standard output.
         pub path: PathBuf => "path",
+        /// For a directory: its levels of folders. Each is `topic`, `day` or `hour` of the message's time in UTC, or a column.
+        pub partition_by: Vec<String> => "partitionBy",
         /// For a directory: the format of its files. The default is `parquet`.
         pub format: Option<FileFormat> => "format",
         /// For a directory: the size at which a file is finished.
@@ -37,6 +43,8 @@ settings! {
         pub compression: ParquetCompression => "compression" = "snappy",
         /// For Parquet: the memory that rows may take before they are written out as a row group.
         pub row_group_size: ByteSize => "rowGroupSize" = "32MiB",
+        /// With many partitions: how large the temporary file for their rows may grow before all files are finished.
+        pub spill_size: ByteSize => "spillSize" = "2GiB",
         /// The unit of Protobuf timestamps: `us`, with finer digits in a column of their own, or `ns`, which ends in the year 2262.
         pub timestamp_unit: TimeUnit => "timestampUnit" = "us",
         /// Takes the rows of `unwrap.debezium` as changes: each has its table's columns, then `__op` and its commit's time and position.
@@ -56,11 +64,18 @@ settings! {
         if self.format.zip(FileFormat::of(&self.path)).is_some_and(|(given, implied)| given != implied) {
             check.fault("format", "differs from the extension of `path`");
         }
-        if self.path.as_os_str() == "-" {
-            check.fault("path", "must be a file or a directory, not standard output");
+        if self.is_stream() && self.format == Some(FileFormat::Parquet) {
+            check.fault("format", "must be `arrow` on standard output, since Parquet is read from its end");
+        }
+        match Partitioning::new(&self.partition_by) {
+            Err(fault) => check.fault("partitionBy", fault),
+            Ok(_) if !self.partition_by.is_empty() && !self.is_directory() => {
+                check.fault("partitionBy", "needs a directory as the `path`");
+            }
+            Ok(_) => {}
         }
         if ["{{", "${!"].iter().any(|opening| self.path.to_string_lossy().contains(opening)) {
-            check.fault("path", "cannot be a template; in a directory, each topic gets files of its own");
+            check.fault("path", "cannot be a template; for folders by topic, day or column, set `partitionBy`");
         }
         if self.messages.message.is_some() && !self.messages.are_bare() && self.subject.is_none() {
             check.fault("message", "needs `importPaths` or `subject`, since a framed message names its own type");
@@ -115,7 +130,7 @@ impl Connector for ArrowDestination {
     }
 
     fn holds_offsets(&self) -> bool {
-        is_directory(&self.path)
+        self.is_directory()
     }
 
     fn open(&self, context: &ConnectorContext<'_>) -> Result<Box<AnyDestination>, Error> {
@@ -128,20 +143,33 @@ impl Connector for ArrowDestination {
             ..Options::default()
         };
         let messages = self.messages.open(&context.plugin, options)?;
+        let partitioning = Partitioning::new(&self.partition_by).map_err(Error::config)?;
         let layout = Layout {
             options: messages.options,
             has_changes: self.changes,
-            reserved: Vec::new(),
+            reserved: partitioning.names(),
             max_depth: (self.file_format() == FileFormat::Arrow).then_some(MAX_ARROW_DEPTH),
         };
-        let converter = Converter::new(self.given_schema(&messages)?, &messages, layout);
-        Ok(Tables::new(self.clone(), converter, Writers::new(self)?, Target::open(self, context)?).erase())
+        let converter = Converter::new(self.given_schema(&messages)?, &messages, layout, partitioning.clone());
+        if self.is_stream() {
+            return Ok(Stream::open(converter, messages)?.erase());
+        }
+        Ok(Tables::new(self, converter, FileSet::new(self, partitioning, Target::open(self, context)?)?).erase())
     }
 }
 
 impl ArrowDestination {
     pub(super) fn file_format(&self) -> FileFormat {
-        FileFormat::of(&self.path).or(self.format).unwrap_or(FileFormat::Parquet)
+        let usual = if self.is_stream() { FileFormat::Arrow } else { FileFormat::Parquet };
+        FileFormat::of(&self.path).or(self.format).unwrap_or(usual)
+    }
+
+    fn is_stream(&self) -> bool {
+        self.path.as_os_str() == "-"
+    }
+
+    fn is_directory(&self) -> bool {
+        !self.is_stream() && is_directory(&self.path)
     }
 
     /// The schema that the settings name, if they name one.

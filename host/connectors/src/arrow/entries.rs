@@ -48,6 +48,10 @@ impl Entries {
         Self { values, keys: messages.registry().ok().map(|schemas| Keys::new(schemas.clone(), options)) }
     }
 
+    pub(super) fn given(&self) -> Option<&SchemaHandle> {
+        self.values.given.as_ref()
+    }
+
     pub(super) fn begin_batch(&mut self) {
         self.values.by_topic.clear();
     }

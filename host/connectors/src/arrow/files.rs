@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use arrow_ipc::writer::FileWriter;
 use parquet::basic::Compression;
+use schemaduct_arrow::table::{convert, with_text_decimals};
 use schemaduct_arrow::{RecordBatch, SchemaRef};
 use schemaduct_sdk::Error;
 
-use super::metadata::RowSchema;
 use super::parquet::{ParquetWriter, Threads};
+use super::tables::Table;
 use super::target::{NewFile, StagedFile, Target, unwritable};
 use super::{ArrowDestination, FileFormat, ParquetCompression};
 
@@ -27,6 +28,8 @@ pub(super) struct Writers {
 /// A file that is being written.
 pub(super) struct Unfinished {
     writer: FormatWriter,
+    /// As they are stored.
+    columns: SchemaRef,
     /// The destination's.
     path: PathBuf,
 }
@@ -45,36 +48,36 @@ impl Writers {
             ParquetCompression::Gzip => Compression::GZIP(Default::default()),
             ParquetCompression::Zstd => Compression::ZSTD(Default::default()),
         };
-        let threads = (settings.file_format() == FileFormat::Parquet).then(Threads::start).transpose();
-        let parquet = threads.map_err(|error| unwritable(path, error))?.map(|threads| (compression, threads.into()));
-        Ok(Self { path: path.clone(), parquet })
+        let start = || Threads::start().map(|threads| (compression, Arc::new(threads)));
+        let parquet = (settings.file_format() == FileFormat::Parquet).then(start).transpose();
+        Ok(Self { path: path.clone(), parquet: parquet.map_err(|error| unwritable(path, error))? })
     }
 
-    pub(super) fn begin(
-        &self,
-        target: &mut Target,
-        columns: &SchemaRef,
-        schema: &RowSchema,
-    ) -> Result<Unfinished, Error> {
-        let columns = columns.as_ref().clone().with_metadata(schema.to_metadata(target.set()));
-        let file = target.create("")?;
+    /// A new file of the open set, for rows of `table`.
+    pub(super) fn begin(&self, target: &mut Target, folder: &str, table: &Table) -> Result<Unfinished, Error> {
+        let own = table.columns.arrow_schema();
+        let columns = if self.parquet.is_some() { with_text_decimals(own) } else { own.clone() };
+        let described = columns.as_ref().clone().with_metadata(table.schema.to_metadata(target.set()));
+        let file = target.create(folder)?;
         let begin = || -> Result<_, Box<dyn std::error::Error>> {
             Ok(match self.parquet.clone() {
                 Some((compression, threads)) => {
-                    FormatWriter::Parquet(ParquetWriter::new(file, columns.into(), compression, threads)?)
+                    FormatWriter::Parquet(ParquetWriter::new(file, described.into(), compression, threads)?)
                 }
-                None => FormatWriter::Arrow(FileWriter::try_new_buffered(file, &columns)?.into()),
+                None => FormatWriter::Arrow(FileWriter::try_new_buffered(file, &described)?.into()),
             })
         };
-        Ok(Unfinished { writer: begin().map_err(|error| unwritable(&self.path, error))?, path: self.path.clone() })
+        let writer = begin().map_err(|error| unwritable(&self.path, error))?;
+        Ok(Unfinished { writer, columns, path: self.path.clone() })
     }
 }
 
 impl Unfinished {
     pub(super) fn write(&mut self, rows: &RecordBatch) -> Result<(), Error> {
+        let rows = convert(rows, &self.columns).map_err(|error| unwritable(&self.path, error))?;
         match &mut self.writer {
-            FormatWriter::Parquet(writer) => writer.write(rows).map_err(|error| unwritable(&self.path, error)),
-            FormatWriter::Arrow(writer) => writer.write(rows).map_err(|error| unwritable(&self.path, error)),
+            FormatWriter::Parquet(writer) => writer.write(&rows).map_err(|error| unwritable(&self.path, error)),
+            FormatWriter::Arrow(writer) => writer.write(&rows).map_err(|error| unwritable(&self.path, error)),
         }
     }
 

@@ -13,6 +13,7 @@ use schemaduct_value::Datum;
 
 use super::batch_bytes;
 use super::entries::{Entries, value_of};
+use super::partition::Partitioning;
 use super::schemas::Messages;
 
 /// About what the columns of one batch may take. A row, and each item of its lists, takes room in every column however
@@ -33,6 +34,7 @@ pub(super) struct PreparedRows {
 pub(super) struct Converter {
     entries: Entries,
     builder: RowBuilder,
+    partitioning: Partitioning,
     max_rows: usize,
 }
 
@@ -60,19 +62,29 @@ impl Prepared for PreparedRows {
 
 impl Converter {
     /// `given` is the schema that the settings give to all records.
-    pub(super) fn new(given: Option<SchemaHandle>, messages: &Messages, layout: Layout) -> Self {
+    pub(super) fn new(
+        given: Option<SchemaHandle>,
+        messages: &Messages,
+        layout: Layout,
+        partitioning: Partitioning,
+    ) -> Self {
         let entries = Entries::new(given, messages, &layout);
-        Self { entries, builder: RowBuilder::new(layout), max_rows: FIRST_ROWS }
+        Self { entries, builder: RowBuilder::new(layout), partitioning, max_rows: FIRST_ROWS }
     }
 
     pub(super) fn layout(&self) -> &Layout {
         self.builder.layout()
     }
 
+    /// The schema that the settings give to all records.
+    pub(super) fn given(&self) -> Option<&SchemaHandle> {
+        self.entries.given()
+    }
+
     /// A worker's converter, which shares this one's schemas.
     pub(super) fn preparer(&self) -> Preparer<PreparedRows> {
-        let builder = RowBuilder::new(self.layout().clone());
-        let mut converter = Self { entries: self.entries.clone(), builder, max_rows: FIRST_ROWS };
+        let (builder, partitioning) = (RowBuilder::new(self.layout().clone()), self.partitioning.clone());
+        let mut converter = Self { entries: self.entries.clone(), builder, partitioning, max_rows: FIRST_ROWS };
         Box::new(move |batch, prepared| converter.convert(batch, prepared))
     }
 
@@ -89,8 +101,11 @@ impl Converter {
             let data = if side == Side::Key { row.data(Part::Key) } else { value_of(row, has_changes) };
             data.datum().unwrap_or(Datum::Null)
         };
-        let (parts, failed) = self.builder.finish(tree).map_err(Error::failed)?;
+        let (mut parts, mut failed) = self.builder.finish(tree).map_err(Error::failed)?;
         drop(rows);
+        for part in &mut parts {
+            failed.extend(part.remove(self.partitioning.failures(part.batch())).map_err(Error::failed)?);
+        }
         failures.extend(failed.into_iter().map(|failure| (failure.row, RowError::record(failure.cause))));
         prepared.bytes = parts.iter().map(|part| batch_bytes(part.batch())).sum();
         prepared.parts = parts;
