@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from broker import MAVEN
+
 from .places import BENCH, CACHE, ROOT
 
 
@@ -64,7 +66,7 @@ def java() -> list[str]:
 def class_path(peer: str, main_class: str) -> str:
     """Fetches what a folder's `pom.xml` names, and compiles the Java files beside it."""
     source, jars, classes = BENCH / "peers" / peer, CACHE / peer / "jars", CACHE / peer / "classes"
-    fetch = ["mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={jars}"]
+    fetch = [*MAVEN, f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={jars}"]
     path = f"{classes}:{jars}/*"
     compile = [jdk("javac"), "--release", "17", "-Xlint:all,-classfile,-path", "-Werror", "-proc:none"]
     build_peer(

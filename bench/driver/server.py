@@ -3,13 +3,13 @@
 import hashlib
 import http.client
 import json
+import re
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from . import build
@@ -49,25 +49,16 @@ def filled(schemas: Sequence[tuple[str, str]], scratch: Path) -> Path:
 
 @contextmanager
 def serve(file: Path) -> Iterator[Registry]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    registry = Registry(port)
-    command = [*build.product(), "registry", "serve", "--db", str(file), "--listen", registry.address]
-    with file.with_suffix(".log").open("w") as log, subprocess.Popen(command, stderr=log) as child:
+    command = [*build.product(), "registry", "serve", "--db", str(file), "--listen", "127.0.0.1:0"]
+    log = file.with_suffix(".log")
+    with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as child:
         try:
-            while not is_listening(registry):
+            while not (found := re.search(r"http://127\.0\.0\.1:(\d+)\D", log.read_text())):
                 if child.poll() is not None:
-                    raise RuntimeError(f"the registry did not start: {Path(log.name).read_text()}")
+                    raise RuntimeError(f"the registry did not start: {log.read_text()}")
                 time.sleep(0.005)
-            yield registry
+            registry = Registry(int(found[1]))
+            with closing(registry.connection):
+                yield registry
         finally:
-            registry.connection.close()
             child.terminate()
-
-
-def is_listening(registry: Registry) -> bool:
-    try:
-        registry.connection.connect()
-    except ConnectionRefusedError:
-        return False
-    return True
