@@ -2,13 +2,13 @@
 
 import base64
 import json
-import shutil
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
 
 import pytest
+from broker import fetch
 from samples import MONEY, PROTOS, SAMPLES, avro_order
 
 from driver import CACHE
@@ -46,13 +46,8 @@ CHOICES = {
 
 
 def start_peer(api: str) -> subprocess.Popen[str]:
-    pom, folder = HERE / f"pom-{api}.xml", CACHE / f"apicurio-{api}"
-    if not (folder / pom.name).exists() or (folder / pom.name).read_bytes() != pom.read_bytes():
-        shutil.rmtree(folder, ignore_errors=True)
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "-f", pom, goal, f"-DoutputDirectory={folder}"], check=True)
-        shutil.copy(pom, folder)
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{folder}/*", str(HERE / "Peer.java")]
+    class_path = fetch(CACHE / f"apicurio-{api}", HERE / f"pom-{api}.xml")
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", class_path, str(HERE / "Peer.java")]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
 
 

@@ -111,9 +111,11 @@ def envelopes(registry):
     return "".join(json.dumps(line) + "\n" for line in lines).encode()
 
 
-def write(registry, folder):
+def write(registry, folder, count=None):
+    """All orders, or the first `count`."""
     to = f"{folder}/lake/?partitionBy=topic,day,country"
-    schemaduct("copy", "-", to, "--envelope", "--registry", registry.url, stdin=envelopes(registry))
+    lines = envelopes(registry).splitlines(keepends=True)[:count]
+    schemaduct("copy", "-", to, "--envelope", "--registry", registry.url, stdin=b"".join(lines))
 
 
 def expected():
@@ -127,8 +129,8 @@ def expected():
     return rows
 
 
-def assert_has_orders(rows, without=()):
-    wanted = [{name: value for name, value in row.items() if name not in without} for row in expected()]
+def assert_has_orders(rows, without=(), count=None):
+    wanted = [{name: value for name, value in row.items() if name not in without} for row in expected()[:count]]
     found = [{name: row[name] for name in wanted[0]} for row in sorted(rows, key=lambda row: row["__offset"])]
     assert found == wanted
 

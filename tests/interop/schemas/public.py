@@ -14,6 +14,7 @@ from pathlib import Path
 
 import fastavro
 import pytest
+from broker import MAVEN
 from random_avro import random_datum
 from round_trip import assert_round_trips
 
@@ -46,7 +47,7 @@ def fetch(package: str) -> Path:
         if "==" in package:
             command = ["pip", "download", "--quiet", "--no-deps", "--only-binary=:all:", package]
         else:
-            command = ["mvn", "--quiet", "--batch-mode", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"]
+            command = [*MAVEN, "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"]
             command += [f"-Dartifact={package}", f"-DoutputDirectory={scratch}"]
         subprocess.run(command, cwd=scratch, timeout=TIMEOUT, check=True)
         [download] = (path for path in Path(scratch).iterdir() if path.suffix in (".jar", ".whl"))
