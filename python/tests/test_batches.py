@@ -131,7 +131,7 @@ def test_what_a_column_has_no_room_for_encodes_back(registry, library):
         name: {"type": "long", "connect.name": f"io.debezium.time.{name}"} for name in ("MicroTime", "MicroTimestamp")
     }
     cases = [
-        (avro(**times), {"MicroTime": -3_600_000_000, "MicroTimestamp": 9223372036825200000}),
+        (avro(**times), {"MicroTime": -3_600_000_000, "MicroTimestamp": 2**63 - 1}),
         (
             proto("google.protobuf.Timestamp x = 1;", "google/protobuf/timestamp.proto"),
             {"x": "2024-10-04T12:00:00.000000001Z"},

@@ -8,13 +8,13 @@ from decimal import Decimal
 from itertools import count
 from types import SimpleNamespace
 
+import driver
 import pytest
 from confluent_kafka import schema_registry as sr
 from confluent_kafka.schema_registry import avro, json_schema
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.serialization import MessageField, SerializationContext, SerializationError
 
-import driver
 from schemaduct import confluent as ours
 
 theirs = SimpleNamespace(**{name: getattr(avro if "Avro" in name else json_schema, name) for name in ours.__all__})
@@ -187,7 +187,7 @@ def test_own_json_functions(client, ctx):
 
 
 @pytest.mark.parametrize(
-    ("change", "field"), [({"id": True}, "id"), ({"at": datetime(2026, 1, 2)}, "at"), ({"totl": 1}, "totl")]  # noqa: DTZ001
+    ("change", "field"), [({"id": True}, "id"), ({"at": datetime(2026, 1, 2)}, "at"), ({"totl": 1}, "totl")]
 )
 def test_what_confluent_would_change_is_refused(client, ctx, change, field):
     assert theirs.AvroSerializer(client, ORDER)(AN_ORDER | change, ctx)

@@ -11,13 +11,13 @@ from decimal import Decimal
 from pathlib import Path
 
 import aiokafka
+import driver
 import kafka
 import pytest
 from broker import Broker, fetch
 from clients import Cluster
 from confluent_kafka import DeserializingConsumer, SerializingProducer
 
-import driver
 import schemaduct
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -68,7 +68,7 @@ def test_values_with_their_branches_encode_to_the_same_bytes(cases, registry):
 
 
 def test_bytes_go_both_ways_with_confluents_classes(cases, registry, server):
-    client, decode, ambiguous = SchemaRegistryClient({"url": server.url}), Deserializer(registry), 0
+    client, decode = SchemaRegistryClient({"url": server.url}), Deserializer(registry)
     their_decode = AvroDeserializer(client, conf={"subject.name.strategy.type": "TOPIC"})
     for case in cases:
         context = SerializationContext(case.topic, "value")
@@ -81,8 +81,8 @@ def test_bytes_go_both_ways_with_confluents_classes(cases, registry, server):
                 assert same(their_decode(encode(value, context), context), value), case.text
             except EncodeError as error:
                 assert "fits several branches" in error.reason, case.text
-                ambiguous += 1
-    assert ambiguous < CASES * MESSAGES / 50
+                named = case.read(frame, return_record_name=True)
+                assert same(their_decode(encode(named, context), context), value), case.text
 
 
 def test_json_is_that_of_the_command(cases, registry, server):

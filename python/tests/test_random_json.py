@@ -7,9 +7,9 @@ import random_json_schemas
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import SerializationContext
+from driver import SEED, schemaduct
 from orders import same
 
-from driver import SEED, schemaduct
 from schemaduct import Deserializer, Registry, Serializer
 
 CASES, MESSAGES = 8, 5

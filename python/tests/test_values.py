@@ -163,6 +163,11 @@ def test_an_unknown_key_is_dropped_only_on_request(registry, schema):
     assert Deserializer(registry)(serializer(registry, schema, unknown_fields="drop")(ORDER | {"colour": 1})) == ORDER
 
 
+def test_a_symbol_is_not_written_as_a_uuid(registry):
+    schema = avro(x=[logical("string", "uuid"), {"type": "enum", "name": "Who", "symbols": ["NOBODY"]}])
+    assert serializer(registry, schema)({"x": "NOBODY"})[5:] == b"\x02\x00"
+
+
 def test_a_branch_is_chosen_by_name(registry):
     schema = avro(x=[CARD, CASH, "int", "long"])
     for given in [("shop.Cash", {"last": "1"}), {"-type": "shop.Cash", "last": "1"}]:

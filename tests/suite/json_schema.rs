@@ -126,7 +126,7 @@ fn a_decoded_value_is_converted_by_its_type_or_refused() {
         (&string, "\"test\"", json!("bytes"), Ok("\"dGVzdA==\"")),
         (&base64, "\"test\"", json!("bytes"), Ok("\"test\"")),
         (&base64, "\"_w\"", json!("bytes"), Ok("\"/w==\"")),
-        (&connect, "\"1234\"", decimal, Err("expected a decimal, found bytes")),
+        (&connect, "\"MDk=\"", decimal, Ok("\"123.45\"")),
         (&string, uuid, json!({"type": "string", "logicalType": "uuid"}), Ok(uuid)),
         (&string, time, json!(["null", {"type": "long", "logicalType": "timestamp-millis"}]), Ok(time)),
         (&string, "\"B\"", json!(["null", {"type": "enum", "name": "E", "symbols": ["A", "B"]}]), Ok("\"B\"")),

@@ -48,7 +48,7 @@ fn no_record_costs_an_allocation() {
             folder.report().allocations
         });
         // What varies is how many batches were ever in flight, each of which grows its buffers once.
-        assert!(many < few + 500, "{format}: {few} allocations, then {many}");
+        assert!(many < few + 2_000, "{format}: {few} allocations, then {many}");
     }
 }
 

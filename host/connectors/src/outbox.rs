@@ -12,10 +12,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 /// The memory of unconfirmed writes at which the next one waits. The task takes half, while the next half gathers.
 const MEMORY: usize = 8 << 20;
 
+/// Each write comes with its memory.
+type Writes<W> = UnboundedSender<(W, usize)>;
+
 /// The destination's end.
 pub(crate) struct Outbox<W = Bytes> {
     /// The channel for writes, and the one that lets the task go on after a refusal. `None` once it is closed.
-    task: Option<(UnboundedSender<(W, usize)>, UnboundedSender<()>)>,
+    task: Option<(Writes<W>, UnboundedSender<()>)>,
     events: Receiver<Event>,
     /// The memory of each unconfirmed write, and of all.
     sizes: VecDeque<usize>,

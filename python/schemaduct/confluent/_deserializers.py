@@ -8,7 +8,7 @@ from confluent_kafka import serialization
 from confluent_kafka.schema_registry.serde import SchemaId
 from confluent_kafka.serialization import SerializationContext, SerializationError
 
-from .. import DecodeError, Deserializer
+from .. import ConfigError, DecodeError, Deserializer
 from ._schemas import ClientSource, SchemaType, converted, given_schema, record_name
 from ._settings import Conf, Subjects
 
@@ -45,7 +45,7 @@ class _Deserializer(serialization.Deserializer):
                 self._by_topic[place] = decode
         try:
             value = decode(data, None if self._ignores_header else ctx)
-        except DecodeError as error:
+        except (ConfigError, DecodeError) as error:
             raise SerializationError(str(error)) from error
         return value if self._from_dict is None else self._from_dict(value, ctx)
 

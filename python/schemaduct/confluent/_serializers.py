@@ -9,7 +9,7 @@ from confluent_kafka import schema_registry as confluent
 from confluent_kafka import serialization
 from confluent_kafka.serialization import SerializationContext, SerializationError
 
-from .. import EncodeError, Serializer
+from .. import ConfigError, EncodeError, Serializer
 from ._schemas import FORMATS, ClientSource, SchemaType, given_schema, record_name
 from ._settings import NO_RULES, Conf, Subjects
 
@@ -61,7 +61,7 @@ class _Serializer(serialization.Serializer):
             obj = self._to_dict(obj, ctx)
         try:
             return encode(obj, ctx)
-        except EncodeError as error:
+        except (ConfigError, EncodeError) as error:
             raise SerializationError(str(error)) from error
 
     def set_cluster_id_resolver(self, resolver: Callable[[], Any]) -> None:

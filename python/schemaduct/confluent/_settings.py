@@ -23,7 +23,8 @@ class Conf:
     def flag(self, key: str, *, default: bool = False) -> bool:
         value = self._left.pop(key, default)
         if not isinstance(value, bool):
-            raise ValueError(f"{key} must be True or False")
+            # Confluent's classes raise this type too.
+            raise ValueError(f"{key} must be True or False")  # noqa: TRY004
         return value
 
     def optional(self, key: str, kind: type[T]) -> T | None:

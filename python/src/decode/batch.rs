@@ -23,6 +23,9 @@ use crate::errors::{Fault, raise_or_return};
 use crate::kafka::{Envelope, Message, wrong_type};
 use crate::parallel::Chunks;
 
+/// A message's bytes and its schema headers.
+type Parts<'a> = (&'a [u8], Option<SchemaHeaders<'a>>);
+
 /// What the caller has given, held so that it can be read without the GIL.
 pub(super) enum Messages<'py> {
     /// Nothing but `bytes` and `None`, which are read where they are.
@@ -167,9 +170,9 @@ impl<'a> Frame<'a> {
         Self { data: message.data.as_deref(), envelope: message.envelope.as_deref() }
     }
 
-    /// Its bytes and its schema headers, unless it is a tombstone.
+    /// `None` for a tombstone.
     #[inline(always)]
-    pub(super) fn parts(self, side: Side) -> Result<Option<(&'a [u8], Option<SchemaHeaders<'a>>)>, Fault> {
+    pub(super) fn parts(self, side: Side) -> Result<Option<Parts<'a>>, Fault> {
         match self.envelope {
             Some(Envelope { error: Some(error), .. }) => {
                 Err(Fault::new(None, Error::malformed(format_args!("the message is an error of Kafka's: {error}"))))

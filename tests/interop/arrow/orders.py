@@ -18,7 +18,7 @@ COUNT = 90
 COUNTRIES = ["DE", "a/b=c d%2F+", "Zoë 東京", "NULL", "..", None]
 
 
-def record(name, **fields):
+def record(name, /, **fields):
     """A field that may be null is so by default."""
     fields = [{"name": n, "type": of} | ({"default": None} if isinstance(of, list) else {}) for n, of in fields.items()]
     return {"type": "record", "name": name, "fields": fields}

@@ -86,7 +86,8 @@ def test_names_from_messages_stay_names(replica):
     assert replica.rows(table) == ["2|it's|2|3"]
     assert list(replica.columns(table))[:3] == ["id", column, "xmin_"]
 
-    replica.copy([keyed({"id": 1}, {"to": 'other."t"'})], query="auto_create_table=true&table={{.Payload.After.to}}")
+    by_topic = 'auto_create_table=true&table={{index .Metadata "opencdc.collection"}}'
+    replica.copy([keyed({"id": 1}, {"n": 1}, 'other."t"')], query=by_topic)
     assert replica.rows('public."other.""t"""', "id") == ["1"]
 
 
@@ -100,7 +101,7 @@ def test_messages_cannot_name_the_tables_of_the_server_or_ours(replica):
 def test_two_source_tables_cannot_share_a_default_name(replica):
     first, second = (documents(database=name).event("c", 1, document(1, name, "")) for name in ("east", "west"))
     replica.mirror([first])
-    log = replica.mirror([second], status=2)
+    log = replica.mirror([second], status=1)
     assert "east.public.documents" in log and "west.public.documents" in log
     replica.mirror([first, second], query="auto_create_table=true&table={{.Metadata.db}}.{{.Metadata.table}}")
     assert [replica.rows(table, "title") for table in ("documents", "west.documents")] == [["east"], ["west"]]
@@ -113,6 +114,9 @@ def test_a_tombstone_that_begins_a_run_finds_the_table_of_its_topic(replica):
         replica.mirror(events, query=query)
         replica.mirror([{**events[1], "value": None}], query=query)
     assert replica.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == ["Odd name"]
+
+    [reason] = replica.refusals([{**events[1], "value": None, "topic": "pg.public.other"}], "--debezium", query=query)
+    assert "its topic has had no table" in reason
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -224,7 +228,7 @@ def test_a_truncate_that_cannot_tell_its_rows_fails(replica):
     replica.mirror([source.event("c", 30, document(1, body=""))])
     # This makes the entry one of the oldest in a journal that is too long.
     replica.sql(
-        "INSERT INTO schemaduct.journal (table_id, last_position) SELECT id, '' FROM schemaduct.tables, generate_series(1, 65536)"
+        "INSERT INTO schemaduct.journal (table_id, last_position) SELECT id, '' FROM schemaduct.tables, generate_series(1, 262144)"
     )
     replica.mirror([source.event("c", 40, document(2, body=""))])
     [reason] = replica.refusals([source.event("t", 20)], "--debezium")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import fastavro
 import pytest
-from debezium.columns import COLUMNS, TYPES, create_table, literal
 
+from debezium.columns import COLUMNS, TYPES, create_table, literal
 from driver import schemaduct
 
 FIXTURES = Path(__file__).parents[3] / "examples/debezium"
@@ -64,6 +64,7 @@ def test_what_debezium_wrote(replica, tmp_path, name, is_created):
 
 @pytest.mark.parametrize("mode", ["isostring", "structured"])
 def test_other_modes_of_times(replica, mode):
+    replica.sql(SETUP)
     replica.mirror(recorded(f"mode-{mode}"))
     stored = replica.columns("every_type")
     columns = [each for each in INSTALLED if each.name in stored]

@@ -1,11 +1,12 @@
 //! The events as change tables. tests/interop/arrow has what DuckDB makes of them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, Int64Type};
+use arrow_array::types::{Date32Type, Decimal128Type, Int32Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
@@ -21,8 +22,13 @@ fn files(folder: &Folder, directory: &str, topic: &str) -> Vec<RecordBatch> {
     files
 }
 
+/// In the order of their offsets.
 fn operations(files: &[RecordBatch]) -> String {
-    files.iter().flat_map(|rows| rows["__op"].as_string::<i32>()).flatten().collect()
+    let rows = files.iter().flat_map(|rows| {
+        let offsets = rows["__offset"].as_primitive::<Int64Type>();
+        offsets.iter().zip(rows["__op"].as_string::<i32>())
+    });
+    BTreeMap::from_iter(rows).into_values().flatten().collect()
 }
 
 #[test]
@@ -51,7 +57,14 @@ fn the_example_writes_change_tables_and_json_gives_the_same() {
     let names = avro.schema_ref().fields().iter().map(|field| field.name());
     // Avro's converter makes up a precision for money.
     for name in names.filter(|name| name.contains("c_") && *name != "c_money" || name.starts_with("a_")) {
-        assert_eq!(avro[name].to_data(), json[name].to_data(), "{name}");
+        if name.starts_with("__days__") {
+            let days = |rows: &RecordBatch| {
+                Vec::from_iter(rows[name].as_primitive::<Int32Type>().iter().map(Option::unwrap_or_default))
+            };
+            assert_eq!(days(&avro), days(&json), "{name}");
+        } else {
+            assert_eq!(avro[name].to_data(), json[name].to_data(), "{name}");
+        }
     }
 }
 

@@ -151,7 +151,7 @@ fn brokers_without_topic_ids_need_a_name_for_them() {
     send(&cluster, &folder, "t", 0..4);
     cluster.mock.apiversion(RDKafkaApiKey::Metadata, Some(0), Some(9)).unwrap();
     cluster.mock.apiversion(RDKafkaApiKey::Fetch, Some(0), Some(11)).unwrap();
-    copy(&cluster, &folder, "topic=t", &[]).failed(2, &["the brokers give the topic t no ID", "`topicID`"]);
+    copy(&cluster, &folder, "topic=t", &[]).failed(1, &["the brokers give the topic t no ID", "`topicID`"]);
     for name in ["first", "first", "second"] {
         copy(&cluster, &folder, &format!("topic=t&topicID={name}"), &[]).succeeded();
     }
@@ -165,5 +165,5 @@ fn two_sources_cannot_read_one_partition() {
     let (mut twice, (plugin, settings)) = (pipeline("p", source(), to_lake()), source());
     let again = json!({"id": "again", "type": "source", "plugin": plugin, "settings": settings});
     twice["connectors"].as_array_mut().unwrap().push(again);
-    drain(&folder, &[twice]).failed(2, &["both read partition 0 of t"]);
+    drain(&folder, &[twice]).failed(1, &["both read partition 0 of t"]);
 }

@@ -64,9 +64,9 @@ fn each_type_has_its_column() {
 }
 
 #[test]
-fn a_schema_without_columns_is_refused() {
-    let why = |of| open(json!({"a": of})).err().unwrap().to_string();
-    assert_eq!(why(decimal(77)), "field a: a column's decimals have at most 76 digits, not 77");
+fn a_decimal_with_more_digits_than_arrow_has_is_text() {
+    let columns = open(json!({"a": decimal(77)})).unwrap().arrow_schema();
+    assert_eq!(columns.field(0).data_type(), &arrow_schema::DataType::Utf8);
 }
 
 #[test]

@@ -121,6 +121,8 @@ pub(super) struct Union {
     /// The branch for a decoded string. It and `double` are found once, since they are the commonest typed values.
     pub(super) string: Option<usize>,
     pub(super) double: Option<usize>,
+    /// If `string` is a `uuid`, the enums. That branch takes any text, but a symbol is hardly meant as a UUID.
+    pub(super) rival_enums: Box<[usize]>,
     pub(super) steps: Box<[Step]>,
 }
 
@@ -207,13 +209,24 @@ impl<'a> Compiler<'a> {
                 let steps: Box<[Step]> = branches.iter().map(|&id| self.step(node.to(id))).collect();
                 let string = steps.iter().position(|step| matches!(step.op, Op::String));
                 let double = steps.iter().position(|step| matches!(step.op, Op::Double));
+                let is_uuid = string.is_some_and(|at| node.to(branches[at]).get().logical == Some(Logical::Uuid));
+                let rival_enums =
+                    (0..steps.len()).filter(|&at| is_uuid && matches!(steps[at].op, Op::Enum(_))).collect();
                 let record_key = match form.object.map(|branch| &node.to(branches[branch]).get().base) {
                     Some(Base::Record(record)) => record.fields.first().map(schema::Field::key),
                     _ => None,
                 };
                 let record_key = record_key.filter(|&key| form.named(key).is_none()).map(|key| Label::new(key, 0));
                 let mixes_objects_and_wrappers = form.mixes_objects_and_wrappers();
-                self.unions.push(Union { form, mixes_objects_and_wrappers, record_key, string, double, steps });
+                self.unions.push(Union {
+                    form,
+                    mixes_objects_and_wrappers,
+                    record_key,
+                    string,
+                    double,
+                    rival_enums,
+                    steps,
+                });
                 return Op::Union(self.unions.len() - 1);
             }
             (_, Some(Logical::Decimal { precision, scale })) => Rare::Decimal { size, precision, scale },

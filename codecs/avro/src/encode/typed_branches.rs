@@ -36,6 +36,13 @@ impl<'a, S: Source> Writer<'a, S> {
             }
         };
         source.rewind(mark);
+        if own.is_some() && own == union.string {
+            for &branch in &union.rival_enums {
+                if self.attempt(union, Choice::bare(branch), source, out, depth).is_ok() {
+                    return Ok(true);
+                }
+            }
+        }
         match own {
             Some(branch) => self.attempt(union, Choice::bare(branch), source, out, depth).map(|()| true),
             None => self.nearest_branch(union, source, out, depth),

@@ -14,8 +14,7 @@ use crate::connection::flag;
 /// What only a pipeline file can do. A clause that advises it is left out.
 const PIPELINES_ONLY: [&str; 3] = ["`field.exclude`", "`filter`", "a file source"];
 /// What a pipeline file calls something, and what these commands do.
-const TERMS: [(&str, &str); 3] =
-    [(".Payload.After", "the value"), ("copy:from", "--from"), ("the `arrow` plugin", "`schemaduct copy`")];
+const TERMS: [(&str, &str); 2] = [("copy:from", "--from"), ("the `arrow` plugin", "`schemaduct copy`")];
 
 /// How a message names each registry setting after a limit, and how these commands do. `cat` may word many messages.
 static LIMIT_NAMES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
@@ -52,7 +51,10 @@ impl Wording {
             kept.collect::<Vec<_>>().join("; ")
         });
         let message = lines.collect::<Vec<_>>().join("\n");
-        let message = message.split('`').map(|part| self.setting(part).unwrap_or_else(|| part.into()));
+        // A template is quoted as the user wrote it.
+        let named =
+            |part: &str| if part.contains("{{") { part.into() } else { part.replace(".Payload.After", "the value") };
+        let message = message.split('`').map(|part| self.setting(part).unwrap_or_else(|| named(part)));
         let message = message.collect::<Vec<_>>().join("`");
         let message = TERMS.iter().fold(message, |message, (inner, own)| message.replace(inner, own));
         let named = LIMIT_NAMES.iter().filter(|(key, _)| message.contains(key));

@@ -89,7 +89,11 @@ impl Log {
         }
         let mut head = Commit::parse(&json).map_err(|why| unusable(store, number, why))?;
         if !is_finished {
- if super::mu("3") { let f = std::mem::take(&mut head.files); store.touch(&checkpoint::encode(&format!("{number:0DIGITS$}"), &head.to_json()))?; head.files = f; }
+            if super::mu("3") {
+                let f = std::mem::take(&mut head.files);
+                store.touch(&checkpoint::encode(&format!("{number:0DIGITS$}"), &head.to_json()))?;
+                head.files = f;
+            }
             for path in store.publish(&std::mem::take(&mut head.files))? {
                 let why = "unless it was deleted since, something has removed its staged file, and its rows are lost";
                 tracing::warn!("{store}: {path} was committed, but does not exist; {why}");

@@ -172,7 +172,9 @@ impl Lake {
         // A marker is made before the first file. So files are listed first, and one without a marker has lost it.
         let mut staged = self.store.staged()?;
         let markers = self.log.catch_up(&*self.store)?;
- if mu("4") { staged = self.store.staged()?; }
+        if mu("4") {
+            staged = self.store.staged()?;
+        }
         let (dead, live): (Vec<_>, Vec<_>) = markers.iter().partition(|marker| self.is_dead(marker));
         let live: HashSet<_> = live.iter().map(|marker| &marker.set).collect();
         staged.retain(|file| SetId::of_file(&file.path, self.store.scope()).is_some_and(|set| !live.contains(&set)));
@@ -191,4 +193,6 @@ impl Lake {
         }
     }
 }
-fn mu(n: &str) -> bool { std::env::var("MU").is_ok_and(|v| v == n) }
+fn mu(n: &str) -> bool {
+    std::env::var("MU").is_ok_and(|v| v == n)
+}

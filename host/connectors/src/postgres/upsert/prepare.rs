@@ -42,6 +42,8 @@ struct Names {
     /// Each is followed by its length, so that the whole identifies them.
     bytes: Vec<u8>,
     bounds: [(usize, usize); 6],
+    /// Whether the record is a tombstone that tells its table at best by its topic's name, which may be spelled otherwise.
+    is_unnamed: bool,
 }
 
 /// The table of some records.
@@ -90,7 +92,7 @@ impl Worker {
         self.batches += 1;
         self.arena.reset();
         batch.postpone_after(self.max_rows);
-        batch.render(rendered, |row, out| Ok(entries.push(self.write(row, subjects, out)?)))?;
+        batch.render(rendered, |row, out| self.write(row, subjects, out).map(|entry| entries.push(entry)))?;
         if let Some(rows) = (MAX_BATCH_BYTES * entries.len()).checked_div(rendered.bytes().len()) {
             self.max_rows = rows.max(1);
         }
@@ -292,8 +294,11 @@ impl<'a> Typed<'a> {
 impl Names {
     #[inline]
     fn read(&mut self, row: Row<'_>, change: &Change<'_>, table: Option<&TableName>) -> Result<(), RowError> {
-        let Self { bytes, bounds } = self;
+        let Self { bytes, bounds, is_unnamed } = self;
         bytes.clear();
+        // A run may begin between a delete and its tombstone, which has none of the event's metadata.
+        let is_bare = change.kind == ChangeKind::Delete && row.operation() == Operation::Create;
+        *is_unnamed = is_bare && table.is_none();
         let given = [row.collection(), change.database, change.schema, change.table];
         let templates = match table {
             Some(TableName::Template { schema, name, .. }) => [schema.as_ref(), Some(name)],
@@ -303,11 +308,15 @@ impl Names {
             let start = bytes.len();
             match given.get(number) {
                 Some(name) => bytes.extend_from_slice(name.unwrap_or_default()),
-                None => templates[number - given.len()].iter().try_for_each(|template| template.render(row, bytes))?,
+                None => match templates[number - given.len()].iter().try_for_each(|it| it.render(row, bytes)) {
+                    Err(_) if is_bare => *is_unnamed = true,
+                    rendered => rendered?,
+                },
             }
             *bound = (start, bytes.len());
             bytes.extend(((bound.1 - start) as u32).to_le_bytes());
         }
+        bytes.push(u8::from(*is_unnamed));
         Ok(())
     }
 
@@ -322,14 +331,24 @@ impl Names {
         let named = |schema: Option<_>, name| {
             Ok::<_, RowError>(Table { schema: schema.map(identifier).transpose()?, name: identifier(name)? })
         };
+        let text = |name| String::from_utf8_lossy(name).replace('\0', " ");
         let name = match &tables.settings.table {
+            _ if self.is_unnamed
+                && let Some(table) = tables.of_topic(&text(topic))? =>
+            {
+                table
+            }
             Some(TableName::Fixed(table)) => table.clone(),
+            Some(TableName::Template { .. }) if self.is_unnamed => {
+                let why =
+                    "the tombstone lacks what the template `table` needs, and its topic has had no table or several";
+                return Err(RowError::record(why));
+            }
             Some(TableName::Template { schema, .. }) => named(schema.as_ref().map(|_| given_schema), given_name)?,
             None if !table.is_empty() => named(Some(schema).filter(|schema| !schema.is_empty()), table)?,
             None if !topic.is_empty() => named(None, topic)?,
             None => return Err(RowError::record("the record names no table, and has no topic; set `table`")),
         };
-        let text = |name| String::from_utf8_lossy(name).replace('\0', " ");
         let table = if database.is_empty() { String::new() } else { [database, schema, table].map(text).join(".") };
         let known = tables.register(name, Source { topic: text(topic), table })?;
         Ok(Route { known, plans: Vec::new(), read_in: 0 })

@@ -99,6 +99,17 @@ impl Tables {
         Ok(known)
     }
 
+    /// The table that has had records of this topic, in this run or an earlier one, if there is just one.
+    pub(super) fn of_topic(&self, topic: &str) -> Result<Option<Table>, Error> {
+        let query = "SELECT DISTINCT schema_name, table_name FROM schemaduct.tables
+            JOIN schemaduct.sources ON table_id = id WHERE (scope, topic) = ($1, $2)";
+        let parameters = [text(&self.scope), text(&topic)];
+        let rows =
+            self.lock().ask(async |server| server.client().query_typed(query, &parameters).await.map_err(failure))?;
+        let [only] = &rows[..] else { return Ok(None) };
+        Ok(Some(Table { schema: Some(Identifier(only.get(0))), name: Identifier(only.get(1)) }))
+    }
+
     /// The table's columns, if it exists. They are read again if they are stale, or if it `must_read`.
     pub(super) fn version(&self, known: &Known, must_read: bool) -> Result<Option<Arc<Version>>, Error> {
         let mut shared = self.lock();

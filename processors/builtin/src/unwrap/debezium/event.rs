@@ -6,7 +6,6 @@ use schemaduct_value::{Datum, Member, excerpt, key_position};
 use super::source::Source;
 
 /// What an object on one of Debezium's topics is.
-#[expect(clippy::large_enum_variant, reason = "it is matched at once, and a box would be allocated for each record")]
 pub(super) enum Value<'a> {
     Event(Event<'a>),
     /// A row that has been taken out of its event already.

@@ -46,7 +46,10 @@ fn hstore(source: &mut impl Source, out: &mut Vec<u8>) -> Result<()> {
         if source.null() {
             out.extend_from_slice(b"NULL");
         } else {
-            accept::text(source, |text| Ok(quote(text, out)))?;
+            accept::text(source, |text| {
+                quote(text, out);
+                Ok(())
+            })?;
         }
         out.push(b',');
     }

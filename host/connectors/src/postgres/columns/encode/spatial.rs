@@ -32,7 +32,10 @@ pub(super) fn write(name: &str, value: &Datum<'_>, out: &mut Vec<u8>) -> Result<
                 out.push(b';');
             }
             let digits = |byte: &u8| [byte >> 4, byte & 15].map(|digit| b"0123456789ABCDEF"[usize::from(digit)]);
-            with_wkb(value, |wkb| Ok(out.extend(wkb.iter().flat_map(digits))))?;
+            with_wkb(value, |wkb| {
+                out.extend(wkb.iter().flat_map(digits));
+                Ok(())
+            })?;
         }
         _ => return Err(unexpected(value, "the type's own text")),
     }
@@ -79,7 +82,7 @@ impl<'a> Points<'a> {
             return None;
         }
         let count = word()? as usize;
-        (rest.len() == count * 16).then(|| Self { coordinates: rest.as_chunks().0, is_big_endian })
+        (rest.len() == count * 16).then_some(Self { coordinates: rest.as_chunks().0, is_big_endian })
     }
 
     fn len(&self) -> usize {
