@@ -60,9 +60,3 @@ class SchemaSource(Protocol):
 
     def version(self, subject: str, version: int | Literal["latest"] = "latest") -> SchemaVersion:
         """A version of a subject."""
-
-    def register(self, subject: str, schema: Schema, *, normalize: bool = False) -> SchemaVersion:
-        """Adds a schema to a subject, or finds the version that already holds it."""
-
-    def look_up(self, subject: str, schema: Schema, *, normalize: bool = False) -> SchemaVersion:
-        """The version of a subject that holds a schema."""

@@ -203,6 +203,8 @@ class Serializer(Encoder):
             return registry.version(subject, given["version"])
         # A schema that cannot be written with must not be left in the registry.
         self._check(given["schema"])
+        if not isinstance(registry, Registry):
+            raise ConfigError("only a `Registry` can register or look up a `schema`")
         find = registry.register if given["register"] else registry.look_up
         return find(subject, given["schema"], normalize=given["normalize"])
 

@@ -74,7 +74,10 @@ class _Deserializer(serialization.Deserializer):
 
     def _writer(self, data: bytes, ctx: SerializationContext) -> confluent.Schema:
         schema_id, _ = self._unframe(data, ctx)
-        return ClientSource(self._client, None).writer(schema_id.guid if schema_id.id is None else schema_id.id)
+        named = schema_id.guid if schema_id.id is None else schema_id.id
+        if named is None:
+            raise SerializationError("the message names no schema")
+        return ClientSource(self._client, None).writer(named)
 
 
 class AvroDeserializer(_Deserializer):

@@ -34,7 +34,7 @@ def record_name(schema: confluent.Schema) -> str | None:
         return None
     if schema.schema_type == "JSON":
         return root.get("title")
-    name: str = root.get("name", root.get("type"))
+    name = str(root.get("name", root.get("type")))
     return f"{root['namespace']}.{name}" if root.get("namespace") and "." not in name else name
 
 

@@ -60,9 +60,10 @@ class _Serializer(serialization.Serializer):
         if self._to_dict is not None:
             obj = self._to_dict(obj, ctx)
         try:
-            return encode(obj, ctx)
+            encoded: bytes | None = encode(obj, ctx)
         except (ConfigError, EncodeError) as error:
             raise SerializationError(str(error)) from error
+        return encoded
 
     def set_cluster_id_resolver(self, resolver: Callable[[], Any]) -> None:
         """Is called by ``SerializingProducer``, for the subjects that a registry associates with topics."""
@@ -93,6 +94,8 @@ class _Serializer(serialization.Serializer):
             # Only a header needs the GUID, which only a look-up gives.
             guid = self._client.lookup_schema(subject, schema, deleted=True).guid if self._uses_header else None
             return confluent.RegisteredSchema(subject, None, self._schema_id, guid, schema)
+        if self._schema is None:
+            raise SerializationError(f"{subject} has no version that the settings ask for, and there is no schema_str")
         ask = self._client.register_schema_full_response if self._registers else self._client.lookup_schema
         registered: confluent.RegisteredSchema = ask(subject, self._schema, normalize_schemas=self._normalizes)
         return registered

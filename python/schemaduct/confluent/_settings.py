@@ -1,7 +1,7 @@
 """The ``conf`` of Confluent's classes, and the settings that all four share."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from confluent_kafka import schema_registry as confluent
 from confluent_kafka.schema_registry.serde import STRATEGY_TYPE_MAP, AssociatedNameStrategy, SubjectNameStrategyType
@@ -74,7 +74,9 @@ class Subjects:
 
     def name(self, ctx: SerializationContext | None, record_name: str | None) -> str | None:
         if isinstance(self._strategy, AssociatedNameStrategy):
-            return self._strategy(ctx, record_name, self._client, self._strategy_conf)
+            # It takes None too, though its annotation does not say so.
+            client = cast("confluent.SchemaRegistryClient", self._client)
+            return self._strategy(ctx, record_name, client, self._strategy_conf)
         subject: str | None = self._strategy(ctx, record_name)
         return subject
 
