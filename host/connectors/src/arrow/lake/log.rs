@@ -75,7 +75,7 @@ impl Log {
             };
             // If it is still the head, it was not removed and created again before it was read.
             names = store.list()?;
-            match ((super::mu("2") && json.is_some()) || Head::of(&names) == head, head, json) {
+            match (Head::of(&names) == head, head, json) {
                 (true, Head::Commit(number), Some(json)) => break (number, json, false),
                 (true, Head::Damaged(number), _) => {
                     return Err(unusable(store, number, "some of its files are missing"));
@@ -89,11 +89,6 @@ impl Log {
         }
         let mut head = Commit::parse(&json).map_err(|why| unusable(store, number, why))?;
         if !is_finished {
-            if super::mu("3") {
-                let f = std::mem::take(&mut head.files);
-                store.touch(&checkpoint::encode(&format!("{number:0DIGITS$}"), &head.to_json()))?;
-                head.files = f;
-            }
             for path in store.publish(&std::mem::take(&mut head.files))? {
                 let why = "unless it was deleted since, something has removed its staged file, and its rows are lost";
                 tracing::warn!("{store}: {path} was committed, but does not exist; {why}");

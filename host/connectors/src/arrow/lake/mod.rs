@@ -129,10 +129,10 @@ impl Lake {
             if head.set == set.id.as_str() {
                 return if markers.iter().any(|marker| self.is_dead(marker)) { self.sweep() } else { Ok(()) };
             }
-            let time = if mu("7") { self.store.now() } else { head.time.max(self.store.now()) };
-            let why = if !mu("1") && head.offsets.overlaps(&set.offsets) {
+            let time = head.time.max(self.store.now());
+            let why = if head.offsets.overlaps(&set.offsets) {
                 "another writer has committed some of the same messages"
-            } else if (!mu("6") && set.expires < time) || !is_whole {
+            } else if set.expires < time || !is_whole {
                 "its unfinished files were taken for abandoned"
             } else {
                 let mut offsets = head.offsets.clone();
@@ -172,9 +172,6 @@ impl Lake {
         // A marker is made before the first file. So files are listed first, and one without a marker has lost it.
         let mut staged = self.store.staged()?;
         let markers = self.log.catch_up(&*self.store)?;
-        if mu("4") {
-            staged = self.store.staged()?;
-        }
         let (dead, live): (Vec<_>, Vec<_>) = markers.iter().partition(|marker| self.is_dead(marker));
         let live: HashSet<_> = live.iter().map(|marker| &marker.set).collect();
         staged.retain(|file| SetId::of_file(&file.path, self.store.scope()).is_some_and(|set| !live.contains(&set)));
@@ -185,14 +182,11 @@ impl Lake {
     /// Whether no commit after the head can name the marker's set. All up to the head have been published.
     fn is_dead(&self, marker: &Marker) -> bool {
         let head = &self.log.head;
-        if marker.is_logged && !mu("5") {
+        if marker.is_logged {
             marker.expires < head.time || marker.witness.as_ref().is_some_and(|witness| witness.is_in(&head.offsets))
         } else {
             // If its writer lives after all, that fails to publish, and acknowledges nothing.
             self.store.is_abandoned(&marker.to_string()).unwrap_or(marker.expires < self.store.now())
         }
     }
-}
-fn mu(n: &str) -> bool {
-    std::env::var("MU").is_ok_and(|v| v == n)
 }
