@@ -9,9 +9,23 @@ from ._errors import DecodeError
 from ._kafka import AnyContext
 from ._schemas import Schema, SchemaSource, SchemaVersion
 
-__all__ = ["VERSION", "Batches", "Client", "Decoder", "Encoder", "Plan"]
+__all__ = [
+    "VERSION",
+    "Batches",
+    "Client",
+    "Decoder",
+    "Encoder",
+    "Plan",
+    "after_fork_in_child",
+    "after_fork_in_parent",
+    "before_fork",
+]
 
 VERSION: str
+
+def before_fork() -> None: ...
+def after_fork_in_parent() -> None: ...
+def after_fork_in_child() -> None: ...
 
 @final
 class Client:

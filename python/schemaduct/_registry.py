@@ -11,10 +11,14 @@ from uuid import UUID
 
 from ._arguments import as_schema
 from ._errors import ConfigError, NotFoundError, SchemaError
-from ._native import Client
+from ._native import Client, after_fork_in_child, after_fork_in_parent, before_fork
 from ._schemas import Format, Schema, SchemaVersion
 
 DEFAULT_TIMEOUT = 30
+# What the keys of Confluent's `SchemaRegistryClient` begin with.
+CLIENT_KEYS = ("url", "basic.auth.", "bearer.auth.", "ssl.", "proxy", "timeout", "cache.", "max.retries", "retries.")
+
+os.register_at_fork(before=before_fork, after_in_parent=after_fork_in_parent, after_in_child=after_fork_in_child)
 
 
 class Registry:
@@ -41,6 +45,8 @@ class Registry:
         """The registry of a `client.properties` or kcat file, or of a dict for Confluent's `SchemaRegistryClient`."""
         registry = cls.__new__(cls)
         if isinstance(config, Mapping):
+            if "url" in config and (unknown := [key for key in config if not key.startswith(CLIENT_KEYS)]):
+                raise ConfigError(f"the configuration has unknown keys: {', '.join(map(repr, unknown))}")
             registry.__setstate__((settings, dict(config)))
         else:
             registry.__setstate__(({"config": os.path.abspath(config), **settings}, None))
@@ -151,6 +157,8 @@ def text(value: object) -> str:
             return ""
         case bool():
             return str(value).lower()
+        case bytes():
+            return value.decode()
         case timedelta():
             return str(value.total_seconds())
         case os.PathLike():

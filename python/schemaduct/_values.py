@@ -1,22 +1,47 @@
 """The types that the native module does not read by itself."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from typing import Any, Literal, SupportsIndex, cast
+from typing import Any, Literal, Self, SupportsIndex, TypeVar, cast
 from uuid import UUID
 
 MILLISECONDS_A_DAY = 86_400_000
+# The position of `microsecond` among the arguments of `datetime.replace`.
+MICROSECOND_AT = 6
+
+T = TypeVar("T")
 
 
 class NanoDatetime(datetime):
     """A timestamp that is finer than a microsecond. It encodes back with all its digits.
 
-    It compares and prints as its `datetime`, and arithmetic gives one without the extra digits.
+    It compares and prints as its `datetime`, and the difference between two has no extra digits.
     """
 
     nanosecond: int = 0
     """What follows the microseconds, from 0 to 999, as in pandas."""
+
+    def astimezone(self, tz: tzinfo | None = None) -> Self:
+        return self._with_digits(super().astimezone(tz))
+
+    def replace(self, *parts: Any, **named: Any) -> Self:
+        """Keeps the extra digits, unless `microsecond` is replaced."""
+        replaced = super().replace(*parts, **named)
+        return replaced if "microsecond" in named or len(parts) > MICROSECOND_AT else self._with_digits(replaced)
+
+    def __add__(self, other: timedelta) -> Self:
+        return self._with_digits(super().__add__(other))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Any:
+        return self._with_digits(super().__sub__(other))
+
+    def _with_digits(self, result: T) -> T:
+        if isinstance(result, NanoDatetime):
+            result.nanosecond = self.nanosecond
+        return result
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, nanosecond={self.nanosecond})"

@@ -4,6 +4,7 @@
 //! `Encoder`, so that a call reaches native code at once, and keep the arguments, the choice of a schema and pickling
 //! in Python.
 
+mod arrays;
 mod decode;
 mod encode;
 mod errors;
@@ -22,6 +23,8 @@ mod _native {
     use crate::encode::{Encoder, Plan};
     #[pymodule_export]
     use crate::registry::Client;
+    #[pymodule_export]
+    use crate::registry::fork::{after_fork_in_child, after_fork_in_parent, before_fork};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

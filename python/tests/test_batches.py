@@ -208,3 +208,27 @@ def test_a_batch_runs_on_several_threads_while_python_does(registry, method):
     done = True
     watcher.join()
     assert seen.is_set()
+
+
+def test_a_tombstone_stays_one_in_a_table_of_a_given_schema(registry):
+    encode = serializer(registry, schema := avro(id=["null", "long"]))
+    frames = [encode({"id": None}), None]
+    assert encode.from_arrow(Deserializer(registry).to_arrow(frames, schema=schema)) == frames
+
+
+def test_a_table_is_given_no_row_and_no_zone_that_it_lacks(registry):
+    structs = pyarrow.array([{"id": 1}, None])
+    for table in (structs, pyarrow.chunked_array([structs])):
+        with pytest.raises(EncodeError, match="a whole row is null"):
+            serializer(registry, avro(id="long")).from_arrow(table)
+    encode = serializer(registry, avro(at={"type": "long", "logicalType": "timestamp-micros"}))
+    with pytest.raises(EncodeError, match="at"):
+        encode.from_arrow(pyarrow.table({"at": pyarrow.array([1], pyarrow.timestamp("us"))}))
+    assert encode.from_arrow(pyarrow.table({"at": pyarrow.array([1], pyarrow.timestamp("us", "UTC"))}))[0][5:] == b"\2"
+
+
+def test_a_null_column_of_polars_is_refused_with_a_way_out(registry):
+    encode, frame = serializer(registry, avro(id=["null", "long"])), polars.DataFrame({"id": [None]})
+    with pytest.raises(TypeError, match="to_arrow"):
+        encode.from_arrow(frame)
+    assert encode.from_arrow(frame.to_arrow()) == [encode({"id": None})]

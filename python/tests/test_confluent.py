@@ -15,6 +15,7 @@ from confluent_kafka.schema_registry import avro, json_schema
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.serialization import MessageField, SerializationContext, SerializationError
 
+from schemaduct import SchemaError
 from schemaduct import confluent as ours
 
 theirs = SimpleNamespace(**{name: getattr(avro if "Avro" in name else json_schema, name) for name in ours.__all__})
@@ -239,3 +240,15 @@ def test_confluents_defaults_are_all_accepted(client, name):
 def test_a_setting_that_is_not_honoured_is_an_error(client, arguments, named):
     with pytest.raises(ValueError, match=named):
         ours.AvroSerializer(client, V1, **arguments)
+
+
+def test_none_from_to_dict_is_no_tombstone(client, ctx):
+    with pytest.raises(SerializationError, match="to_dict gave None"):
+        ours.AvroSerializer(client, V1, to_dict=lambda *_: None)(object(), ctx)
+
+
+def test_an_invalid_schema_is_not_registered(ctx):
+    client = sr.SchemaRegistryClient.new_client({"url": "mock://"})
+    with pytest.raises(SchemaError):
+        ours.AvroSerializer(client, json.dumps(record("R", ("a", "nothing"))))({"a": 1}, ctx)
+    assert not client.get_subjects()

@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import pairwise
+from itertools import count, pairwise
 from uuid import UUID
 
 import pyarrow
@@ -62,6 +62,24 @@ def test_a_forked_child_asks_the_registry_while_its_parent_is_busy(server, regis
     process.join(TIMEOUT)
     assert process.exitcode == 0
     assert decode(Serializer(registry, "after-fork", schema=SCHEMAS["json"])(ORDER)) == ORDER
+
+
+def test_a_child_can_register_although_its_parent_was_doing_so(registry):
+    def keep_registering():
+        while not done.is_set():
+            registry.register(f"parent-{next(numbers)}", SCHEMAS["avro"])
+
+    done, numbers = threading.Event(), count()
+    (busy := threading.Thread(target=keep_registering)).start()
+    fork = multiprocessing.get_context("fork")
+    children = [fork.Process(target=registry.register, args=(f"child-{n}", SCHEMAS["avro"]), daemon=True) for n in range(8)]
+    for child in children:
+        child.start()
+    done.set()
+    busy.join()
+    for child in children:
+        child.join(TIMEOUT)
+        assert child.exitcode == 0
 
 
 def test_pickles_work_in_a_new_process_with_their_arguments(registry):

@@ -83,7 +83,7 @@ def test_apicurio(apicurio, schema, api, id_bytes, kind):
 def test_a_connection_comes_from_a_file_or_from_confluents_dict(server, tmp_path):
     (file := tmp_path / "client.properties").write_text(f"schema.registry.url={server.url}\n")
     version = Registry.from_config(file).register("from-config", V1)
-    registry = Registry.from_config({"url": server.url, "basic.auth.user.info": "me:hunter2"})
+    registry = Registry.from_config({"url": server.url, "basic.auth.user.info": b"me:hunter2"})
     assert registry.version("from-config") == version and "hunter2" not in repr(registry)
 
 
@@ -192,3 +192,8 @@ def test_an_outage_is_no_fault_of_a_message_and_passes(tmp_path):
         assert decode(unknown) == {"id": 1, "note": None}
     finally:
         server.kill()
+
+
+def test_a_misspelt_key_of_confluents_client_is_refused(server):
+    with pytest.raises(ConfigError, match="basic_auth"):
+        Registry.from_config({"url": server.url, "basic_auth": "me:hunter2"})

@@ -312,3 +312,17 @@ def test_what_is_no_message_is_a_type_error(registry):
     for call, argument in [*calls, (encode.encode_batch, ORDER), (encode.from_arrow, [ORDER])]:
         with pytest.raises(TypeError, match="expected"):
             call(argument)
+
+
+def test_a_map_keeps_a_key_that_looks_like_a_hint(registry):
+    value = {"tags": {"-type": "map", "a": "b"}}
+    encode = serializer(registry, avro(tags=["null", {"type": "map", "values": "string"}]))
+    assert Deserializer(registry)(encode(value)) == value
+
+
+def test_nanoseconds_survive_a_change_of_zone_or_day():
+    at, day = NanoDatetime(2024, 10, 4, tzinfo=UTC), timedelta(days=1)
+    at.nanosecond = 7
+    moved = [at.astimezone(ZoneInfo("Asia/Tokyo")), at.replace(day=5), at + day, day + at, at - day]
+    assert [each.nanosecond for each in moved] == [7] * 5
+    assert (at.replace(microsecond=0).nanosecond, at - at) == (0, timedelta())

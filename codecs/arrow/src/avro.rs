@@ -83,7 +83,7 @@ impl RowBridge for AvroRowBridge {
     }
 
     fn encode(&mut self, batch: &RecordBatch, prefix: &[u8]) -> Result<Encoded> {
-        let source = ColumnSource::new(self.columns.fields(), batch, self.options.drop_unknown)?;
+        let source = ColumnSource::new(self.columns.fields(), batch, &self.options)?;
         Ok(source.drain(prefix, |source, out| {
             let start = out.len();
             self.encoder.encode(source, out, &mut self.scratch)?;

@@ -77,6 +77,8 @@ pub struct Options {
     pub timestamp_unit: TimestampUnit,
     /// Leaves out the fields and columns that the schema does not know, instead of refusing them.
     pub drop_unknown: bool,
+    /// Takes a column of timestamps with no zone for instants in UTC, as it does by default. Many files have no other.
+    pub assume_utc: bool,
     /// Gives a struct that has no children one, `__empty`, which is always null. Parquet cannot store it otherwise.
     pub pad_empty_structs: bool,
     /// Takes an Avro root of type `bytes` to have no length, as Confluent's serializers write it.
@@ -100,6 +102,7 @@ impl Default for Options {
         Self {
             timestamp_unit: TimestampUnit::default(),
             drop_unknown: false,
+            assume_utc: true,
             pad_empty_structs: false,
             bare_root_bytes: false,
             validate: false,

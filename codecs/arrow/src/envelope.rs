@@ -255,7 +255,10 @@ impl Records {
         });
         let (fields, arrays) = found.unzip();
         let wanted: Fields = Envelope::Table.fields().collect();
-        Ok(Self { values, envelopes: ColumnSource::new(&wanted, &assemble(fields, arrays)?, false)? })
+        Ok(Self {
+            values,
+            envelopes: ColumnSource::new(&wanted, &assemble(fields, arrays)?, &crate::Options::default())?,
+        })
     }
 
     /// How many rows there are.

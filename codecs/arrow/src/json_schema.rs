@@ -81,7 +81,7 @@ impl RowBridge for JsonSchemaRowBridge {
 
     fn encode(&mut self, batch: &RecordBatch, prefix: &[u8]) -> Result<Encoded> {
         let (columns, batch) = (self.columns().clone(), self.completed(batch)?);
-        let (source, mut json) = (ColumnSource::new(columns.fields(), &batch, self.options.drop_unknown)?, Vec::new());
+        let (source, mut json) = (ColumnSource::new(columns.fields(), &batch, &self.options)?, Vec::new());
         Ok(source.drain(prefix, |cells, out| {
             json.clear();
             let mut printer = Printer { sink: JsonSink::new(&mut json), limits: &self.options.limits };

@@ -81,7 +81,7 @@ impl RowBridge for ProtobufRowBridge {
     }
 
     fn encode(&mut self, batch: &RecordBatch, prefix: &[u8]) -> Result<Encoded> {
-        let source = ColumnSource::new(self.columns.fields(), batch, self.options.drop_unknown)?;
+        let source = ColumnSource::new(self.columns.fields(), batch, &self.options)?;
         Ok(source.drain(prefix, |source, out| self.plan.encode(source, out, &mut self.scratch)))
     }
 }

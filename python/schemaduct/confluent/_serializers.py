@@ -10,7 +10,7 @@ from confluent_kafka import serialization
 from confluent_kafka.serialization import SerializationContext, SerializationError
 
 from .. import ConfigError, EncodeError, Serializer
-from ._schemas import FORMATS, ClientSource, SchemaType, given_schema, record_name
+from ._schemas import FORMATS, ClientSource, SchemaType, converted, given_schema, record_name
 from ._settings import NO_RULES, Conf, Subjects
 
 ToDict = Callable[[Any, SerializationContext | None], Any]
@@ -57,8 +57,8 @@ class _Serializer(serialization.Serializer):
             encode = self._serializer(ctx)
             if self._subjects.goes_by_topic:
                 self._by_topic[place] = encode
-        if self._to_dict is not None:
-            obj = self._to_dict(obj, ctx)
+        if self._to_dict is not None and (obj := self._to_dict(obj, ctx)) is None:
+            raise SerializationError("to_dict gave None, which would be sent as a tombstone")
         try:
             encoded: bytes | None = encode(obj, ctx)
         except (ConfigError, EncodeError) as error:
@@ -96,6 +96,8 @@ class _Serializer(serialization.Serializer):
             return confluent.RegisteredSchema(subject, None, self._schema_id, guid, schema)
         if self._schema is None:
             raise SerializationError(f"{subject} has no version that the settings ask for, and there is no schema_str")
+        # This checks the schema, since one that cannot be written with must not be left in the registry.
+        Serializer(ClientSource(self._client, subject), subject, schema=converted(self._schema), connect_types=False)
         ask = self._client.register_schema_full_response if self._registers else self._client.lookup_schema
         registered: confluent.RegisteredSchema = ask(subject, self._schema, normalize_schemas=self._normalizes)
         return registered
@@ -114,9 +116,8 @@ class AvroSerializer(_Serializer):
         rule_registry: None = None,
     ) -> None:
         settings = Conf(conf, rule_conf, rule_registry)
-        settings.only("validate.strict", False, "a missing field gets its default, as validate.strict.allow.default says")
-        # What this setting asks for is always done.
-        settings.flag("validate.strict.allow.default")
+        for key in ("validate.strict", "validate.strict.allow.default"):
+            settings.only(key, False, "an unknown key is always an error, and a missing one gets its default or null")
         super().__init__(schema_registry_client, schema_str, "AVRO", to_dict, settings)
 
 

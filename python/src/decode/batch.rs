@@ -7,10 +7,8 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use foldhash::HashMap;
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
-use pyo3_arrow::input::AnyArray;
 use schemaduct_arrow::Row;
 use schemaduct_registry_client::SchemaId;
 use schemaduct_serdes::wire::{SchemaHeaders, Side};
@@ -19,6 +17,7 @@ use schemaduct_value::{Arena, Error};
 
 use super::frame_fault;
 use super::options::Options;
+use crate::arrays::{import, is_arrow};
 use crate::errors::{Fault, raise_or_return};
 use crate::kafka::{Envelope, Message, wrong_type};
 use crate::parallel::Chunks;
@@ -71,7 +70,7 @@ impl<'py> Messages<'py> {
     pub(super) fn new(messages: &Bound<'py, PyAny>, side: Side, is_whole: bool) -> PyResult<Self> {
         let py = messages.py();
         if !messages.is_exact_instance_of::<PyList>() {
-            if messages.hasattr(intern!(py, "__arrow_c_array__"))? || messages.hasattr("__arrow_c_stream__")? {
+            if is_arrow(messages)? {
                 return Self::of_arrow(messages);
             }
             if messages.is_instance_of::<PyString>()
@@ -106,7 +105,7 @@ impl<'py> Messages<'py> {
     }
 
     fn of_arrow(messages: &Bound<'py, PyAny>) -> PyResult<Self> {
-        let (arrays, field) = messages.extract::<AnyArray>()?.into_chunked_array()?.into_inner();
+        let (arrays, field) = import(messages)?;
         match field.data_type() {
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::Null => {
                 Ok(Self::Arrays(arrays))

@@ -124,10 +124,11 @@ impl Tables {
                 false => chunks.map(|number, _| merge(&parts[number])),
             };
             let is_kafka = all.has_envelopes();
-            let has_tombstones = given.is_none() && all.states.contains(&RowState::Tombstone);
+            // The columns of a given schema must not depend on the batch.
+            let may_have_tombstones = given.is_some() || all.states.contains(&RowState::Tombstone);
             let is_kept = |name: &str| match name {
                 SEQUENCE => false,
-                TOMBSTONE => is_kafka || has_tombstones,
+                TOMBSTONE => is_kafka || may_have_tombstones,
                 _ => is_kafka || !KAFKA_COLUMNS.contains(&name),
             };
             let fields = schema.arrow_schema().fields();

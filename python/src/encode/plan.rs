@@ -3,17 +3,18 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use foldhash::HashSet;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
-use pyo3_arrow::input::AnyRecordBatch;
 use schemaduct_arrow::{self as arrow, Envelope, Records, RowBridge, row_bridge};
 use schemaduct_serdes::avro::{Base, Schema};
 use schemaduct_serdes::wire::Framer;
 use schemaduct_serdes::{EncodeOptions, EncodePlan, ParsedSchema, SchemaOrigin, Scratch};
 use schemaduct_value::{self as value, Limits};
 
+use crate::arrays::{import, is_arrow};
 use crate::errors::{Fault, raise_or_return};
 use crate::kafka::wrong_type;
 use crate::parallel::Chunks;
@@ -47,19 +48,21 @@ impl Compiled {
     pub(super) fn new(origin: &SchemaOrigin, options: &EncodeOptions, limits: Limits) -> value::Result<Self> {
         let (plan, parsed) = (EncodePlan::new(origin, options)?, origin.parse(&limits)?);
         let parsed = parsed.with_connect_types_if(options.connect_types);
-        let branches = if let ParsedSchema::Avro(schema) = &parsed { branch_names(schema) } else { HashSet::default() };
+        let (branches, records) =
+            if let ParsedSchema::Avro(schema) = &parsed { branch_names(schema) } else { Default::default() };
         let drop_unknown = options.avro.is_some_and(|avro| avro.drop_unknown_fields)
             || options.protobuf.is_some_and(|protobuf| protobuf.drop_unknown)
             || options.json_schema.is_some_and(|json| json.drop_unknown);
         let columns = arrow::Options {
             drop_unknown,
+            assume_utc: false,
             validate: options.json_schema.is_some_and(|json| json.validate),
             bare_root_bytes: options.wire.has_bare_root_bytes(),
             wire: options.wire,
             limits,
             ..Default::default()
         };
-        let conventions = Conventions { format: origin.format(), branches, limits };
+        let conventions = Conventions { format: origin.format(), branches, records, limits };
         Ok(Self { plan, parsed, conventions, columns, bridges: Pool::default() })
     }
 
@@ -88,13 +91,11 @@ impl Compiled {
         threads: Option<NonZeroUsize>,
         raises: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        if !table.hasattr("__arrow_c_stream__")? && !table.hasattr("__arrow_c_array__")? {
-            return Err(wrong_type("an Arrow table", table));
-        }
-        let (py, (batches, schema)) = (table.py(), table.extract::<AnyRecordBatch>()?.into_table()?.into_inner());
+        let (py, batches) = (table.py(), self.read_table(table)?);
+        let columns = batches.first().map_or(0, RecordBatch::num_columns);
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         let encoded = py.detach(|| {
-            let chunks = Chunks::new(std::iter::repeat_n(CELL_BYTES * schema.fields().len(), rows), threads);
+            let chunks = Chunks::new(std::iter::repeat_n(CELL_BYTES * columns, rows), threads);
             chunks.map(|_, rows| {
                 let mut start = 0;
                 let slices = batches.iter().filter_map(|batch| {
@@ -125,6 +126,22 @@ impl Compiled {
         Ok(messages)
     }
 
+    /// A table is imported as an array of structs, since an import of batches would make up values for a null row.
+    fn read_table(&self, table: &Bound<'_, PyAny>) -> PyResult<Vec<RecordBatch>> {
+        if !is_arrow(table)? {
+            return Err(wrong_type("an Arrow table", table));
+        }
+        let batch = |array: &ArrayRef| match array.as_struct_opt() {
+            None => Err(wrong_type("an Arrow table", table)),
+            Some(rows) if rows.null_count() > 0 => {
+                let why = "a whole row is null; mark a tombstone in the column `__tombstone`";
+                Err(self.fault(value::Error::mismatch(why)).encode_error(table.py()))
+            }
+            Some(rows) => Ok(rows.into()),
+        };
+        import(table)?.0.iter().map(batch).collect()
+    }
+
     fn encode_rows(&self, rows: &RecordBatch) -> arrow::Result<Records> {
         self.bridges.with(
             || row_bridge(&self.parsed, self.columns),
@@ -140,20 +157,27 @@ impl Compiled {
     }
 }
 
-fn branch_names(schema: &Schema) -> HashSet<String> {
-    let (root, mut names, mut seen) = (schema.root(), HashSet::default(), HashSet::default());
+/// The names of the branches of all unions, and of those that are records.
+fn branch_names(schema: &Schema) -> (HashSet<String>, HashSet<String>) {
+    let (root, mut seen, mut names, mut records) =
+        (schema.root(), HashSet::default(), HashSet::default(), HashSet::default());
     let mut unvisited = vec![root];
     while let Some(node) = unvisited.pop() {
         let inner = match &node.base {
             Base::Array(inner) | Base::Map(inner) => vec![*inner],
             Base::Record(record) => record.fields.iter().map(|field| field.type_id).collect(),
             Base::Union(branches) => {
-                names.extend(branches.iter().map(|&branch| root.to(branch).branch_name().to_owned()));
+                for branch in branches.iter().map(|&branch| root.to(branch)) {
+                    names.insert(branch.branch_name().to_owned());
+                    if matches!(branch.base, Base::Record(_)) {
+                        records.insert(branch.branch_name().to_owned());
+                    }
+                }
                 branches.clone()
             }
             _ => Vec::new(),
         };
         unvisited.extend(inner.into_iter().filter(|&id| seen.insert(id)).map(|id| root.to(id)));
     }
-    names
+    (names, records)
 }

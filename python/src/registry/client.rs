@@ -17,6 +17,7 @@ use schemaduct_sdk::registry::RegistrySettings;
 use schemaduct_sdk::settings::{ParameterType, unknown_name};
 use schemaduct_serdes::{SchemaFiles, protobuf};
 
+use super::fork::NoFork;
 use super::records;
 use crate::errors::{exception, registry_error};
 
@@ -38,6 +39,7 @@ struct Connection {
     process: u32,
     /// Absent only while being dropped.
     source: Option<Arc<CachedSource>>,
+    is_embedded: bool,
     cancel: Cancel,
 }
 
@@ -138,9 +140,12 @@ impl Client {
         py: Python<'_>,
         call: impl FnOnce(&dyn SchemaSource) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let source = self.source().map_err(|why| registry_error(&why))?;
+        let (source, is_embedded) = self.source().map_err(|why| registry_error(&why))?;
         let (sender, mut receiver) = mpsc::channel();
-        thread::Builder::new().name("schemaduct".into()).spawn(move || drop(sender.send(call(&*source))))?;
+        thread::Builder::new().name("schemaduct".into()).spawn(move || {
+            let _no_fork = is_embedded.then(NoFork::wait);
+            drop(sender.send(call(&*source)));
+        })?;
         loop {
             let waiting = &mut receiver;
             match py.detach(move || waiting.recv_timeout(SIGNAL_PERIOD)) {
@@ -151,20 +156,22 @@ impl Client {
         }
     }
 
-    fn source(&self) -> Result<Arc<CachedSource>> {
+    /// This process's connection, and whether that is to an embedded registry.
+    fn source(&self) -> Result<(Arc<CachedSource>, bool)> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(Connection { process, source: Some(source), .. }) = &*connection
+        if let Some(Connection { process, source: Some(source), is_embedded, .. }) = &*connection
             && *process == process::id()
         {
-            return Ok(source.clone());
+            return Ok((source.clone(), *is_embedded));
         }
-        let cancel = Cancel::new();
-        let source = Arc::new(match Store::from_config(&self.config)? {
+        let (cancel, store) = (Cancel::new(), Store::from_config(&self.config)?);
+        let is_embedded = store.is_some();
+        let source = Arc::new(match store {
             Some(store) => CachedSource::new(store, &self.config, &cancel),
             None => CachedSource::connect(&self.config, &cancel)?,
         });
-        *connection = Some(Connection { process: process::id(), source: Some(source.clone()), cancel });
-        Ok(source)
+        *connection = Some(Connection { process: process::id(), source: Some(source.clone()), is_embedded, cancel });
+        Ok((source, is_embedded))
     }
 }
 

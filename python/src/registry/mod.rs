@@ -1,6 +1,7 @@
 //! The registry client behind `schemaduct.Registry`, and the way back from a codec to any registry in Python.
 
 mod client;
+pub(crate) mod fork;
 mod records;
 mod source;
 

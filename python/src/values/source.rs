@@ -20,6 +20,8 @@ pub(crate) struct Conventions {
     pub(crate) format: Format,
     /// The names of the branches of its unions. A pair that begins with one chooses a branch, and any other is a list.
     pub(crate) branches: HashSet<String>,
+    /// Those of them that are records. A dict can name one under the key `-type`, which is otherwise a key like any.
+    pub(crate) records: HashSet<String>,
     pub(crate) limits: Limits,
 }
 
@@ -99,7 +101,7 @@ impl<'a, 'py> ObjectSource<'a, 'py> {
     fn push(&mut self, object: Bound<'py, PyAny>) -> bool {
         let class = self.classify(&object);
         self.buffers.nodes.push(Node { object: object.unbind(), class, content: None });
-        matches!(class, Class::Tuple | Class::Unknown) || class == Class::Dict && !self.conventions.branches.is_empty()
+        matches!(class, Class::Tuple | Class::Unknown) || class == Class::Dict && !self.conventions.records.is_empty()
     }
 
     /// Goes by the exact type, since a subclass may mean something else.
@@ -130,8 +132,10 @@ impl<'a, 'py> ObjectSource<'a, 'py> {
     /// From the node at `start` on, gives other types their plain equivalents, and finds what chooses a union's branch.
     #[inline(never)]
     fn adapt(&mut self, start: usize) -> PyResult<()> {
-        let (py, branches) = (self.py, &self.conventions.branches);
-        let is_branch = |name: &Bound<'_, PyAny>| name.extract::<&str>().is_ok_and(|name| branches.contains(name));
+        let (py, Conventions { branches, records, .. }) = (self.py, self.conventions);
+        let is_in = |names: &HashSet<String>, name: &Bound<'_, PyAny>| {
+            name.extract::<&str>().is_ok_and(|name| names.contains(name))
+        };
         for at in start..self.buffers.nodes.len() {
             if self.buffers.nodes[at].class == Class::Unknown {
                 let plain = self
@@ -144,10 +148,11 @@ impl<'a, 'py> ObjectSource<'a, 'py> {
             let Node { object, class, .. } = &mut self.buffers.nodes[at];
             if *class == Class::Tuple {
                 let tuple = object.bind(py).cast::<PyTuple>()?;
-                *class = if tuple.len() == 2 && is_branch(&tuple.get_item(0)?) { Class::Branch } else { Class::List };
-            } else if *class == Class::Dict && !branches.is_empty() {
+                *class =
+                    if tuple.len() == 2 && is_in(branches, &tuple.get_item(0)?) { Class::Branch } else { Class::List };
+            } else if *class == Class::Dict && !records.is_empty() {
                 let (dict, hint) = (object.bind(py).cast::<PyDict>()?, intern!(py, "-type"));
-                if let Some(name) = dict.get_item(hint)?.filter(is_branch) {
+                if let Some(name) = dict.get_item(hint)?.filter(|name| is_in(records, name)) {
                     let record = dict.copy()?;
                     record.del_item(hint)?;
                     (*object, *class) =

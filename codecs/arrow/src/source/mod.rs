@@ -17,7 +17,7 @@ use schemaduct_value::{
 };
 
 use crate::columns::is_remainder;
-use crate::{Encoded, RowError};
+use crate::{Encoded, Options, RowError};
 pub use values::RowValues;
 use view::{Shape, View};
 
@@ -53,7 +53,7 @@ pub(crate) struct Cursor<'a> {
 
 impl ColumnSource {
     /// Beside `fields`, the batch may have the [nanoseconds](crate::Columns::nanos) of their timestamps.
-    pub(crate) fn new(fields: &Fields, batch: &RecordBatch, drop_unknown: bool) -> Result<Self, RowError> {
+    pub(crate) fn new(fields: &Fields, batch: &RecordBatch, options: &Options) -> Result<Self, RowError> {
         let at_first_row = |cause| RowError { row: 0, cause };
         let names = batch.schema_ref().fields().iter().map(|field| field.name());
         let given: HashSet<_> = names.clone().collect();
@@ -64,7 +64,7 @@ impl ColumnSource {
         let values: Vec<_> = names.zip(0..).filter(|(name, _)| !is_nanos(name)).map(|(_, position)| position).collect();
         let values = StructArray::from(batch.project(&values).expect("the positions are the batch's own"));
         let field = Field::new_struct("", fields.clone(), false).into();
-        let mut root = View::new(&field, &values, drop_unknown).map_err(at_first_row)?;
+        let mut root = View::new(&field, &values, options).map_err(at_first_row)?;
         if values.num_columns() < batch.num_columns() {
             nanos::restore(&mut root, batch).map_err(at_first_row)?;
         }

@@ -21,7 +21,7 @@ impl RowValues {
     pub fn new(batch: &RecordBatch, limits: Limits) -> Result<Self, RowError> {
         let is_value = |field: &&FieldRef| !is_remainder(field.name()) || is_marked(field, PAYLOAD_NAME);
         let fields: Fields = batch.schema_ref().fields().iter().filter(is_value).cloned().collect();
-        Ok(Self { source: ColumnSource::new(&fields, batch, false)?, limits })
+        Ok(Self { source: ColumnSource::new(&fields, batch, &crate::Options::default())?, limits })
     }
 
     /// Pushes a row into a sink.

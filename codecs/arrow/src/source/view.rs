@@ -9,6 +9,7 @@ use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer, i256};
 use arrow_schema::{DataType, FieldRef, TimeUnit};
 use schemaduct_value::{Error, ErrorKind, Result, TemporalKind, Unit};
 
+use crate::Options;
 use crate::columns::{JSON, JSON_FORM, PADDING, PROTO_ENUM, UNION, children, is_marked};
 use crate::extended::{EXTENDED, NANOS_PER_DAY, unfold};
 use crate::text_time::TimeColumn;
@@ -72,10 +73,10 @@ enum Class {
 
 impl View {
     /// Sees `array` as the column `field`. A child that a struct lacks is null.
-    pub(super) fn new(field: &FieldRef, array: &dyn Array, drop_unknown: bool) -> Result<Self> {
+    pub(super) fn new(field: &FieldRef, array: &dyn Array, options: &Options) -> Result<Self> {
         if let Some(dictionary) = array.as_any_dictionary_opt() {
             let values = arrow_select::take::take(dictionary.values(), dictionary.keys(), None);
-            return Self::new(field, &values.map_err(Error::malformed)?, drop_unknown);
+            return Self::new(field, &values.map_err(Error::malformed)?, options);
         }
         let (found, wanted) = (array.data_type(), field.data_type());
         let json_form = |parent| children(parent).iter().find(|child| is_marked(child, JSON_FORM)).cloned();
@@ -84,14 +85,16 @@ impl View {
                 .in_field(held.name()));
         }
         if *found == DataType::Null && *wanted != DataType::Null {
-            return Self::new(field, &new_null_array(wanted, array.len()), drop_unknown);
+            return Self::new(field, &new_null_array(wanted, array.len()), options);
         }
         let fits = match (Class::of(found), Class::of(wanted)) {
             (Class::Number, Class::Text) => found.is_integer() && is_marked(field, PROTO_ENUM),
             // Parquet files have such a decimal as text, which every reader takes exactly.
             (Class::Text, Class::Number) => matches!(wanted, DataType::Decimal256(..)),
             // Many tools write UTC without saying so.
-            (Class::Temporal(TemporalKind::LocalTimestamp), Class::Temporal(TemporalKind::Timestamp)) => true,
+            (Class::Temporal(TemporalKind::LocalTimestamp), Class::Temporal(TemporalKind::Timestamp)) => {
+                options.assume_utc
+            }
             (Class::Text, Class::Temporal(_)) => TimeColumn::of_field(field).is_some(),
             (Class::Number, Class::Duration(_)) => found.is_integer(),
             (_, Class::Null) => array.logical_null_count() == array.len(),
@@ -122,8 +125,8 @@ impl View {
             Class::Number | Class::Duration(_) => view.numbers(array)?,
             Class::Temporal(_) => view.times(array)?,
             Class::Text | Class::Binary => view.strings(array)?,
-            Class::List | Class::Map => view.items(array, drop_unknown)?,
-            Class::Struct | Class::Null | Class::Other => view.members(array, drop_unknown)?,
+            Class::List | Class::Map => view.items(array, options)?,
+            Class::Struct | Class::Null | Class::Other => view.members(array, options)?,
         }
         Ok(view)
     }
@@ -248,7 +251,7 @@ impl View {
         Ok(())
     }
 
-    fn items(&mut self, array: &dyn Array, drop_unknown: bool) -> Result<()> {
+    fn items(&mut self, array: &dyn Array, options: &Options) -> Result<()> {
         let (used, arrays) = match array.data_type() {
             DataType::List(_) => {
                 (self.offsets(array.as_list::<i32>().offsets()), vec![array.as_list::<i32>().values()])
@@ -265,7 +268,7 @@ impl View {
         let used = used?;
         self.shape = if arrays.len() == 1 { Shape::List } else { Shape::Map };
         for (field, array) in children(self.field.data_type()).iter().zip(arrays) {
-            let child = Self::new(field, &array.slice(used.start, used.len()), drop_unknown);
+            let child = Self::new(field, &array.slice(used.start, used.len()), options);
             self.children.push(child.map_err(|error| error.in_field(field.name()))?);
         }
         Ok(())
@@ -279,7 +282,7 @@ impl View {
         Ok(used)
     }
 
-    fn members(&mut self, array: &dyn Array, drop_unknown: bool) -> Result<()> {
+    fn members(&mut self, array: &dyn Array, options: &Options) -> Result<()> {
         let (array, fields) = (array.as_struct(), children(self.field.data_type()));
         let mut given = foldhash::HashMap::<&str, &ArrayRef>::default();
         for (name, column) in array.column_names().into_iter().zip(array.columns()) {
@@ -290,9 +293,9 @@ impl View {
         for field in &fields {
             let column = given.remove(field.name().as_str()).cloned();
             let column = column.unwrap_or_else(|| new_null_array(&DataType::Null, array.len()));
-            self.children.push(Self::new(field, &column, drop_unknown).map_err(|error| error.in_field(field.name()))?);
+            self.children.push(Self::new(field, &column, options).map_err(|error| error.in_field(field.name()))?);
         }
-        if let Some(unknown) = given.into_keys().filter(|&name| name != PADDING && !drop_unknown).min() {
+        if let Some(unknown) = given.into_keys().filter(|&name| name != PADDING && !options.drop_unknown).min() {
             return Err(Error::mismatch("the schema has no such field (unknownFields: drop)").in_field(unknown));
         }
         self.shape = if is_marked(&self.field, UNION) { Shape::Union } else { Shape::Struct };
