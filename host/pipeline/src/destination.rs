@@ -58,6 +58,9 @@ pub trait Destination: Send + 'static {
         false
     }
 
+    /// Comes before [`close`](Self::close) if the run has failed, for an output that can tell its reader so.
+    fn mark_incomplete(&mut self) {}
+
     /// Lets go of its files or its server. It writes nothing that the last flush has left unwritten.
     fn close(&mut self) -> Result<(), Error> {
         Ok(())
@@ -171,6 +174,10 @@ impl<D: Destination> Destination for Erased<D> {
 
     fn may_refuse(&self) -> bool {
         self.0.may_refuse()
+    }
+
+    fn mark_incomplete(&mut self) {
+        self.0.mark_incomplete();
     }
 
     fn close(&mut self) -> Result<(), Error> {

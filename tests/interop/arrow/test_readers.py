@@ -1,5 +1,7 @@
 """DuckDB, Polars and pyarrow read a partitioned directory and a stream, in the ways that the manual shows."""
 
+import base64
+import json
 import os
 import subprocess
 from datetime import UTC, date, datetime
@@ -56,8 +58,7 @@ def test_duckdb_reads_all_versions_as_one_table(lake):
 
 
 def test_pyarrow_reads_all_versions_as_one_table(lake):
-    rows = rows_of(run_example("import pyarrow.dataset").to_table())
-    assert_has_orders([row | {"day": date.fromisoformat(row["day"])} for row in rows])
+    assert_has_orders(rows_of(run_example("import pyarrow.dataset").to_table()))
 
 
 def test_polars_reads_all_versions_as_one_table(lake):
@@ -126,6 +127,24 @@ def test_a_stream_that_cannot_hold_a_record_is_broken_off(registry):
             batches.read_all()
         assert "an Arrow stream has one set of columns" in copy.stderr.read().decode()
     assert copy.returncode == 1
+
+
+@pytest.mark.parametrize("good", [0, 5])
+def test_the_stream_of_a_run_that_fails_is_broken_off(registry, good):
+    lines = orders.envelopes(registry).splitlines(keepends=True)[:good]
+    ran = stream(registry, b"".join([*lines, b'{"valueBase64":"AAAAAAEB"}\n']))
+    assert ran.returncode == 1
+    with pytest.raises((pa.ArrowInvalid, OSError)):
+        pa.ipc.open_stream(ran.stdout).read_all()
+
+
+def test_a_stream_has_the_columns_of_every_version_of_its_key(registry):
+    fields = [{"name": "id", "type": "int"}, {"name": "shop", "type": "int", "default": 0}]
+    versions = [json.dumps({"type": "record", "name": "K", "fields": fields[:count]}) for count in (1, 2)]
+    first, _ = (registry.header("versioned-key", version) for version in versions)
+    envelope = {"topic": "versioned", "keyBase64": base64.b64encode(first + b"\x02").decode(), "value": None}
+    table = pa.ipc.open_stream(stream(registry, json.dumps(envelope).encode()).stdout).read_all()
+    assert table.select(["__key__id", "__key__shop"]).to_pylist() == [{"__key__id": 1, "__key__shop": None}]
 
 
 def test_a_stream_ends_quietly_when_its_reader_does():

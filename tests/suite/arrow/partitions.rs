@@ -93,6 +93,8 @@ fn no_value_leaves_the_directory_or_hides_its_rows() {
         ("_schemaduct", "_schemaduct", "%5Fschemaduct"),
         ("a=b c\\d%2F+*?[#", "a%3Db%20c%5Cd%252F%2B%2A%3F%5B%23", "a%3Db%20c%5Cd%252F%2B%2A%3F%5B%23"),
         ("\0\n\u{1b}\u{85}", "%00%0A%1B%C2%85", "%00%0A%1B%C2%85"),
+        ("a.b.parquet", "a.b%2Eparquet", "a.b%2Eparquet"),
+        (".arrow", "%2Earrow", "%2Earrow"),
         ("Zoë東京", "Zoë東京", "Zoë東京"),
         ("NULL", "%4EULL", "%4EULL"),
         (NULL, "%5F_HIVE_DEFAULT_PARTITION__", "%5F_HIVE_DEFAULT_PARTITION__"),
@@ -149,6 +151,48 @@ fn a_value_that_makes_no_folder_fails_its_record_alone() {
         dead.lines().count() == 2 && dead.contains("too long for a folder") && dead.contains("is Float64"),
         "{dead}"
     );
+}
+
+#[test]
+fn a_level_takes_the_field_that_differs_only_in_case() {
+    let lake = Lake::new();
+    let frame =
+        lake.avro("t", record("R", json!({"n": "long", "Country": "string"}))).frame(json!({"n": 1, "Country": "DE"}));
+    copy(&lake, &[envelope("t", 0, &frame)], "t/?partitionBy=country", &[]).succeeded();
+    assert_eq!(numbers(&lake), [("t/country=DE".into(), vec![1])].into());
+}
+
+#[test]
+fn a_directory_keeps_its_levels() {
+    let lake = Lake::new();
+    let envelopes = [envelope("t", 0, &lake.avro("t", record("R", json!({"n": "long"}))).frame(json!({"n": 1})))];
+    for (first, other) in [
+        ("a/", "a/?partitionBy=n"),
+        ("b/?partitionBy=n", "b/"),
+        ("c/?partitionBy=topic,day,n", "c/?partitionBy=topic,n,day"),
+    ] {
+        copy(&lake, &envelopes, first, &[]).succeeded();
+        copy(&lake, &envelopes, other, &[]).failed(2, &["whose folders are not those of `partitionBy`"]);
+        copy(&lake, &envelopes, first, &[]).succeeded();
+    }
+    assert!(numbers(&lake).into_values().eq([[1, 1]; 3]));
+}
+
+#[test]
+fn a_framed_key_keeps_its_columns_after_many_keys_that_only_look_framed() {
+    let lake = Lake::new();
+    let key = lake.avro("t-key", record("K", json!({"id": "long"}))).frame(json!({"id": 7}));
+    let value = base64(&lake.avro("t-value", record("R", json!({"n": "long"}))).frame(json!({"n": 1})));
+    let keys = (100..140).map(|id| vec![0, 0, 0, 0, id, 1]).chain([key]);
+    let envelopes =
+        Vec::from_iter(keys.map(|key| json!({"topic": "t", "keyBase64": base64(&key), "valueBase64": value})));
+    copy(&lake, &envelopes, "t/", &[]).succeeded();
+    let ids = |rows: &RecordBatch| {
+        Vec::from_iter(
+            rows.column_by_name("__key__id").into_iter().flat_map(|ids| ids.as_primitive::<Int64Type>()).flatten(),
+        )
+    };
+    assert_eq!(Vec::from_iter(files(&lake)["t"].iter().flat_map(ids)), [7]);
 }
 
 #[test]

@@ -52,7 +52,7 @@ impl Group {
         let schema = table(None).map_err(unusable)?;
         // A key is kept as it is too, so its record needs no columns for it.
         let keys = key.and_then(|key| Values::new(key, layout.options).ok());
-        let keyed = keys.as_ref().and_then(|keys| table(Some(keys.columns())).ok());
+        let keyed = key.zip(keys.as_ref()).and_then(|(key, keys)| table(Some((key, keys.columns()))).ok());
         let keys = keyed.zip(keys).map(|(schema, values)| Keys { schema, values, refused: Vec::new() });
         let (changes, envelopes) = (layout.has_changes.then(ChangeBuilder::new), EnvelopeBuilder::new(Envelope::Table));
         Ok(Self { topic, schema, values, keys, changes, envelopes, positions: Vec::new() })

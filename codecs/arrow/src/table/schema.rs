@@ -35,6 +35,7 @@ pub struct TableSchema {
     /// The position of [`SEQUENCE`].
     pub(super) sequence: usize,
     source: Option<SchemaHandle>,
+    key_source: Option<SchemaHandle>,
 }
 
 impl Layout {
@@ -61,6 +62,11 @@ impl TableSchema {
         Self::new(Some((value, Values::of_value(value, layout)?.columns())), None, layout)
     }
 
+    /// The table for tombstones whose keys have this schema.
+    pub fn of_key(key: &SchemaHandle, layout: &Layout) -> value::Result<Arc<Self>> {
+        Self::new(None, Some((key, Values::new(key, layout.options)?.columns())), layout)
+    }
+
     /// One table for the rows of all `schemas`. It has each column that any of them has, in its widest type, and a row
     /// is null in those that its own schema lacks.
     pub fn join<'a>(schemas: impl IntoIterator<Item = &'a Arc<Self>>) -> value::Result<Arc<Self>> {
@@ -76,7 +82,7 @@ impl TableSchema {
             name if changes::NAMES.contains(&name) && joined.find(changes::NAMES[4]).is_some() => 1,
             _ => 0,
         });
-        Ok(Self::with(fields, None, None, None))
+        Ok(Arc::new(Self::with(fields)))
     }
 
     /// The names and types of its columns.
@@ -92,6 +98,11 @@ impl TableSchema {
     /// The schema by which its rows can become their messages again. Changes cannot.
     pub fn source(&self) -> Option<&SchemaHandle> {
         self.source.as_ref()
+    }
+
+    /// The schema of its keys.
+    pub fn key_source(&self) -> Option<&SchemaHandle> {
+        self.key_source.as_ref()
     }
 
     /// Whether every row of `other` can be put into this table, and mean the same there.
@@ -110,10 +121,10 @@ impl TableSchema {
     /// Without a `value` it is the table for tombstones, which name no schema.
     pub(super) fn new(
         value: Option<(&SchemaHandle, &Arc<Columns>)>,
-        keys: Option<&Arc<Columns>>,
+        key: Option<(&SchemaHandle, &Arc<Columns>)>,
         layout: &Layout,
     ) -> value::Result<Arc<Self>> {
-        let (source, values) = value.unzip();
+        let ((source, values), (key_source, keys)) = (value.unzip(), key.unzip());
         // A tombstone is null in all of them, and so is a row whose key has no schema in those of the key.
         let nullable = |field: &FieldRef| Field::clone(field).with_nullable(true);
         let own = values.iter().flat_map(|values| values.fields());
@@ -128,18 +139,19 @@ impl TableSchema {
         if let Some(twice) = fields.iter().find(|field| !names.insert(field.name())) {
             return Err(Error::schema(format_args!("two timestamps would share the column {}", twice.name())));
         }
-        let table = Self::with(fields, values.cloned(), keys.cloned(), source.filter(|_| !layout.has_changes).cloned());
-        layout.check_depth(table.arrow.fields()).map(|()| table)
+        let table = Self {
+            values: values.cloned(),
+            keys: keys.cloned(),
+            source: source.filter(|_| !layout.has_changes).cloned(),
+            key_source: key_source.cloned(),
+            ..Self::with(fields)
+        };
+        layout.check_depth(table.arrow.fields()).map(|()| Arc::new(table))
     }
 
-    fn with(
-        fields: Vec<FieldRef>,
-        values: Option<Arc<Columns>>,
-        keys: Option<Arc<Columns>>,
-        source: Option<SchemaHandle>,
-    ) -> Arc<Self> {
+    fn with(fields: Vec<FieldRef>) -> Self {
         let sequence = fields.iter().rposition(|field| field.name() == SEQUENCE).expect("the envelope has it");
-        Arc::new(Self { values, keys, arrow: Schema::new(fields).into(), sequence, source })
+        Self { values: None, keys: None, arrow: Schema::new(fields).into(), sequence, source: None, key_source: None }
     }
 }
 

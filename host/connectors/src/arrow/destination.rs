@@ -154,7 +154,8 @@ impl Connector for ArrowDestination {
         if self.is_stream() {
             return Ok(Stream::open(converter, messages)?.erase());
         }
-        Ok(Tables::new(self, converter, FileSet::new(self, partitioning, Target::open(self, context)?)?).erase())
+        let target = Target::open(self, &partitioning, context)?;
+        Ok(Tables::new(self, converter, FileSet::new(self, partitioning, target)?).erase())
     }
 }
 

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use schemaduct_arrow::table::Content;
-use schemaduct_registry_client::{self as registry, ErrorKind, SchemaId, SchemaSource};
+use schemaduct_registry_client::{self as registry, ErrorKind, SchemaId, SchemaSource, Version};
 use schemaduct_serdes::wire::{SchemaHeaders, WireFormat};
 use schemaduct_serdes::{Cache, DecodeOptions, Deserializer, SchemaHandle};
 
-/// Hashes and large numbers name ever new IDs. After this many unknown ones in a topic, the registry is left alone.
+/// Hashes and large numbers name ever new IDs. After this many unknown ones in a topic, only the IDs that its key
+/// subject has by then are looked up.
 const MAX_UNKNOWN_IDS: usize = 16;
 
 #[derive(Clone)]
@@ -27,6 +28,8 @@ struct TopicKeys {
     /// Whether a key with this ID is a frame, apart for those that have the size of a number.
     is_frame: HashMap<(SchemaId, bool), bool>,
     unknown_ids: usize,
+    /// Empty until there are too many unknown IDs.
+    key_ids: Vec<SchemaId>,
 }
 
 impl Keys {
@@ -48,10 +51,13 @@ impl Keys {
         let may_be_number = key.len() == size_of::<i64>() && !headers.is_some_and(SchemaHeaders::has_id);
         let is_frame = match known.is_frame.get(&(id, may_be_number)) {
             Some(&is_frame) => is_frame,
-            None if known.unknown_ids >= MAX_UNKNOWN_IDS => false,
+            None if known.unknown_ids >= MAX_UNKNOWN_IDS => known.key_ids.contains(&id),
             None => {
                 let is_known = unless_refused(self.registry.schema(id))?.is_some();
                 let is_frame = is_known && (!may_be_number || is_for_keys(&*self.registry, id, topic)?);
+                if !is_known && known.unknown_ids + 1 == MAX_UNKNOWN_IDS {
+                    known.key_ids = unless_refused(key_ids(&*self.registry, topic))?.unwrap_or_default();
+                }
                 known.unknown_ids += usize::from(!is_known);
                 *known.is_frame.entry((id, may_be_number)).or_insert(is_frame)
             }
@@ -71,6 +77,15 @@ fn is_for_keys(registry: &dyn SchemaSource, id: SchemaId, topic: Option<&[u8]>) 
     };
     let registrations = registry.registrations(id)?;
     Ok(registrations.is_empty() || registrations.iter().any(|at| is_own(&at.subject)))
+}
+
+/// The IDs of all versions of the topic's key subject.
+#[cold]
+fn key_ids(registry: &dyn SchemaSource, topic: Option<&[u8]>) -> registry::Result<Vec<SchemaId>> {
+    let Some(topic) = topic else { return Ok(Vec::new()) };
+    let subject = format!("{}-key", String::from_utf8_lossy(topic));
+    let id = |number| Ok(registry.version(&subject, Version::Number(number))?.id);
+    registry.versions(&subject)?.into_iter().map(id).collect()
 }
 
 /// Only a registry that cannot answer is an error.

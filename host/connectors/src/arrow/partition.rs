@@ -9,11 +9,13 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int32Type, Int64Type, UInt64Type};
 use arrow_array::{Array, RecordBatch};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef};
 use foldhash::HashSet;
 use jiff::{SignedDuration, civil};
 use schemaduct_arrow::{Envelope, RowError};
 use schemaduct_value::{Error, ErrorKind, Result, excerpt};
+
+use super::FileFormat;
 
 /// Hive's name for null. It stands for an empty string too, since Spark refuses a name that ends with `=`.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -87,6 +89,16 @@ impl Partitioning {
     /// The columns that readers make of the path.
     pub(super) fn names(&self) -> Vec<String> {
         self.levels.iter().filter_map(|level| level.name.clone()).collect()
+    }
+
+    /// Refuses a directory that has a file at `path` under other levels. Readers would lose a column of some files.
+    pub(super) fn check_matches(&self, path: &str) -> std::result::Result<(), String> {
+        let found = Vec::from_iter(path.split('/').filter_map(|name| Some(name.split_once('=')?.0)));
+        if found == self.names() {
+            return Ok(());
+        }
+        let advice = "keep the setting that it was written with, or name another directory";
+        Err(format!("it has {path:?}, whose folders are not those of `partitionBy`; {advice}"))
     }
 
     /// The rows whose values make no folder.
@@ -202,7 +214,14 @@ impl Level {
 fn find<'a>(batch: &'a RecordBatch, name: &str) -> Option<Vec<&'a dyn Array>> {
     let column = |name: &str| {
         let fields = batch.schema_ref().fields();
-        let renamed = || fields.iter().position(|field| Envelope::Table.payload_name(field.name()) == Some(name));
+        let only = |is_same: fn(&str, &str) -> bool| {
+            let has_name =
+                |field: &FieldRef| Envelope::Table.payload_name(field.name()).is_some_and(|own| is_same(own, name));
+            let mut found = (0..fields.len()).filter(|&position| has_name(&fields[position]));
+            found.next().filter(|_| found.next().is_none())
+        };
+        // Readers ignore case, so the level stands for a field that differs only in that.
+        let renamed = || only(str::eq).or_else(|| only(str::eq_ignore_ascii_case));
         Some(batch.column(fields.find(name).map(|(position, _)| position).or_else(renamed)?).as_ref())
     };
     if let Some(array) = column(name) {
@@ -232,9 +251,11 @@ fn escape(text: &str, is_whole_name: bool, out: &mut String) -> std::fmt::Result
     // A name that begins so is hidden, or is `..`. DuckDB takes `NULL` for null.
     let escapes_first =
         is_whole_name && text.starts_with(['.', '_']) || text == NULL || text.eq_ignore_ascii_case("null");
+    // `**/*.parquet` would match a folder that ends so.
+    let extension = text.rfind('.').filter(|_| FileFormat::of(format!("_{text}").as_ref()).is_some());
     for (position, letter) in text.char_indices() {
         let is_plain = letter.is_ascii_alphanumeric() || "-_.".contains(letter) || letter > '\u{9f}';
-        if is_plain && !(position == 0 && escapes_first) {
+        if is_plain && !(position == 0 && escapes_first) && Some(position) != extension {
             out.push(letter);
         } else {
             letter.encode_utf8(&mut [0; 4]).bytes().try_for_each(|byte| write!(out, "%{byte:02X}"))?;

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, SchemaRef};
-use schemaduct_arrow::table::{Rows, TableSchema, convert, with_text_decimals};
+use schemaduct_arrow::table::{Layout, Rows, TableSchema, convert, with_text_decimals};
 use schemaduct_pipeline::{Destination, Flush, Pending, Preparer};
 use schemaduct_registry_client::Version;
 use schemaduct_sdk::{Batch, Error};
 use schemaduct_serdes::wire::IdPlacement;
-use schemaduct_serdes::{DecodePlan, SchemaOrigin};
+use schemaduct_serdes::{DecodePlan, SchemaHandle, SchemaOrigin};
 
 use super::prepare::{Converter, PreparedRows};
 use super::schemas::Messages;
@@ -41,6 +41,7 @@ pub(super) struct Stream {
     sequence: i64,
     /// Why a write failed. Nothing may follow its gap.
     failure: Option<Error>,
+    is_incomplete: bool,
 }
 
 struct Started {
@@ -59,7 +60,18 @@ impl Stream {
         }
         let output = io::stdout().as_fd().try_clone_to_owned().map_err(|error| unwritable(error.into()))?.into();
         let (started, waiting, waiting_bytes, since, sequence, failure) = Default::default();
-        Ok(Self { converter, messages, output, started, waiting, waiting_bytes, since, sequence, failure })
+        Ok(Self {
+            converter,
+            messages,
+            output,
+            started,
+            waiting,
+            waiting_bytes,
+            since,
+            sequence,
+            failure,
+            is_incomplete: false,
+        })
     }
 
     /// Chooses the columns if that is still to do, and writes all that waits.
@@ -80,8 +92,10 @@ impl Stream {
         let given = self.converter.given().map(|given| TableSchema::of(given, self.converter.layout()));
         let given = given.transpose().map_err(Error::config)?;
         let mut table = TableSchema::join(given.iter().chain(schemas.iter().copied())).map_err(unfit)?;
-        let origins = schemas.iter().filter(|_| given.is_none()).filter_map(|schema| schema.source()?.origin());
-        for version in origins.flat_map(|origin| self.versions(origin)) {
+        let values = schemas.iter().filter(|_| given.is_none()).filter_map(|schema| schema.source()?.origin());
+        let keys = schemas.iter().filter_map(|schema| schema.key_source()?.origin());
+        let values = values.flat_map(|origin| self.versions(origin, TableSchema::of));
+        for version in values.chain(keys.flat_map(|origin| self.versions(origin, TableSchema::of_key))) {
             table = TableSchema::join([&table, &version]).unwrap_or(table);
         }
         let (schema, output) = (with_text_decimals(table.arrow_schema()), self.output.try_clone());
@@ -92,13 +106,17 @@ impl Stream {
 
     /// The tables of all versions of the subjects that have this schema, the newest first. One that cannot be had is
     /// left out, which matters only if a message has it.
-    fn versions(&self, origin: &SchemaOrigin) -> Vec<Arc<TableSchema>> {
+    fn versions(
+        &self,
+        origin: &SchemaOrigin,
+        table_of: fn(&SchemaHandle, &Layout) -> schemaduct_value::Result<Arc<TableSchema>>,
+    ) -> Vec<Arc<TableSchema>> {
         let (Ok(registry), Some(id)) = (self.messages.registry(), origin.id) else { return Vec::new() };
         let table = |subject: &str, number| {
             let version = self.messages.subject(subject, Version::Number(number), IdPlacement::Prefix).ok()?;
             let version = SchemaOrigin { message: origin.message.clone(), ..version };
             let plan = DecodePlan::new(version, &self.messages.decode_options()).ok()?;
-            TableSchema::of(plan.schema(), self.converter.layout()).ok()
+            table_of(plan.schema(), self.converter.layout()).ok()
         };
         let subjects = registry.registrations(id).unwrap_or_default().into_iter().map(|found| found.subject);
         let tables = subjects.flat_map(|subject| {
@@ -157,8 +175,12 @@ impl Destination for Stream {
         Ok(Pending::writes(self.waiting.len()))
     }
 
+    fn mark_incomplete(&mut self) {
+        self.is_incomplete = true;
+    }
+
     fn close(&mut self) -> Result<(), Error> {
-        if self.failure.is_some() {
+        if self.is_incomplete || self.failure.is_some() {
             // What the writer still holds comes first.
             self.started = None;
             _ = self.output.write_all(&BROKEN_OFF);

@@ -11,6 +11,7 @@ use schemaduct_sdk::Error;
 
 use super::lake::{Folder, Lake, Staged, Upload};
 use super::parallel::{PARALLEL_CALLS, in_parallel};
+use super::partition::Partitioning;
 use super::s3::{Bucket, S3Url};
 use super::single::Single;
 use super::{ArrowDestination, FileFormat};
@@ -53,7 +54,11 @@ struct Finishing {
 
 impl Target {
     /// Checks that files can be written, and finishes or removes what killed runs have left.
-    pub(super) fn open(settings: &ArrowDestination, context: &ConnectorContext<'_>) -> Result<Self, Error> {
+    pub(super) fn open(
+        settings: &ArrowDestination,
+        partitioning: &Partitioning,
+        context: &ConnectorContext<'_>,
+    ) -> Result<Self, Error> {
         let (path, lifetime) = (&settings.path, settings.roll_age.saturating_add(GRACE));
         let kind = match (S3Url::parse(path).transpose().map_err(Error::config)?, is_directory(path)) {
             (None, true) => Kind::Directory(Lake::open(Folder::open(path, context.is_private)?, lifetime)?),
@@ -67,6 +72,12 @@ impl Target {
                 Kind::Single(Single::in_bucket(path, Bucket::open(url.parent().0, &settings.s3, true)?)?)
             }
         };
+        if let Kind::Directory(lake) = &kind
+            && let Some(file) = lake.any_file()?
+        {
+            let refused = |why| Error::config(format_args!("cannot write {}: {why}", path.display()));
+            partitioning.check_matches(&file).map_err(refused)?;
+        }
         Ok(Self { kind, extension: settings.file_format().name(), finishing: Arc::default(), created: 0 })
     }
 

@@ -125,6 +125,10 @@ impl Destination for Fallback {
         self.may_refuse
     }
 
+    fn mark_incomplete(&mut self) {
+        self.tiers.iter_mut().for_each(Tier::mark_incomplete);
+    }
+
     fn close(&mut self) -> Result<(), Error> {
         self.tiers.iter_mut().map(Tier::close).fold(Ok(()), Result::and)
     }

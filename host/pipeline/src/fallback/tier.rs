@@ -157,6 +157,12 @@ impl Tier {
         Ok(())
     }
 
+    pub(super) fn mark_incomplete(&mut self) {
+        if let Some((destination, _)) = &mut self.open {
+            destination.mark_incomplete();
+        }
+    }
+
     pub(super) fn close(&mut self) -> Result<(), Error> {
         if self.rescued > 0 {
             tracing::warn!("records that fell back to {}: {}", self.label, self.rescued);

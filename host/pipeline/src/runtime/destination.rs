@@ -198,6 +198,10 @@ impl OpenDestination {
         self.durable_total
     }
 
+    pub(super) fn mark_incomplete(&mut self) {
+        self.destination.mark_incomplete();
+    }
+
     pub(super) fn close(&mut self) -> Result<(), Error> {
         self.destination.close().map_err(|error| error.at(&self.label))
     }

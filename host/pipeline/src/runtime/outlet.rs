@@ -97,9 +97,12 @@ impl Outlet {
     }
 
     /// Makes all that was written durable, and closes the destinations.
-    pub(super) fn close(&mut self, lanes: &[Lane]) -> Result<(), Error> {
+    pub(super) fn close(&mut self, lanes: &[Lane], has_failed: bool) -> Result<(), Error> {
         self.has_halted = true;
         let flushed = self.flush_each(lanes, Flush::All);
+        if has_failed || flushed.is_err() {
+            self.destinations.iter_mut().for_each(OpenDestination::mark_incomplete);
+        }
         let closed = self.destinations.iter_mut().map(OpenDestination::close).fold(Ok(()), Result::and);
         let queue_closed = self.policy.dead_letters.as_mut().map_or(Ok(()), |queue| queue.close());
         flushed.and(closed).and(queue_closed)

@@ -35,7 +35,8 @@ impl Running {
         drop(outcomes);
         let outcome = started.and_then(|()| ended.recv().unwrap_or(Ok(())));
         self.lanes.iter().for_each(|lane| lane.schedule.end());
-        let closed = catch_unwind(AssertUnwindSafe(|| self.close())).unwrap_or_else(|_| Err(self.panicked()));
+        let close = || self.close(outcome.is_err());
+        let closed = catch_unwind(AssertUnwindSafe(close)).unwrap_or_else(|_| Err(self.panicked()));
         let refusal = lock(&self.outlet).as_ref().and_then(Outlet::refusal);
         refusal.map_or(outcome.and(closed), Err)
     }
@@ -65,8 +66,8 @@ impl Running {
     }
 
     /// Closes every connector, whatever fails, and gives the first error.
-    fn close(&self) -> Result<(), Error> {
-        let closed = lock(&self.outlet).as_mut().map_or(Ok(()), |outlet| outlet.close(&self.lanes));
+    fn close(&self, has_failed: bool) -> Result<(), Error> {
+        let closed = lock(&self.outlet).as_mut().map_or(Ok(()), |outlet| outlet.close(&self.lanes, has_failed));
         self.lanes.iter().map(Lane::close).fold(closed, Result::and)
     }
 

@@ -209,6 +209,20 @@ fn a_log_that_cannot_be_trusted_stops_the_run() {
 }
 
 #[test]
+fn a_committed_file_that_is_missing_stops_every_run_until_the_commit_is_mended() {
+    let (root, name) = (new_root(), "000000000007.commit");
+    write_state(&root, name, COMMIT);
+    for _ in 0..2 {
+        assert!(open(&root).err().unwrap().to_string().contains("its file t/s.parquet is missing"));
+    }
+    fs::remove_file(root.path().join("_schemaduct").join(name)).unwrap();
+    assert!(open(&root).unwrap().held().unwrap().is_empty());
+
+    write_state(&root, name, &COMMIT.replace(r#"{"path":"t/s.parquet"}"#, ""));
+    assert!(!open(&root).unwrap().held().unwrap().is_empty());
+}
+
+#[test]
 fn the_state_does_not_grow_with_the_commits() {
     let root = new_root();
     let mut lake = open(&root).unwrap();

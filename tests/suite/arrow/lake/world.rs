@@ -11,7 +11,7 @@ use std::thread;
 use schemaduct_connectors::arrow::lake::{Folder, Staged, Store, Upload};
 use schemaduct_sdk::Error;
 
-use super::{KILLED, Message, rows, table_files};
+use super::{KILLED, Message, files, rows, table_files};
 
 /// What befalls a writer that is about to take a step.
 #[derive(Clone, Copy)]
@@ -128,6 +128,8 @@ impl Process {
             Fault::Stall(places) => self.world.stall(self.writer, places),
             Fault::Repeat(places) => return Ok(Some(places)),
             Fault::Skew(seconds) => *clock = clock.map(|now| now.saturating_add_signed(seconds)),
+            // Writers cannot tell a file that was taken from an unfinished commit from a lost one, and stop.
+            Fault::Compact if files(&self.world.root).any(|file| file.extension() == Some("commit".as_ref())) => {}
             Fault::Compact => {
                 for file in table_files(&self.world.root) {
                     self.world.lock().compacted.extend(rows(&file));

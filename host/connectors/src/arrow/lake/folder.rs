@@ -9,9 +9,10 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use schemaduct_sdk::Error;
+use walkdir::{DirEntry, WalkDir};
 
 use super::set::after_time;
-use super::store::{STATE_FOLDER, Staged, Store, Upload};
+use super::store::{SAMPLE_SIZE, STATE_FOLDER, Staged, Store, Upload};
 use crate::arrow::local::{LocalUpload, create_locked, if_found, is_unlocked, names};
 use crate::arrow::single::remove_abandoned;
 use crate::arrow::target::unwritable;
@@ -152,6 +153,13 @@ impl Store for Folder {
     fn discard(&self, files: &[Staged]) -> Result<(), Error> {
         let remove = |file: &Staged| if_found(fs::remove_file(self.staged_place(&file.path))).map(drop);
         self.in_state(|| files.iter().try_for_each(remove))
+    }
+
+    fn sample(&self) -> Result<Vec<String>, Error> {
+        // What cannot be listed is not a part of the table.
+        let files = WalkDir::new(&self.root).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let path = |file: DirEntry| Some(file.path().strip_prefix(&self.root).ok()?.to_str()?.into());
+        Ok(files.take(SAMPLE_SIZE).filter_map(path).collect())
     }
 
     fn adopt(&self) -> Result<bool, Error> {

@@ -89,9 +89,13 @@ impl Log {
         }
         let mut head = Commit::parse(&json).map_err(|why| unusable(store, number, why))?;
         if !is_finished {
-            for path in store.publish(&std::mem::take(&mut head.files))? {
-                let why = "unless it was deleted since, something has removed its staged file, and its rows are lost";
-                tracing::warn!("{store}: {path} was committed, but does not exist; {why}");
+            let missing = store.publish(&std::mem::take(&mut head.files))?;
+            // Once another writer has finished the commit, its files may be compacted away.
+            if let Some(path) = missing.first()
+                && Head::of(&store.list()?) == Head::Commit(number)
+            {
+                let advice = "see \"A committed file is missing\" in docs/lake.md";
+                return Err(unusable(store, number, format_args!("its file {path} is missing; {advice}")));
             }
             store.touch(&checkpoint::encode(&format!("{number:0DIGITS$}"), &head.to_json()))?;
         }

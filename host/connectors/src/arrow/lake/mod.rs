@@ -21,7 +21,7 @@ pub use store::{Staged, Store, Upload};
 use self::log::{Commit, Log};
 pub(super) use self::set::after_time;
 use self::set::{Marker, SetId};
-pub(super) use self::store::{STATE_FOLDER, check_path};
+pub(super) use self::store::{SAMPLE_SIZE, STATE_FOLDER, check_path};
 
 /// A writer of a directory. After an error it can only be closed.
 pub struct Lake {
@@ -73,6 +73,12 @@ impl Lake {
     /// Whether the directory had files before it had a log, whose offsets it therefore does not know.
     pub fn predates_offsets(&self) -> bool {
         self.log.head.predates_offsets
+    }
+
+    /// The path of a file that some writer has published, if one is soon found.
+    pub fn any_file(&self) -> Result<Option<String>, Error> {
+        let has_time = |path: &str| path.rsplit('/').next().is_some_and(|name| after_time(name.as_bytes()).is_some());
+        Ok(self.store.sample()?.into_iter().find(|path| check_path(path).is_ok() && has_time(path)))
     }
 
     /// The open set's ID, with which the names of its files begin.

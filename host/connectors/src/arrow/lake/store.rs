@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// The folder within a directory that has its log and its markers. Query engines pass over names that begin with `_`.
 pub(in crate::arrow) const STATE_FOLDER: &str = "_schemaduct";
+/// One page of a listing on S3.
+pub(in crate::arrow) const SAMPLE_SIZE: usize = 1000;
 /// The longest name that file systems take.
 const MAX_NAME_BYTES: usize = 255;
 
@@ -69,6 +71,11 @@ pub trait Store: Display + Send {
     /// Takes over a directory that has no log, and says whether it has files of version 0.1, which kept none.
     fn adopt(&self) -> Result<bool, Error> {
         Ok(false)
+    }
+
+    /// The paths of the first thousand files that a listing of the whole directory gives.
+    fn sample(&self) -> Result<Vec<String>, Error> {
+        Ok(Vec::new())
     }
 
     /// The time in Unix seconds. No message is lost or repeated if it is wrong.

@@ -3,6 +3,7 @@
 //! S3 cannot rename. A copy would not do, since after a crash it could be made again, of a file that was deleted since.
 
 use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path as Key;
@@ -14,7 +15,7 @@ use serde::Deserialize;
 use super::bucket::{Bucket, if_found, wait};
 use super::transport::Fault;
 use super::upload::Multipart;
-use crate::arrow::lake::{STATE_FOLDER, Staged, Store, Upload};
+use crate::arrow::lake::{SAMPLE_SIZE, STATE_FOLDER, Staged, Store, Upload};
 use crate::arrow::parallel::in_parallel;
 
 /// An empty file that shows whether a run may create and remove files.
@@ -159,6 +160,12 @@ impl Store for Bucket {
             aborted.map_err(|fault| self.failed("abort the upload of", path, fault))
         };
         in_parallel(files, abort).map(drop)
+    }
+
+    fn sample(&self) -> Result<Vec<String>, Error> {
+        let listed = wait(self.s3.list(Some(&self.url.key)).take(SAMPLE_SIZE).try_collect::<Vec<_>>());
+        let objects = listed.map_err(|fault| self.failed("list", "", fault))?;
+        Ok(objects.iter().filter_map(|object| Some(self.path(object.location.as_ref())?.into())).collect())
     }
 
     fn scope(&self) -> &str {
