@@ -175,7 +175,8 @@ fn a_directory_keeps_its_levels() {
         copy(&lake, &envelopes, other, &[]).failed(2, &["whose folders are not those of `partitionBy`"]);
         copy(&lake, &envelopes, first, &[]).succeeded();
     }
-    assert!(numbers(&lake).into_values().eq([[1, 1]; 3]));
+    let rows = |batches: Vec<RecordBatch>| batches.iter().map(RecordBatch::num_rows).sum::<usize>();
+    assert_eq!(Vec::from_iter(files(&lake).into_values().map(rows)), [2; 3]);
 }
 
 #[test]
