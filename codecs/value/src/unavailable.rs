@@ -4,6 +4,8 @@ use crate::{Datum, TemporalKind};
 
 /// The default of Debezium's `unavailable.value.placeholder`.
 pub const UNAVAILABLE: &[u8] = b"__debezium_unavailable_value";
+/// Bytes in JSON that has no schema.
+const AS_BASE64: &[u8] = b"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 /// An hstore as JSON, with the placeholder as its only key and value.
 const AS_JSON: &[u8] = br#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#;
 /// Java's `UUID.nameUUIDFromBytes` of the placeholder.
@@ -22,7 +24,9 @@ const SECONDS_PER_DAY: i64 = 86_400;
 #[inline]
 pub fn is_unavailable(value: &Datum<'_>) -> bool {
     match *value {
-        Datum::Text(text) | Datum::String(text) | Datum::Symbol(text) => text == UNAVAILABLE || text == AS_JSON,
+        Datum::Text(text) | Datum::String(text) | Datum::Symbol(text) => {
+            matches!(text, UNAVAILABLE | AS_BASE64 | AS_JSON)
+        }
         Datum::Bytes(bytes) => bytes == UNAVAILABLE,
         Datum::List(items) => is_unavailable_list(items),
         Datum::Object(_, [(key, value)]) => *key == UNAVAILABLE && value.as_text() == Some(UNAVAILABLE),
@@ -34,7 +38,7 @@ fn is_unavailable_list(items: &[Datum<'_>]) -> bool {
     match *items {
         [Datum::Uuid(uuid)] => uuid == AS_UUID.to_be_bytes(),
         [Datum::Bytes(bytes)] => bytes == UNAVAILABLE,
-        [item] => matches!(item.as_text(), Some(UNAVAILABLE | AS_UUID_TEXT)),
+        [item] => matches!(item.as_text(), Some(UNAVAILABLE | AS_BASE64 | AS_UUID_TEXT)),
         _ => items.len() == UNAVAILABLE.len() && items.iter().zip(UNAVAILABLE).all(|(item, &byte)| counts(item, byte)),
     }
 }

@@ -45,6 +45,23 @@ def test_a_plain_key_has_the_column_of_the_primary_key_or_is_named_key(replica):
     assert replica.rows("new", "key, name") == ["8|b"]
 
 
+def test_a_raw_key_is_its_own_bytes_in_bytea(replica):
+    keys = [b"\x69\xb7\x1d", b"abcd", b"\x00\x00\x00\x07", b"{\xff"]
+    replica.copy([{"topic": "t", "keyBase64": b64encode(key).decode(), "value": {"n": n}} for n, key in enumerate(keys)])
+    assert replica.rows("t", "n, encode(key, 'hex')") == [f"{n}|{key.hex()}" for n, key in enumerate(keys)]
+
+
+def test_a_named_key_that_may_not_be_the_rows_own_fails(replica):
+    source = documents()
+    renamed = source.event("u", 3, document(1, "b", ""))
+    renamed["value"]["payload"]["before"] = document(1, "a", "")
+    events = [source.event("c", 1, document(1, "a", "")), source.event("c", 2, document(2, "", "")), renamed]
+    events += [source.event("d", 4, document(1, "", "")), {**events[0], "value": None}]
+    changed, blank = replica.refusals(events, "--debezium", query="auto_create_table=true&key=title")
+    assert "has changed" in changed and "REPLICA IDENTITY FULL" in blank
+    assert replica.rows("documents", "id, title") == ["1|a", "2|"]
+
+
 def test_the_setting_key_names_fields_of_the_payload(replica):
     rows = [{"shop": "a", "n": 1, "v": 1}, {"shop": "a", "n": 2, "v": 2}, {"v": 3, "n": 1, "shop": "a"}]
     (replica.folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -117,6 +134,28 @@ def test_a_tombstone_that_begins_a_run_finds_the_table_of_its_topic(replica):
 
     [reason] = replica.refusals([{**events[1], "value": None, "topic": "pg.public.other"}], "--debezium", query=query)
     assert "its topic has had no table" in reason
+
+
+@pytest.mark.parametrize("table", ["", "&table=Odd name", "&table={{.Metadata.table}}"])
+def test_a_tombstone_deletes_its_row_after_compaction_has_taken_the_delete(replica, table):
+    events = [{**documents("Odd name").event("c", id, document(id, body="")), "topic": "pg.public.Odd_name"} for id in (1, 2)]
+    replica.mirror([*events, {**events[0], "value": None}], query=f"auto_create_table=true{table}")
+    assert replica.rows('"Odd name"', "id") == ["2"]
+    assert replica.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == ["Odd name"]
+
+
+def test_a_tombstone_in_a_topic_of_several_tables_deletes_nothing_more(replica):
+    changes = [("a", "c"), ("b", "c"), ("b", "d")]
+    events = [{**documents(name).event(op, 1, document(1, body="")), "topic": "all"} for name, op in changes]
+    replica.mirror([*events, {**events[-1], "value": None}])
+    assert [replica.rows(table, "id") for table in "ab"] == [["1"], []]
+    assert replica.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1") == ["a", "b"]
+
+
+def test_the_beginning_of_a_transaction_is_no_row_without_its_counts(replica):
+    begin = {"status": "BEGIN", "id": "7:1", "data_collections": [], "ts_ms": 1}
+    replica.mirror([keyed({"id": "7:1"}, begin, "pg.transaction")])
+    assert replica.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -209,6 +248,14 @@ def test_a_value_that_was_never_seen_is_not_made_up(replica):
     reasons = replica.refusals([source.event("u", 1, document(1)), *source.move(2, 2, document(3))], "--debezium")
     assert ['a placeholder for "body"' in reason for reason in reasons] == [True, True]
     assert replica.rows("documents") == []
+
+
+def test_the_placeholder_for_bytes_is_known_without_a_schema(replica):
+    source, hidden = documents(), b64encode(UNAVAILABLE.encode()).decode()
+    rows = [{"id": 1, "one": "AQ==", "many": ["Ag=="]}, {"id": 1, "one": hidden, "many": [hidden]}]
+    for event in (source.event(op, lsn, row) for lsn, (op, row) in enumerate(zip("cu", rows, strict=True))):
+        replica.mirror([{**event, "key": event["key"]["payload"], "value": event["value"]["payload"]}])
+    assert replica.rows("documents") == ['1|AQ==|["Ag=="]']
 
 
 def test_a_truncate_before_its_table_exists_drops_older_rows_only(replica):

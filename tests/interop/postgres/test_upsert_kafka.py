@@ -98,6 +98,21 @@ def test_a_stalled_writer_cannot_overwrite_newer_rows(replica, topic):
     assert "already hold these offsets" in (replica.folder / "log").read_text()
 
 
+def test_a_null_reaches_a_column_that_another_writer_has_just_added(replica, topic):
+    def send(*rows):
+        for row in rows:
+            topic.producer.produce("things", json.dumps(row), json.dumps({"id": row["id"]}), partition=0)
+        assert topic.producer.flush(TIMEOUT) == 0
+
+    send({"id": 1, "version": 1, "note": None}, {"id": 2, "version": 1, "note": None})
+    with following(replica, topic):
+        eventually(lambda: versions(replica) == ["1|1", "2|1"])
+        replica.sql("ALTER TABLE things ADD note text; UPDATE things SET note = 'set'")
+        send({"id": 1, "version": 2, "note": None}, {"id": 2, "version": 2})
+        eventually(lambda: versions(replica) == ["1|2", "2|2"])
+    assert replica.rows("things", "id, note") == ["1|", "2|set"]
+
+
 def test_a_writer_outlasts_its_connections_and_follows_an_altered_table(replica, topic):
     topic.send((1, 1))
     with following(replica, topic):

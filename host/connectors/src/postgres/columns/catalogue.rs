@@ -108,6 +108,10 @@ impl TableColumns {
 }
 
 impl Column {
+    pub(in crate::postgres) fn is_bytes(&self) -> bool {
+        self.sql_type == SqlType::Bytea
+    }
+
     fn new(chain: &[Row]) -> Self {
         let (own, base) = (&chain[0], without_domains(chain));
         Self {

@@ -14,9 +14,9 @@ use super::mapping::{widened, without_extension};
 use super::sql_type::SqlType;
 use crate::postgres::{Identifier, Table};
 
-/// Members of a group take turns under one lock, whose number spells "schemadu".
-pub(in crate::postgres) const BEGIN_DDL: &str =
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(8314604121892152437)";
+/// Members of a group take turns under one lock, whose number spells "schemadu". One that stalls loses it.
+pub(in crate::postgres) const BEGIN_DDL: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
+    SET LOCAL idle_in_transaction_session_timeout = '1min'; SELECT pg_advisory_xact_lock(8314604121892152437)";
 /// Makes the server print each value in a form that reads back the same in any session.
 pub(in crate::postgres) const EXACT_TEXT: &str =
     "SET LOCAL extra_float_digits = 3; SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = iso_8601";

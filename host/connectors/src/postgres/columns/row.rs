@@ -6,6 +6,7 @@ use super::catalogue::TableColumns;
 use super::encode::{Encoder, NULL_FIELD, Part, unwrapped};
 use super::fields::{Field, Fields, Layout};
 use super::sql_type::SqlType;
+use crate::postgres::Identifier;
 
 /// It is made once for some [`Fields`] and a table.
 #[derive(Debug)]
@@ -14,6 +15,8 @@ pub(in crate::postgres) struct RowWriter {
     cells: Vec<Cell>,
     /// What becomes of each field.
     targets: Vec<Target>,
+    /// The positions of the fields that have no column.
+    homeless: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -59,7 +62,9 @@ impl RowWriter {
             }
             Target::Cells(first..cells.len())
         });
-        Self { targets: targets.collect(), fields: fields.clone(), cells }
+        let targets = Vec::from_iter(targets);
+        let homeless = (0..targets.len()).filter(|&at| matches!(targets[at], Target::NoColumn)).collect();
+        Self { targets, homeless, fields: fields.clone(), cells }
     }
 
     /// In the order of the fields. A time with nanoseconds has two.
@@ -110,6 +115,15 @@ impl RowWriter {
             return self.check_unknown(members);
         }
         Ok(())
+    }
+
+    /// The columns that the table lacks, and for which a `row` that could be written has null.
+    #[inline]
+    pub(in crate::postgres) fn homeless_nulls(&self, row: &Datum<'_>) -> impl Iterator<Item = &Identifier> {
+        // With no schema, a field that a record lacks is not null.
+        let may_lack = self.fields.is_inferred() && self.fields.layout != Layout::Single;
+        let fields = self.homeless.iter().map(|&at| &self.fields.list[at]);
+        fields.filter(move |field| !may_lack || unwrapped(row).get(&field.name).is_some()).map(|field| &field.column)
     }
 
     #[cold]

@@ -3,7 +3,7 @@
 use tokio_postgres::error::SqlState;
 
 use super::change::Cell;
-use super::fold::Folded;
+use super::fold::{Fold, Folded};
 use super::plan::Target;
 use super::staging::{list, parts, write_field};
 use super::transaction::{Fault, Transaction};
@@ -54,6 +54,29 @@ impl Transaction<'_> {
         }
         if !new.is_empty() {
             self.copy(&written, &new).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes the nulls that had no column when they were prepared. An earlier change may have brought one since.
+    pub(super) async fn clear_new_columns(&mut self, fold: &Fold<'_>) -> Result<(), Fault> {
+        let (target, table) = (fold.target, &fold.target.known);
+        let Some(now) = self.tables[&table.id].columns.clone().filter(|_| !fold.homeless_nulls.is_empty()) else {
+            return Ok(());
+        };
+        let is_new = |column: &&Column| !column.is_generated && target.version.table.column(&column.name).is_none();
+        for Column { name, .. } in now.columns.iter().filter(is_new) {
+            let rows = fold.nulled(&name.0);
+            if rows.is_empty() {
+                continue;
+            }
+            self.clear_waiting(table, &rows, name).await?;
+            let types = target.key_columns().map(Column::staging_type);
+            let staged = self.staging.load(self.client, types, rows, |row, out| out.extend_from_slice(row.key)).await?;
+            let (table, same_key) = (&table.name, same_key(target.key_columns()));
+            let statement =
+                format!("UPDATE {table} t SET {name} = NULL FROM {staged} s WHERE {same_key} AND t.{name} IS NOT NULL");
+            self.client.batch_execute(&statement).await?;
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ pub(super) enum Subject {
     Rows(Arc<Target>),
     /// The table that is truncated, which need not exist yet.
     Truncate(Arc<Known>),
-    /// A record that changes nothing, such as the tombstone after a delete.
+    /// A record that changes nothing, such as a message in the source's log.
     Nothing,
 }
 
@@ -50,8 +50,8 @@ pub(super) struct Entry {
     pub(super) is_complete: bool,
     pub(super) is_key_change: bool,
     pub(super) place: Option<Place>,
-    /// Where the three parts of a [`Change`] begin, and where the last ends.
-    pub(super) bounds: [usize; 4],
+    /// Where the four parts of a [`Change`] begin, and where the last ends.
+    pub(super) bounds: [usize; 5],
     /// A position among the subjects.
     pub(super) subject: u32,
 }
@@ -149,6 +149,11 @@ impl<'a> Change<'a> {
     /// The [cells] of the target's other columns. A delete has none.
     pub(super) fn cells(self) -> &'a [u8] {
         self.part(2)
+    }
+
+    /// The names of the columns that it would set to NULL if its target had them. A zero byte follows each.
+    pub(super) fn homeless_nulls(self) -> &'a [u8] {
+        self.part(3)
     }
 
     fn part(self, number: usize) -> &'a [u8] {

@@ -18,6 +18,8 @@ pub(super) struct Fold<'a> {
     pub(super) departures: Vec<(LogPosition, Folded<'a>)>,
     /// The positions of the creates of changes of key, and whether each has a placeholder.
     pub(super) arrivals: Vec<(LogPosition, bool)>,
+    /// Positions in the rows, each with the [homeless nulls](Change::homeless_nulls) of one of its changes.
+    pub(super) homeless_nulls: Vec<(usize, &'a [u8])>,
     /// The time of the latest commit among the changes.
     pub(super) last_time: Option<i64>,
 }
@@ -43,8 +45,8 @@ pub(super) struct Folded<'a> {
 
 impl<'a> Fold<'a> {
     pub(super) fn new(target: &'a Arc<Target>) -> Self {
-        let (rows, positions, departures, arrivals) = Default::default();
-        Self { target, rows, positions, departures, arrivals, last_time: None }
+        let (rows, positions, departures, arrivals, homeless_nulls) = Default::default();
+        Self { target, rows, positions, departures, arrivals, homeless_nulls, last_time: None }
     }
 
     /// Whether `change`, which is for `target`, can be applied together with those before it.
@@ -92,6 +94,15 @@ impl<'a> Fold<'a> {
             (row.cells, row.is_replaced) = (None, true);
         }
         row.update(change);
+        if !change.homeless_nulls().is_empty() {
+            self.homeless_nulls.push((at, change.homeless_nulls()));
+        }
+    }
+
+    /// The rows for which a change has had null in `column`, which the target lacks.
+    pub(super) fn nulled(&self, column: &str) -> Vec<&Folded<'a>> {
+        let has = |names: &[u8]| names.split(|&byte| byte == 0).any(|name| name == column.as_bytes());
+        self.homeless_nulls.iter().filter(|(_, names)| has(names)).map(|&(at, _)| &self.rows[at]).collect()
     }
 }
 

@@ -23,6 +23,7 @@ use super::plan::Target;
 use super::staging::{list, write_field};
 use super::tables::Known;
 use super::transaction::{Fault, Transaction};
+use crate::postgres::Identifier;
 use crate::postgres::columns::{Column, EXACT_TEXT, TableColumns};
 
 /// The first byte of an owner of cells: an old row's, before its position, or a waiting row's, before its key.
@@ -100,6 +101,21 @@ impl Transaction<'_> {
         let statement = "DELETE FROM schemaduct.cells WHERE table_id = $1
             AND owner IN (SELECT owner FROM schemaduct.cells WHERE table_id = $1 AND awaits < ALL ($2))";
         self.owners(statement, table, &[position.map_or(vec![WAITING], saved_owner)]).await.map(drop)
+    }
+
+    /// Sets `column` to NULL in those of `rows` that wait.
+    pub(super) async fn clear_waiting(
+        &self,
+        table: &Known,
+        rows: &[&Folded<'_>],
+        column: &Identifier,
+    ) -> Result<(), Fault> {
+        let statement =
+            "UPDATE schemaduct.cells SET value = NULL WHERE table_id = $1 AND owner = ANY ($2) AND name = $3";
+        let owners = Vec::from_iter(rows.iter().copied().map(waiting_owner));
+        let parameters =
+            [(&table.id as _, Type::INT4), (&owners as _, Type::BYTEA_ARRAY), (&column.0 as _, Type::TEXT)];
+        Ok(self.client.execute_typed(statement, &parameters).await.map(drop)?)
     }
 
     /// Forgets old changes of key, and tells of rows that have waited for long.

@@ -145,6 +145,19 @@ impl Plan {
         Ok(is_complete)
     }
 
+    /// Appends the [names](super::change::Change::homeless_nulls) of the nulls in `row` that have no column.
+    #[inline]
+    pub(super) fn write_homeless_nulls(&self, row: &Datum<'_>, out: &mut Vec<u8>) {
+        for column in self.value.homeless_nulls(row) {
+            out.extend_from_slice(column.0.as_bytes());
+            out.push(0);
+        }
+    }
+
+    pub(super) fn has_bytes_key(&self) -> bool {
+        self.target.key_columns().all(Column::is_bytes)
+    }
+
     /// A column gets one value, so a field that the key has too must not differ from it.
     #[cold]
     fn check_same(&self, column: usize, of_key: &[u8], of_payload: &[u8]) -> Result<()> {

@@ -27,7 +27,8 @@ const MAX_BATCH_BYTES: usize = 2 << 20;
 pub(super) struct Worker {
     tables: Arc<Tables>,
     /// By the [names](Names) that a record has.
-    routes: Cache<Vec<u8>, Route>,
+    /// There is none for tombstones that are passed over.
+    routes: Cache<Vec<u8>, Option<Route>>,
     names: Names,
     /// For data that comes as JSON text.
     arena: Arena,
@@ -44,6 +45,8 @@ struct Names {
     bounds: [(usize, usize); 6],
     /// Whether the record is a tombstone that tells its table at best by its topic's name, which may be spelled otherwise.
     is_unnamed: bool,
+    /// Whether it is a tombstone that follows a delete event, unless Kafka has compacted that away.
+    is_spare: bool,
 }
 
 /// The table of some records.
@@ -76,6 +79,8 @@ struct Record<'a> {
 struct Typed<'a> {
     datum: &'a Datum<'a>,
     schema: Option<&'a SchemaHandle>,
+    /// A raw key that was taken for text.
+    raw: Option<&'a [u8]>,
 }
 
 impl Worker {
@@ -101,23 +106,43 @@ impl Worker {
 
     #[inline]
     fn write(&mut self, row: Row<'_>, subjects: &mut Vec<Subject>, out: &mut Vec<u8>) -> Result<Entry, RowError> {
-        let Self { tables, routes, names, arena, scratch, batches, .. } = self;
         let change = row.change().unwrap_or(Change { kind: row.operation().into(), ..Change::default() });
         let place = change.position.map(|position| Place { position, committed_at: change.committed_at });
         let is_key_change = change.is_key_change && place.is_some();
-        let mut entry = Entry { origin: row.origin() as u32, place, is_key_change, ..Entry::default() };
+        let mut idle = Entry { origin: row.origin() as u32, place, is_key_change, ..Entry::default() };
         out.push(0);
-        entry.bounds = [out.len() - 1, out.len(), out.len(), out.len()];
-        if matches!(change.kind, ChangeKind::Tombstone | ChangeKind::Message) {
-            return Ok(entry);
+        idle.bounds = [out.len() - 1, out.len(), out.len(), out.len(), out.len()];
+        if change.kind == ChangeKind::Message {
+            return Ok(idle);
         }
+        match self.write_change(row, &change, idle, subjects, out) {
+            // Its delete event has had more to go by, and has failed by itself if it had to.
+            Err(RowError::Record(_)) if change.kind == ChangeKind::Tombstone => {
+                out.truncate(idle.bounds[1]);
+                Ok(idle)
+            }
+            outcome => outcome,
+        }
+    }
 
-        let record = (row.operation() != Operation::Truncate).then(|| Record::read(row, &change, tables, arena));
+    /// Completes an `entry` that changes nothing yet.
+    #[inline]
+    fn write_change(
+        &mut self,
+        row: Row<'_>,
+        change: &Change<'_>,
+        mut entry: Entry,
+        subjects: &mut Vec<Subject>,
+        out: &mut Vec<u8>,
+    ) -> Result<Entry, RowError> {
+        let Self { tables, routes, names, arena, scratch, batches, .. } = self;
+        let record = (row.operation() != Operation::Truncate).then(|| Record::read(row, change, tables, arena));
         let record = record.transpose()?;
-        names.read(row, &change, tables.settings.table.as_ref())?;
+        names.read(row, change, tables.settings.table.as_ref())?;
         let route = routes.get(&names.bytes[..], || names.route(tables).map(|route| (route, ROUTE_BYTES)))?;
+        let Some(route) = route else { return Ok(entry) };
         let Some(record) = record else {
-            if place.is_none() && row.change().is_some() && row.partition().is_some() {
+            if entry.place.is_none() && row.change().is_some() && row.partition().is_some() {
                 return Err(RowError::record("the truncate has no position, by which to tell the rows from before it"));
             }
             subjects.push(Subject::Truncate(Arc::clone(&route.known)));
@@ -131,11 +156,17 @@ impl Worker {
         };
         let mut write = |plan: &Plan| {
             out.truncate(entry.bounds[0] + 1);
-            let key = plan.write_key(record.key.datum, scratch, out)?;
+            // Text would be taken for base64.
+            let bytes = record.key.raw.filter(|_| plan.has_bytes_key()).map(Datum::Bytes);
+            let key = plan.write_key(bytes.as_ref().unwrap_or(record.key.datum), scratch, out)?;
             entry.bounds[1..3].copy_from_slice(&[key, out.len()]);
             entry.is_complete =
                 record.is_delete || plan.write_cells(record.value.datum, record.unavailable, scratch, out)?;
             entry.bounds[3] = out.len();
+            if !record.is_delete {
+                plan.write_homeless_nulls(record.value.datum, out);
+            }
+            entry.bounds[4] = out.len();
             Ok(())
         };
         let planned = route.plans.iter().rposition(|(shape, plan)| record.fits(shape, plan));
@@ -210,8 +241,11 @@ impl<'a> Record<'a> {
         let has_names = |part: &Typed<'_>| names.iter().all(|name| unwrapped(part.datum).get(name).is_some());
         let key = match Typed::read(row, Part::Key, arena) {
             Ok(key) if has_names(&key) => key,
-            _ if !names.is_empty() && has_names(&value) => value,
-            Ok(key) if names.len() == 1 && !key.is_record() => key,
+            _ if !names.is_empty() && has_names(&value) => {
+                check_named_key(row, names, value.datum, arena)?;
+                value
+            }
+            Ok(key) if names.len() == 1 && !key.is_record() && change.kind != ChangeKind::Tombstone => key,
             Ok(_) => {
                 return Err(RowError::record(format_args!("neither the key nor the payload has all of {names:?}")));
             }
@@ -262,24 +296,48 @@ impl<'a> Record<'a> {
     }
 }
 
+/// A change event is about the row with its own key. One of other fields must be seen to name the same row.
+fn check_named_key(row: Row<'_>, names: &[String], value: &Datum<'_>, arena: &Arena) -> Result<(), RowError> {
+    if row.change().is_none() {
+        return Ok(());
+    }
+    let before = Typed::read(row, Part::Before, arena)?;
+    let has_own_key = !matches!(row.data(Part::Key), Data::Absent);
+    for name in names {
+        let [old, new] = [before.datum, value].map(|row| unwrapped(row).get(name).map(unwrapped));
+        let is_blank = |old: &Datum<'_>| matches!(old, Datum::Int(0)) || old.as_text().is_some_and(<[u8]>::is_empty);
+        let why = match old {
+            Some(old) if row.operation() == Operation::Delete && has_own_key && is_blank(old) => {
+                "is blank in the delete, as it is unless the source table has `REPLICA IDENTITY FULL`"
+            }
+            Some(Datum::Null) | None => continue,
+            _ if old != new => "has changed, so the row with the old value would stay",
+            _ => continue,
+        };
+        return Err(RowError::record(format_args!("{name:?}, which `key` names, {why}")));
+    }
+    Ok(())
+}
+
 impl<'a> Typed<'a> {
     /// Raw data is JSON, as in Conduit. A raw key may also be plain text or bytes.
     #[inline]
     fn read(row: Row<'a>, part: Part, arena: &'a Arena) -> Result<Self, RowError> {
         let (side, name) = if part == Part::Key { (Side::Key, "key") } else { (Side::Value, "payload") };
         let datum = match row.data(part) {
-            Data::Tree(datum) => return Ok(Self { datum, schema: row.schema(part) }),
-            Data::Absent => return Ok(Self { datum: &Datum::Null, schema: row.schema(part) }),
+            Data::Tree(datum) => return Ok(Self { datum, schema: row.schema(part), raw: None }),
+            Data::Absent => return Ok(Self { datum: &Datum::Null, schema: row.schema(part), raw: None }),
             Data::Raw(frame) if is_framed(frame, row.schema_headers(side).as_ref()) => {
                 return Err(RowError::record(format_args!("the {name} is framed with a schema's ID; decode it first")));
             }
+            Data::Raw(key) if part == Part::Key && str::from_utf8(key).is_err() => Datum::Bytes(key),
             Data::Raw(key) if part == Part::Key && !key.trim_ascii_start().starts_with(b"{") => {
-                if str::from_utf8(key).is_ok() { Datum::Text(key) } else { Datum::Bytes(key) }
+                return Ok(Self { datum: arena.alloc(Datum::Text(key)), schema: None, raw: Some(key) });
             }
             Data::Raw(json) | Data::Json(json) => Datum::from_json(json, arena, &Limits::default())
                 .map_err(|error| RowError::record(format_args!("the {name} is neither decoded nor JSON: {error}")))?,
         };
-        Ok(Self { datum: arena.alloc(datum), schema: None })
+        Ok(Self { datum: arena.alloc(datum), schema: None, raw: None })
     }
 
     fn is_record(self) -> bool {
@@ -294,14 +352,15 @@ impl<'a> Typed<'a> {
 impl Names {
     #[inline]
     fn read(&mut self, row: Row<'_>, change: &Change<'_>, table: Option<&TableName>) -> Result<(), RowError> {
-        let Self { bytes, bounds, is_unnamed } = self;
+        let Self { bytes, bounds, is_unnamed, is_spare } = self;
         bytes.clear();
         // A run may begin between a delete and its tombstone, which has none of the event's metadata.
         let is_bare = change.kind == ChangeKind::Delete && row.operation() == Operation::Create;
-        *is_unnamed = is_bare && table.is_none();
+        *is_spare = change.kind == ChangeKind::Tombstone;
+        *is_unnamed = *is_spare || is_bare && table.is_none();
         let given = [row.collection(), change.database, change.schema, change.table];
         let templates = match table {
-            Some(TableName::Template { schema, name, .. }) => [schema.as_ref(), Some(name)],
+            Some(TableName::Template { schema, name, .. }) if !*is_spare => [schema.as_ref(), Some(name)],
             _ => [None, None],
         };
         for (number, bound) in bounds.iter_mut().enumerate() {
@@ -316,12 +375,12 @@ impl Names {
             *bound = (start, bytes.len());
             bytes.extend(((bound.1 - start) as u32).to_le_bytes());
         }
-        bytes.push(u8::from(*is_unnamed));
+        bytes.extend([*is_unnamed, *is_spare].map(u8::from));
         Ok(())
     }
 
     #[cold]
-    fn route(&self, tables: &Tables) -> Result<Route, RowError> {
+    fn route(&self, tables: &Tables) -> Result<Option<Route>, RowError> {
         let [topic, database, schema, table, given_schema, given_name] =
             self.bounds.map(|(start, end)| &self.bytes[start..end]);
         let identifier = |name| {
@@ -333,12 +392,15 @@ impl Names {
         };
         let text = |name| String::from_utf8_lossy(name).replace('\0', " ");
         let name = match &tables.settings.table {
+            Some(TableName::Fixed(table)) => table.clone(),
+            // A topic that is not named after its table may have several, with the same keys.
+            _ if self.is_spare && table.is_empty() => return Ok(None),
             _ if self.is_unnamed
                 && let Some(table) = tables.of_topic(&text(topic))? =>
             {
                 table
             }
-            Some(TableName::Fixed(table)) => table.clone(),
+            Some(TableName::Template { .. }) if self.is_spare => return Ok(None),
             Some(TableName::Template { .. }) if self.is_unnamed => {
                 let why =
                     "the tombstone lacks what the template `table` needs, and its topic has had no table or several";
@@ -351,6 +413,6 @@ impl Names {
         };
         let table = if database.is_empty() { String::new() } else { [database, schema, table].map(text).join(".") };
         let known = tables.register(name, Source { topic: text(topic), table })?;
-        Ok(Route { known, plans: Vec::new(), read_in: 0 })
+        Ok(Some(Route { known, plans: Vec::new(), read_in: 0 }))
     }
 }

@@ -176,6 +176,7 @@ impl Transaction<'_> {
         let rows = fold.rows.iter().filter(|row| row.cells.is_some() && !waiting.contains(row.identity));
         self.write(target, &Vec::from_iter(rows), may_copy).await?;
         self.attach(fold, &waiting).await?;
+        self.clear_new_columns(fold).await?;
         let added = self.add_to_journal(fold).await?;
         self.history.entry(id).or_default().journal_bytes += added;
         Ok(())

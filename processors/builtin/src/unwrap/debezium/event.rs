@@ -61,7 +61,13 @@ impl<'a> Value<'a> {
         let has = |key: &str| key_position(members, key.as_bytes()).is_some();
         let is_object = |value: &Datum<'_>| matches!(value, Datum::Object(..));
         let is_heartbeat = matches!(members, [(b"ts_ms", _)]);
-        let is_transaction = ["id", "status", "event_count", "data_collections"].into_iter().all(has);
+        // Protobuf leaves out the counts that a beginning has as null.
+        let is_boundary = |(key, value): &Member<'_>| match *key {
+            b"status" => matches!(value.as_text(), Some(b"BEGIN" | b"END")),
+            key => matches!(key, b"id" | b"event_count" | b"data_collections" | b"ts_ms"),
+        };
+        let is_transaction = ["id", "status", "data_collections"].into_iter().all(has)
+            && (has("event_count") || members.iter().all(is_boundary));
         let is_schema_change = is_object(source) && (has("ddl") || has("tableChanges"));
         match (rows.into_iter().any(is_object), op.as_text(), is_object(source)) {
             _ if is_heartbeat || is_transaction || is_schema_change => Ok(Self::Notice),

@@ -12,7 +12,7 @@ const MAX_TOPICS: usize = 100_000;
 /// How a topic says that a row was deleted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Deletes {
-    /// By an event or a marked row, to which the tombstone after it adds nothing.
+    /// By an event or a marked row, which a tombstone follows.
     Events,
     /// By a tombstone alone.
     Tombstones,
@@ -39,8 +39,7 @@ impl Topics {
     #[inline]
     pub(super) fn note(&mut self, row: Row<'_>, deletes: Deletes, table: Option<&[u8]>) -> bool {
         let name = row.collection().unwrap_or_default();
-        let ends_in = |table| name.strip_suffix(table).is_some_and(|rest| rest.ends_with(b"."));
-        let topic = Topic { deletes, names_table: table.is_none_or(ends_in) };
+        let topic = Topic { deletes, names_table: table.is_none_or(|table| is_named_after(name, table)) };
         if self.last != Some(topic) || self.last_name != name {
             self.share(name, topic);
         }
@@ -69,6 +68,14 @@ impl Topics {
     fn lock(&self) -> MutexGuard<'_, HashMap<Box<[u8]>, Topic>> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Debezium writes `_` for each character that a topic's name cannot have.
+#[inline]
+fn is_named_after(topic: &[u8], table: &[u8]) -> bool {
+    let ends_in = |table: &[u8]| topic.strip_suffix(table).is_some_and(|rest| rest.ends_with(b"."));
+    let is_illegal = |character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character);
+    ends_in(table) || ends_in(String::from_utf8_lossy(table).replace(is_illegal, "_").as_bytes())
 }
 
 /// Gives `change` the schema and the table that it lacks, from the name of the row's topic.
