@@ -132,7 +132,7 @@ def test_a_stream_that_cannot_hold_a_record_is_broken_off(registry):
 @pytest.mark.parametrize("good", [0, 5])
 def test_the_stream_of_a_run_that_fails_is_broken_off(registry, good):
     lines = orders.envelopes(registry).splitlines(keepends=True)[:good]
-    ran = stream(registry, b"".join([*lines, b'{"valueBase64":"AAAAAAEB"}\n']))
+    ran = stream(registry, b"".join([*lines, b'{"valueBase64":"AAAA"}\n']))
     assert ran.returncode == 1
     with pytest.raises((pa.ArrowInvalid, OSError)):
         pa.ipc.open_stream(ran.stdout).read_all()

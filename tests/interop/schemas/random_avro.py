@@ -1,7 +1,7 @@
 """Random values of any Avro schema, as fastavro writes them. Its own generator makes too much of a deep schema."""
 
+import struct
 import uuid
-from datetime import timedelta
 from random import Random
 from typing import Any
 
@@ -42,7 +42,8 @@ def random_datum(schema: Any, named: dict[str, Any], random: Random, depth: int 
         case "bytes" | "fixed", "decimal":
             return random.randrange(10).to_bytes(schema.get("size", 1))
         case "fixed", "duration":
-            return timedelta(milliseconds=random.randrange(30 * 86_400_000))
+            # fastavro reads a duration as a timedelta, which has no months.
+            return struct.pack("<III", 0, random.randrange(30), random.randrange(86_400_000))
         case "bytes" | "fixed", _:
             return random.randbytes(schema.get("size", random.randrange(9)))
         case "enum", _:
