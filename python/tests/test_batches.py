@@ -153,7 +153,7 @@ def test_a_schema_fixes_the_columns(registry):
     old, wider = serializer(registry, avro(id="int"))({"id": 1}), serializer(registry, avro(id="int", more="int"))
     table = decode.to_arrow([old, None, wider({"id": 1, "more": 2})], schema=latest, errors="return")
     assert pyarrow.table(table).schema == pyarrow.table(decode.to_arrow([], schema=latest)).schema
-    assert rows(table) == [{"id": 1, "new": None}, {"id": None, "new": None}]
+    assert rows(table) == [{"id": 1, "new": None, "__tombstone": False}, {"id": None, "new": None, "__tombstone": True}]
     assert [(error.index, error.path) for error in table.errors] == [(2, ("more",))]
 
 

@@ -69,6 +69,7 @@ def test_values_with_their_branches_encode_to_the_same_bytes(cases, registry):
 
 def test_bytes_go_both_ways_with_confluents_classes(cases, registry, server):
     client, decode = SchemaRegistryClient({"url": server.url}), Deserializer(registry)
+    decode_named = Deserializer(registry, unions="all")
     their_decode = AvroDeserializer(client, conf={"subject.name.strategy.type": "TOPIC"})
     for case in cases:
         context = SerializationContext(case.topic, "value")
@@ -81,7 +82,7 @@ def test_bytes_go_both_ways_with_confluents_classes(cases, registry, server):
                 assert same(their_decode(encode(value, context), context), value), case.text
             except EncodeError as error:
                 assert "fits several branches" in error.reason, case.text
-                named = case.read(frame, return_record_name=True)
+                named = decode_named(frame)
                 assert same(their_decode(encode(named, context), context), value), case.text
 
 

@@ -152,7 +152,7 @@ def test_messages_with_a_meaning_get_values_that_have_one(registry):
         message M { google.protobuf.Any any = 1; google.type.Date day = 2; google.type.Decimal price = 3;
           confluent.type.Decimal total = 4; Status status = 5; }"""
     made = [json.loads(line) for line in generate_and_encode(registry, "meanings", text, "PROTOBUF")[0]]
-    assert {(each["day"]["year"], each["day"]["month"]) for each in made if "day" in each} == {(2026, 12)}
+    assert {each["day"][:8] for each in made if "day" in each} == {"2026-12-"}
     assert all(1 <= float(each["price"]["value"]) <= 500 for each in made if "price" in each)
     assert {each["status"] for each in made} == {"STATUS_NEW"}
     assert {key for each in made for key in each} == {"any", "day", "price", "total", "status"}
@@ -201,8 +201,8 @@ def test_logical_types_and_tight_bounds_get_plausible_values(registry):
     }
     registry.header("connect", json.dumps({"properties": properties, "required": list(properties)}), "JSON")
     for record in records(registry, "connect", "--seed", "1"):
-        assert f"{datetime.fromtimestamp(record['day'] * 86400, UTC):%Y-%m}" == "2026-12"
-        assert f"{datetime.fromtimestamp(record['seen'] / 1e6, UTC):%Y-%m}" == "2026-12"
+        assert record["day"].startswith("2026-12-")
+        assert record["seen"].startswith("2026-12-")
         assert re.fullmatch(r"\w@example\.org", record["mail"])
         assert record["price"] >= 0
 

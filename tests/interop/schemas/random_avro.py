@@ -42,7 +42,7 @@ def random_datum(schema: Any, named: dict[str, Any], random: Random, depth: int 
         case "bytes" | "fixed", "decimal":
             return random.randrange(10).to_bytes(schema.get("size", 1))
         case "fixed", "duration":
-            # fastavro reads a duration as a timedelta, which has no months.
+            # fastavro takes a month for 30 days, so only a shorter duration comes back as it was.
             return struct.pack("<III", 0, random.randrange(30), random.randrange(86_400_000))
         case "bytes" | "fixed", _:
             return random.randbytes(schema.get("size", random.randrange(9)))
