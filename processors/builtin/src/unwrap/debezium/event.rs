@@ -64,7 +64,8 @@ impl<'a> Value<'a> {
         // Protobuf leaves out the counts that a beginning has as null.
         let is_boundary = |(key, value): &Member<'_>| match *key {
             b"status" => matches!(value.as_text(), Some(b"BEGIN" | b"END")),
-            key => matches!(key, b"id" | b"event_count" | b"data_collections" | b"ts_ms"),
+            b"data_collections" => matches!(value, Datum::List(_)),
+            key => matches!(key, b"id" | b"ts_ms"),
         };
         let is_transaction = ["id", "status", "data_collections"].into_iter().all(has)
             && (has("event_count") || members.iter().all(is_boundary));
