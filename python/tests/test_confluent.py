@@ -8,7 +8,6 @@ from decimal import Decimal
 from itertools import count
 from types import SimpleNamespace
 
-import driver
 import pytest
 from confluent_kafka import schema_registry as sr
 from confluent_kafka.schema_registry import avro, json_schema
@@ -49,13 +48,6 @@ USER = json.dumps(
 )
 A_USER = {"name": "Zoë", "score": 0.1, "more": [1, 2**70, None]}
 FORMATS = pytest.mark.parametrize(("kind", "schema", "value"), [("Avro", ORDER, AN_ORDER), ("JSON", USER, A_USER)])
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = driver.Registry(tmp_path_factory.mktemp("registry"))
-    yield server
-    server.kill()
 
 
 @pytest.fixture

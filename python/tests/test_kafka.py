@@ -40,21 +40,14 @@ def cluster(tmp_path_factory):
     broker.kill()
 
 
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    server = driver.Registry(tmp_path_factory.mktemp("registry"))
-    yield server.url
-    server.kill()
-
-
 @pytest.fixture
 def topic(cluster):
     return cluster.topic()
 
 
 @pytest.fixture
-def registry(url, topic):
-    registry = schemaduct.Registry(url)
+def registry(server, topic):
+    registry = schemaduct.Registry(server.url)
     registry.register(f"{topic}-key", KEY, format="protobuf")
     registry.register(f"{topic}-value", V1)
     return registry
@@ -105,10 +98,10 @@ def test_aiokafka(cluster, topic, registry):
     assert [(message.key, message.value) for message in asyncio.run(exchange())] == MESSAGES
 
 
-def test_the_consumer_example_goes_on_past_a_bad_message(cluster, topic, registry, url):
+def test_the_consumer_example_goes_on_past_a_bad_message(cluster, topic, registry, server):
     order = schemaduct.Serializer(registry, topic=topic)(ORDER)
     cluster.send(topic, [{"value": value} for value in (order, b"plain text", None)])
-    command = [sys.executable, EXAMPLES / "consumer.py", cluster.broker.address, url, topic]
+    command = [sys.executable, EXAMPLES / "consumer.py", cluster.broker.address, server.url, topic]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         lines = [process.stdout.readline() for _ in range(2)]
         process.send_signal(signal.SIGINT)
@@ -117,9 +110,9 @@ def test_the_consumer_example_goes_on_past_a_bad_message(cluster, topic, registr
     assert errors.startswith("1 ")
 
 
-def test_the_polars_example_joins_versions(cluster, topic, registry, url):
+def test_the_polars_example_joins_versions(cluster, topic, registry, server):
     old, new = (schemaduct.Serializer(registry, topic=topic, schema=schema) for schema in (V1, V2))
     cluster.send(topic, [{"value": old(ORDER)}, {"value": new({**ORDER, "note": "gift"})}])
-    frame = runpy.run_path(EXAMPLES / "polars_frame.py")["topic_frame"](cluster.broker.address, url, topic)
+    frame = runpy.run_path(EXAMPLES / "polars_frame.py")["topic_frame"](cluster.broker.address, server.url, topic)
     rows = frame.select(*ORDER, "note", "__offset").to_dicts()
     assert rows == [{**ORDER, "note": None, "__offset": 0}, {**ORDER, "note": "gift", "__offset": 1}]

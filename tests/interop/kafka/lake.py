@@ -32,7 +32,7 @@ class Lake:
 
     def finish(self, process, status=0):
         _, log = process.communicate(timeout=TIMEOUT)
-        assert process.returncode == status and "rows are lost" not in log, log
+        assert process.returncode == status and "A committed file is missing" not in log, log
         return log
 
     def kill_after(self, is_due):

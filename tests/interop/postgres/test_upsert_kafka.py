@@ -19,8 +19,11 @@ class Topic:
         self.url = f"kafka://{broker.host}:{broker.port}?topic=things"
 
     def send(self, *rows):
-        for id, version in rows:
-            self.producer.produce("things", json.dumps({"version": version}), json.dumps({"id": id}), partition=0)
+        self.send_values(*((id, {"version": version}) for id, version in rows))
+
+    def send_values(self, *rows):
+        for id, value in rows:
+            self.producer.produce("things", json.dumps(value), json.dumps({"id": id}), partition=0)
         assert self.producer.flush(TIMEOUT) == 0
 
 
@@ -99,16 +102,11 @@ def test_a_stalled_writer_cannot_overwrite_newer_rows(replica, topic):
 
 
 def test_a_null_reaches_a_column_that_another_writer_has_just_added(replica, topic):
-    def send(*rows):
-        for row in rows:
-            topic.producer.produce("things", json.dumps(row), json.dumps({"id": row["id"]}), partition=0)
-        assert topic.producer.flush(TIMEOUT) == 0
-
-    send({"id": 1, "version": 1, "note": None}, {"id": 2, "version": 1, "note": None})
+    topic.send_values((1, {"version": 1, "note": None}), (2, {"version": 1, "note": None}))
     with following(replica, topic):
         eventually(lambda: versions(replica) == ["1|1", "2|1"])
         replica.sql("ALTER TABLE things ADD note text; UPDATE things SET note = 'set'")
-        send({"id": 1, "version": 2, "note": None}, {"id": 2, "version": 2})
+        topic.send_values((1, {"version": 2, "note": None}), (2, {"version": 2}))
         eventually(lambda: versions(replica) == ["1|2", "2|2"])
     assert replica.rows("things", "id, note") == ["1|", "2|set"]
 
