@@ -16,13 +16,12 @@ use schemaduct_arrow::{Envelope, RowError};
 use schemaduct_value::{Error, ErrorKind, Result, excerpt};
 
 use super::FileFormat;
+use super::lake::MAX_NAME_BYTES;
 
 /// Hive's name for null. It stands for an empty string too, since Spark refuses a name that ends with `=`.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 /// Readers would pass over a folder called [`NULL`].
 const NO_TOPIC: &str = "no-topic";
-/// The longest name that file systems take.
-const MAX_NAME_BYTES: usize = 255;
 /// A key of S3 has at most 1,024 bytes, with its prefix and the name of its file.
 const MAX_FOLDER_BYTES: usize = 700;
 const MILLIS_PER_HOUR: i64 = 3_600_000;

@@ -21,7 +21,7 @@ pub use store::{Staged, Store, Upload};
 use self::log::{Commit, Log};
 pub(super) use self::set::after_time;
 use self::set::{Marker, SetId};
-pub(super) use self::store::{SAMPLE_SIZE, STATE_FOLDER, check_path};
+pub(super) use self::store::{MAX_NAME_BYTES, SAMPLE_SIZE, STATE_FOLDER, check_path};
 
 /// A writer of a directory. After an error it can only be closed.
 pub struct Lake {

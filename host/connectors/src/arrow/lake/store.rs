@@ -11,7 +11,7 @@ pub(in crate::arrow) const STATE_FOLDER: &str = "_schemaduct";
 /// One page of a listing on S3.
 pub(in crate::arrow) const SAMPLE_SIZE: usize = 1000;
 /// The longest name that file systems take.
-const MAX_NAME_BYTES: usize = 255;
+pub(in crate::arrow) const MAX_NAME_BYTES: usize = 255;
 
 /// A directory, locally or in a bucket. A `name` is that of a file in its state folder.
 ///

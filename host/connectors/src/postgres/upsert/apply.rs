@@ -22,8 +22,7 @@ struct Written<'a> {
 impl Transaction<'_> {
     pub(super) async fn delete(&mut self, target: &Target, rows: &[&Folded<'_>]) -> Result<(), Fault> {
         if !rows.is_empty() {
-            let types = target.key_columns().map(Column::staging_type);
-            let staged = self.staging.load(self.client, types, rows, |row, out| out.extend_from_slice(row.key)).await?;
+            let staged = self.stage_keys(target, rows).await?;
             let (table, same_key) = (&target.known.name, same_key(target.key_columns()));
             self.client.batch_execute(&format!("DELETE FROM {table} t USING {staged} s WHERE {same_key}")).await?;
         }
@@ -71,14 +70,19 @@ impl Transaction<'_> {
                 continue;
             }
             self.clear_waiting(table, &rows, name).await?;
-            let types = target.key_columns().map(Column::staging_type);
-            let staged = self.staging.load(self.client, types, rows, |row, out| out.extend_from_slice(row.key)).await?;
+            let staged = self.stage_keys(target, &rows).await?;
             let (table, same_key) = (&table.name, same_key(target.key_columns()));
             let statement =
                 format!("UPDATE {table} t SET {name} = NULL FROM {staged} s WHERE {same_key} AND t.{name} IS NOT NULL");
             self.client.batch_execute(&statement).await?;
         }
         Ok(())
+    }
+
+    /// Gives the name of a temporary table that holds the keys of `rows`.
+    async fn stage_keys(&mut self, target: &Target, rows: &[&Folded<'_>]) -> Result<String, Fault> {
+        let types = target.key_columns().map(Column::staging_type);
+        Ok(self.staging.load(self.client, types, rows, |row, out| out.extend_from_slice(row.key)).await?)
     }
 
     async fn copy(&mut self, written: &Written<'_>, rows: &[&Folded<'_>]) -> Result<(), Fault> {

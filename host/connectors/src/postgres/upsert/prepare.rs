@@ -79,8 +79,6 @@ struct Record<'a> {
 struct Typed<'a> {
     datum: &'a Datum<'a>,
     schema: Option<&'a SchemaHandle>,
-    /// A raw key that was taken for text.
-    raw: Option<&'a [u8]>,
 }
 
 impl Worker {
@@ -156,9 +154,12 @@ impl Worker {
         };
         let mut write = |plan: &Plan| {
             out.truncate(entry.bounds[0] + 1);
-            // Text would be taken for base64.
-            let bytes = record.key.raw.filter(|_| plan.has_bytes_key()).map(Datum::Bytes);
-            let key = plan.write_key(bytes.as_ref().unwrap_or(record.key.datum), scratch, out)?;
+            let key = match (record.key.datum, row.data(Part::Key)) {
+                // A raw key is its own bytes, whereas text would be taken for base64.
+                (Datum::Text(_), Data::Raw(bytes)) if plan.has_bytes_key() => &Datum::Bytes(bytes),
+                (datum, _) => datum,
+            };
+            let key = plan.write_key(key, scratch, out)?;
             entry.bounds[1..3].copy_from_slice(&[key, out.len()]);
             entry.is_complete =
                 record.is_delete || plan.write_cells(record.value.datum, record.unavailable, scratch, out)?;
@@ -325,19 +326,17 @@ impl<'a> Typed<'a> {
     fn read(row: Row<'a>, part: Part, arena: &'a Arena) -> Result<Self, RowError> {
         let (side, name) = if part == Part::Key { (Side::Key, "key") } else { (Side::Value, "payload") };
         let datum = match row.data(part) {
-            Data::Tree(datum) => return Ok(Self { datum, schema: row.schema(part), raw: None }),
-            Data::Absent => return Ok(Self { datum: &Datum::Null, schema: row.schema(part), raw: None }),
+            Data::Tree(datum) => return Ok(Self { datum, schema: row.schema(part) }),
+            Data::Absent => return Ok(Self { datum: &Datum::Null, schema: row.schema(part) }),
             Data::Raw(frame) if is_framed(frame, row.schema_headers(side).as_ref()) => {
                 return Err(RowError::record(format_args!("the {name} is framed with a schema's ID; decode it first")));
             }
             Data::Raw(key) if part == Part::Key && str::from_utf8(key).is_err() => Datum::Bytes(key),
-            Data::Raw(key) if part == Part::Key && !key.trim_ascii_start().starts_with(b"{") => {
-                return Ok(Self { datum: arena.alloc(Datum::Text(key)), schema: None, raw: Some(key) });
-            }
+            Data::Raw(key) if part == Part::Key && !key.trim_ascii_start().starts_with(b"{") => Datum::Text(key),
             Data::Raw(json) | Data::Json(json) => Datum::from_json(json, arena, &Limits::default())
                 .map_err(|error| RowError::record(format_args!("the {name} is neither decoded nor JSON: {error}")))?,
         };
-        Ok(Self { datum: arena.alloc(datum), schema: None, raw: None })
+        Ok(Self { datum: arena.alloc(datum), schema: None })
     }
 
     fn is_record(self) -> bool {

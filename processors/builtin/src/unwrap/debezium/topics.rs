@@ -73,9 +73,13 @@ impl Topics {
 /// Debezium writes `_` for each character that a topic's name cannot have.
 #[inline]
 fn is_named_after(topic: &[u8], table: &[u8]) -> bool {
-    let ends_in = |table: &[u8]| topic.strip_suffix(table).is_some_and(|rest| rest.ends_with(b"."));
-    let is_illegal = |character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character);
-    ends_in(table) || ends_in(String::from_utf8_lossy(table).replace(is_illegal, "_").as_bytes())
+    if topic.strip_suffix(table).is_some_and(|rest| rest.ends_with(b".")) {
+        return true;
+    }
+    let legal =
+        |letter: char| if letter.is_ascii_alphanumeric() || "._-".contains(letter) { letter as u8 } else { b'_' };
+    let mut topic = topic.iter().rev();
+    String::from_utf8_lossy(table).chars().rev().chain(['.']).all(|letter| topic.next() == Some(&legal(letter)))
 }
 
 /// Gives `change` the schema and the table that it lacks, from the name of the row's topic.
